@@ -1,0 +1,168 @@
+package model
+
+import (
+	"iter"
+	"strconv"
+	"time"
+)
+
+//go:generate go tool msgp -io=false -tests=false
+//msgp:limit arrays:65536 maps:65536
+//msgp:tuple Address Score
+//msgp:ignore BoundPort
+
+// DesiredStatus is what the scheduler wants of an allocation.
+type DesiredStatus uint8
+
+// The desired statuses. Their numbers are stored.
+const (
+	DesiredRun DesiredStatus = iota
+	DesiredStop
+	DesiredEvict
+)
+
+func (s DesiredStatus) String() string { return [...]string{"run", "stop", "evict"}[s] }
+
+// ClientStatus is what an allocation's node last said of it.
+type ClientStatus uint8
+
+// The client statuses. Their numbers are stored.
+const (
+	AllocPending ClientStatus = iota
+	AllocRunning
+	AllocUnknown
+	AllocComplete
+	AllocFailed
+	AllocLost
+)
+
+func (s ClientStatus) String() string {
+	return [...]string{"pending", "running", "unknown", "complete", "failed", "lost"}[s]
+}
+
+// Terminal reports whether the status is final.
+func (s ClientStatus) Terminal() bool { return s >= AllocComplete }
+
+// An Alloc is one instance of a task group on one node. There can be millions,
+// so it holds only what its job does not; the API's shape is built from both.
+type Alloc struct {
+	ID     ID
+	NodeID ID
+	EvalID ID
+	Job    *JobVersion `msg:"-"`
+	Group  string
+	Ports  []Address `msg:",omitempty"` // one for each of the group's Ports
+	Score  Score
+	Index  uint32
+
+	Desired            DesiredStatus `msg:",omitempty"`
+	Status             ClientStatus  `msg:",omitempty"`
+	DesiredDescription string        `msg:",omitempty"`
+	Tasks              []TaskState   `msg:",omitempty"`
+
+	Previous     ID           `msg:",omitzero"` // the allocation that this one replaces
+	Next         ID           `msg:",omitzero"` // the one that replaces it
+	FollowupEval ID           `msg:",omitzero"` // the evaluation that will replace it
+	Reschedules  []Reschedule `msg:",omitempty"`
+
+	// AllocModifyIndex is the last change that the node has to hear of.
+	AllocModifyIndex uint64
+	CreateTime       Instant
+	ModifyTime       Instant
+	Stamp
+}
+
+// Name is the allocation's job, group and index, such as web.api[0].
+func (a *Alloc) Name() string {
+	return a.Job.ID + "." + a.Group + "[" + strconv.Itoa(int(a.Index)) + "]"
+}
+
+// TaskGroup is the spec that the allocation runs.
+func (a *Alloc) TaskGroup() *TaskGroup { return a.Job.Group(a.Group) }
+
+// Live reports whether the allocation should run and has not ended. Only a live
+// one holds capacity and ports; its node delays a successor until it has stopped.
+func (a *Alloc) Live() bool { return a.Desired == DesiredRun && !a.Status.Terminal() }
+
+// An Address is a port of one of a node's IP addresses.
+type Address struct {
+	IP   string
+	Port uint16
+}
+
+// A BoundPort is a requested port and the address that it was given.
+type BoundPort struct {
+	Request Port
+	Task    *Task // nil for a port of the whole group
+	Address
+}
+
+// BoundPorts yields the allocation's ports.
+func (a *Alloc) BoundPorts() iter.Seq[BoundPort] {
+	return func(yield func(BoundPort) bool) {
+		i := 0
+		for port, task := range a.TaskGroup().Ports() {
+			if !yield(BoundPort{port, task, a.Ports[i]}) {
+				return
+			}
+			i++
+		}
+	}
+}
+
+// A Score says why the node was chosen. Total is the mean of the other parts that apply.
+type Score struct {
+	Evaluated    uint32 // how many nodes were compared
+	Fit          float32
+	AntiAffinity float32
+	Penalty      float32
+	Affinity     float32
+	Spread       float32
+	Total        float32
+}
+
+// A Reschedule records one replacement of a failed allocation.
+type Reschedule struct {
+	RescheduleTime int64
+	PrevAllocID    ID
+	PrevNodeID     ID
+	Delay          time.Duration
+}
+
+// An AllocReport is all that a node knows of an allocation. A later one replaces it whole.
+type AllocReport struct {
+	ID     ID
+	Status ClientStatus
+	Tasks  []TaskState
+}
+
+// The states of a task.
+const (
+	TaskPending = "pending"
+	TaskRunning = "running"
+	TaskDead    = "dead"
+)
+
+// MaxTaskEvents is how many of a task's latest events are kept.
+const MaxTaskEvents = 10
+
+// A TaskState is the progress of one task.
+type TaskState struct {
+	Name        string
+	State       string
+	Failed      bool    `msg:",omitempty"`
+	Restarts    uint64  `msg:",omitempty"`
+	LastRestart Instant `msg:",omitempty"`
+	StartedAt   Instant `msg:",omitempty"`
+	FinishedAt  Instant `msg:",omitempty"`
+	Events      []TaskEvent
+}
+
+// A TaskEvent is a step in a task's life. Type and the keys of Details are
+// Nomad's, such as "Terminated" and exit_code, since scripts match on them.
+type TaskEvent struct {
+	Type    string
+	Time    Instant
+	Message string
+	Details map[string]string `msg:",omitempty"`
+}

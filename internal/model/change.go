@@ -1,0 +1,58 @@
+package model
+
+import (
+	"reflect"
+)
+
+// Equal reports whether two specs ask for the same. An absent list or map equals an empty one.
+func (j *JobSpec) Equal(other *JobSpec) bool {
+	return same(reflect.ValueOf(j), reflect.ValueOf(other), false)
+}
+
+// Restarts reports whether taking a group from one spec to the next needs its tasks restarted.
+func Restarts(from, to *JobSpec, group string) bool {
+	// A job's meta reaches its tasks' environment.
+	return !same(reflect.ValueOf(from.Meta), reflect.ValueOf(to.Meta), true) ||
+		!same(reflect.ValueOf(from.Group(group)), reflect.ValueOf(to.Group(group)), true)
+}
+
+// same walks two values together. With skipInPlace it passes over the fields
+// that can change under a running task.
+func same(a, b reflect.Value, skipInPlace bool) bool {
+	if !a.IsValid() || !b.IsValid() || a.Type() != b.Type() {
+		return a.IsValid() == b.IsValid() && !a.IsValid()
+	}
+	switch a.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return same(a.Elem(), b.Elem(), skipInPlace)
+	case reflect.Struct:
+		for i := range a.NumField() {
+			if skipInPlace && a.Type().Field(i).Tag.Get("change") == "inplace" {
+				continue
+			}
+			if !same(a.Field(i), b.Field(i), skipInPlace) {
+				return false
+			}
+		}
+		return true
+	case reflect.Slice:
+		if a.Len() != b.Len() {
+			return false
+		}
+		for i := range a.Len() {
+			if !same(a.Index(i), b.Index(i), skipInPlace) {
+				return false
+			}
+		}
+		return true
+	case reflect.Map:
+		for key, value := range a.Seq2() {
+			if !same(value, b.MapIndex(key), skipInPlace) {
+				return false
+			}
+		}
+		return a.Len() == b.Len()
+	default:
+		return a.Equal(b)
+	}
+}

@@ -1,0 +1,101 @@
+package model
+
+import (
+	"cmp"
+	"strings"
+)
+
+//go:generate go tool msgp -io=false -tests=false
+//msgp:tuple JobKey
+//msgp:ignore VersionKey
+
+// A JobKey names a job.
+type JobKey struct {
+	Namespace string
+	JobID     string
+}
+
+// Compare orders by namespace and then ID.
+func (k JobKey) Compare(other JobKey) int {
+	if k.Namespace != other.Namespace {
+		return strings.Compare(k.Namespace, other.Namespace)
+	}
+	return strings.Compare(k.JobID, other.JobID)
+}
+
+// A VersionKey names one version of a job.
+type VersionKey struct {
+	JobKey
+	Version uint64
+}
+
+// Compare orders by job and then version.
+func (k VersionKey) Compare(other VersionKey) int {
+	return cmp.Or(k.JobKey.Compare(other.JobKey), cmp.Compare(k.Version, other.Version))
+}
+
+// A JobVersion is a spec as it was registered. It never changes, and the job's
+// history and all its allocations share the one copy.
+type JobVersion struct {
+	JobSpec
+	Version        uint64
+	SubmitTime     int64
+	JobModifyIndex uint64 // where the log registered it, so unique even across a purge
+}
+
+// JobStatus sums up a job's allocations and evaluations.
+type JobStatus string
+
+// The job statuses.
+const (
+	JobPending JobStatus = "pending"
+	JobRunning JobStatus = "running"
+	JobDead    JobStatus = "dead"
+)
+
+// A Job is a version and what has become of it.
+type Job struct {
+	*JobVersion `msg:"-"`
+	Status      JobStatus
+	Stamp
+}
+
+// A Submission is the source that a version was made from.
+type Submission struct {
+	Namespace      string
+	JobID          string
+	Version        uint64
+	JobModifyIndex uint64
+	Source         string
+	Format         string
+	VariableFlags  map[string]string
+	Variables      string
+	Stamp          `json:"-"`
+}
+
+// A JobSummary counts a job's allocations by group and status.
+type JobSummary struct {
+	JobKey
+	Groups []GroupSummary
+	Stamp
+}
+
+// A GroupSummary counts one group. The counts of ended allocations only ever rise.
+type GroupSummary struct {
+	Name     string `json:"-"`
+	Queued   int
+	Starting int
+	Running  int
+	Complete int
+	Failed   int
+	Lost     int
+	Unknown  int
+}
+
+// Count returns the counter of allocations that have the status.
+func (g *GroupSummary) Count(status ClientStatus) *int {
+	return [...]*int{
+		AllocPending: &g.Starting, AllocRunning: &g.Running, AllocUnknown: &g.Unknown,
+		AllocComplete: &g.Complete, AllocFailed: &g.Failed, AllocLost: &g.Lost,
+	}[status]
+}

@@ -1,0 +1,88 @@
+package model
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// DefaultHostNetwork is the network of a port that names none.
+const DefaultHostNetwork = "default"
+
+// A Network is the ports and the kind of network that a group asks for.
+type Network struct {
+	Mode          string         `json:",omitzero"`
+	Device        string         `json:",omitzero"`
+	CIDR          string         `json:",omitzero"`
+	IP            string         `json:",omitzero"`
+	Hostname      string         `json:",omitzero"`
+	MBits         int            `json:",omitzero" change:"inplace"`
+	DNS           *api.DNSConfig `json:",omitzero"`
+	CNI           *api.CNIConfig `json:",omitzero"`
+	ReservedPorts []Port         `json:",omitzero"`
+	DynamicPorts  []Port         `json:",omitzero"`
+}
+
+// A Port is a request for one port of the node: Value if that is set, or else any.
+type Port struct {
+	Label           string
+	Value           int    `json:",omitzero"`
+	To              int    `json:",omitzero"`
+	HostNetwork     string `json:",omitzero"`
+	IgnoreCollision bool   `json:",omitzero"`
+}
+
+// Ports yields each port that the group asks for, with the task whose own
+// network block asks for it, or nil for the group's. Alloc.Ports has this order.
+func (g *TaskGroup) Ports() iter.Seq2[Port, *Task] {
+	return func(yield func(Port, *Task) bool) {
+		each := func(networks []Network, task *Task) bool {
+			for i := range networks {
+				for _, ports := range [][]Port{networks[i].ReservedPorts, networks[i].DynamicPorts} {
+					for _, port := range ports {
+						if !yield(port, task) {
+							return false
+						}
+					}
+				}
+			}
+			return true
+		}
+		if !each(g.Networks, nil) {
+			return
+		}
+		for _, task := range g.Tasks {
+			if !each(task.Resources.Networks, task) {
+				return
+			}
+		}
+	}
+}
+
+// PortRanges is a set of ports, as pairs of the first and the last.
+type PortRanges [][2]uint16
+
+// ParsePortRanges reads a list such as "22,80,8500-8600".
+func ParsePortRanges(list string) (PortRanges, error) {
+	var ranges PortRanges
+	for part := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		low, high, isRange := strings.Cut(part, "-")
+		if !isRange {
+			high = low
+		}
+		first, last, ok := both(low, high, func(s string) (uint64, error) { return strconv.ParseUint(strings.TrimSpace(s), 10, 16) })
+		if !ok || first == 0 || first > last {
+			return nil, Invalidf("%q is not a port or a range of ports from 1 to 65535", part)
+		}
+		ranges = append(ranges, [2]uint16{uint16(first), uint16(last)})
+	}
+	return ranges, nil
+}
+
+// Contains reports whether the port is in the set.
+func (r PortRanges) Contains(port uint16) bool {
+	return slices.ContainsFunc(r, func(span [2]uint16) bool { return span[0] <= port && port <= span[1] })
+}

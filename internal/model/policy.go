@@ -1,0 +1,77 @@
+package model
+
+import "time"
+
+// RestartPolicy says how a node restarts a task that ended.
+type RestartPolicy struct {
+	Attempts        int
+	Interval        time.Duration
+	Delay           time.Duration
+	Mode            string // "fail" or "delay", once the attempts are spent
+	RenderTemplates bool
+}
+
+// ReschedulePolicy says how the scheduler replaces an allocation that failed.
+type ReschedulePolicy struct {
+	Attempts      int
+	Interval      time.Duration
+	Delay         time.Duration
+	DelayFunction string // "constant", "exponential" or "fibonacci"
+	MaxDelay      time.Duration
+	Unlimited     bool
+}
+
+// UpdateStrategy says how a new version replaces the old.
+type UpdateStrategy struct {
+	Stagger          time.Duration
+	MaxParallel      int
+	HealthCheck      string
+	MinHealthyTime   time.Duration
+	HealthyDeadline  time.Duration
+	ProgressDeadline time.Duration
+	Canary           int
+	AutoRevert       bool
+	AutoPromote      bool
+}
+
+// MigrateStrategy says how allocations leave a draining node.
+type MigrateStrategy struct {
+	MaxParallel     int
+	HealthCheck     string
+	MinHealthyTime  time.Duration
+	HealthyDeadline time.Duration
+}
+
+// Disconnect says what becomes of an allocation whose node is out of reach.
+type Disconnect struct {
+	LostAfter         time.Duration
+	StopOnClientAfter *time.Duration
+	Replace           bool
+	Reconcile         string
+}
+
+// Periodic launches a job on a schedule.
+type Periodic struct {
+	Enabled         bool
+	Spec            string
+	Specs           []string
+	SpecType        string
+	ProhibitOverlap bool
+	TimeZone        string
+}
+
+// Parameterized makes a job a pattern that is dispatched with arguments.
+type Parameterized struct {
+	Payload      string
+	MetaRequired []string
+	MetaOptional []string
+}
+
+// Scaling bounds a count and carries an autoscaler's policy.
+type Scaling struct {
+	Type    string
+	Min     int64
+	Max     int64
+	Enabled bool
+	Policy  map[string]any // its shape is the autoscaler's
+}

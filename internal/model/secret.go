@@ -1,0 +1,23 @@
+package model
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+)
+
+// A Secret is text that cannot be logged or turned into JSON by accident.
+// Convert it to a string where it really has to be used.
+type Secret string
+
+// NewSecret returns a random UUID.
+func NewSecret() Secret { return Secret(NewID().String()) }
+
+// Hash is what is stored in place of the secret.
+func (s Secret) Hash() [32]byte { return sha256.Sum256([]byte(s)) }
+
+// Format hides the secret from every verb of fmt.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "<secret>") }
+
+// MarshalText refuses.
+func (Secret) MarshalText() ([]byte, error) { return nil, errors.New("a secret cannot be encoded") }

@@ -1,0 +1,250 @@
+package nodelink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// A Host is the node behind a link: a real one or a simulated one.
+type Host interface {
+	// Fingerprint describes the node as it is now.
+	Fingerprint() model.Fingerprint
+	// Held lists every allocation that the node has been assigned and not told to remove.
+	Held() []Held
+	// Assign takes new and changed allocations, and those that the servers have
+	// forgotten. The link waits for it, so it must not wait for tasks.
+	Assign(allocs []*model.Alloc, removed []model.ID)
+}
+
+// Config says how a node reaches its servers.
+type Config struct {
+	Region  string
+	Secret  model.Secret
+	Servers []string // RPC addresses; more are learnt from the first that answers
+	// Dial connects to a server's node link.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Serve takes over a connection on which a server will send HTTP requests.
+	// Without it the node takes none.
+	Serve  func(net.Conn)
+	Logger *slog.Logger
+}
+
+// A Client is a node's end of the link.
+type Client struct {
+	config Config
+	host   Host
+	wake   chan struct{}
+
+	mu        sync.Mutex
+	servers   []string
+	lastHeard time.Time
+	changed   bool // the fingerprint
+	outbox    outbox
+}
+
+// ErrRefused marks a server's refusal of the node, as opposed to a failure to reach it.
+var ErrRefused = errors.New("refused by the server")
+
+// NewClient returns a client that does nothing until Run or Register.
+func NewClient(config Config, host Host) *Client {
+	return &Client{config: config, host: host, servers: config.Servers, wake: make(chan struct{}, 1)}
+}
+
+// Report queues the state of an allocation in place of any that is still queued.
+// It is sent again, across streams, until a server has stored it.
+func (c *Client) Report(report model.AllocReport) {
+	c.update(func() { c.outbox.add(report) })
+}
+
+// Refresh has the host's fingerprint sent again.
+func (c *Client) Refresh() { c.update(func() { c.changed = true }) }
+
+func (c *Client) update(change func()) {
+	c.mu.Lock()
+	change()
+	c.mu.Unlock()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Servers lists the RPC addresses that the node knows.
+func (c *Client) Servers() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.servers
+}
+
+// LastHeard is when a server last answered, or zero if none has.
+func (c *Client) LastHeard() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lastHeard
+}
+
+// Register registers the node with the first server that answers, and hangs up.
+func (c *Client) Register(ctx context.Context) error {
+	s, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Close()
+}
+
+// Run keeps a stream open until the context ends.
+func (c *Client) Run(ctx context.Context) {
+	const shortest, longest = 20 * time.Millisecond, 2 * time.Second
+	var complaint string
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		s, err := c.connect(ctx)
+		if err == nil {
+			pause, complaint = shortest, ""
+			err = c.converse(ctx, s)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if err.Error() != complaint {
+			complaint = err.Error()
+			c.config.Logger.Warn("no link to a server; tasks keep running", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause/2 + rand.N(pause)): // so that a fleet does not return in step
+		}
+	}
+}
+
+// A stream is an open link to one server.
+type stream struct {
+	Conn
+	server    string
+	heartbeat time.Duration
+}
+
+func (c *Client) connect(ctx context.Context) (stream, error) {
+	servers := c.Servers()
+	err := errors.New("no server is configured")
+	for _, i := range rand.Perm(len(servers)) {
+		var s stream
+		if s, err = c.greet(ctx, servers[i]); err == nil {
+			return s, nil
+		}
+		err = fmt.Errorf("%s: %w", servers[i], err)
+	}
+	return stream{}, err
+}
+
+func (c *Client) greet(ctx context.Context, server string) (stream, error) {
+	conn, err := c.config.Dial(ctx, server)
+	if err != nil {
+		return stream{}, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	s := stream{Conn: Conn{conn}, server: server}
+	hello := Hello{Protocol, c.config.Region, c.config.Secret, c.host.Fingerprint(), c.host.Held()}
+	var reply Down
+	if err = s.Send(&Up{Hello: &hello}); err == nil {
+		err = s.Receive(&reply, Patience)
+	}
+	if err == nil && reply.Welcome == nil {
+		err = fmt.Errorf("%w: %s", ErrRefused, reply.Refusal)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return stream{}, err
+	}
+	s.heartbeat = reply.Welcome.Heartbeat
+	c.heard(&reply)
+	return s, nil
+}
+
+// heard notes what a message says about the link itself.
+func (c *Client) heard(message *Down) {
+	c.update(func() {
+		c.lastHeard = time.Now()
+		if message.Welcome != nil {
+			c.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.config.Servers, message.Welcome.Servers))))
+		}
+		if message.Stored {
+			c.outbox.stored()
+		}
+	})
+}
+
+// converse runs a stream until it fails.
+func (c *Client) converse(ctx context.Context, s stream) error {
+	defer c.update(c.outbox.requeue)
+	group, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, func() { _ = s.Close() })
+	group.Go(func() error { return c.send(ctx, s) })
+	group.Go(func() error {
+		for {
+			var message Down
+			if err := s.Receive(&message, 3*s.heartbeat); err != nil {
+				return fmt.Errorf("%s: %w", s.server, err)
+			}
+			c.heard(&message)
+			if len(message.Allocs)+len(message.Removed) > 0 {
+				c.host.Assign(message.Allocs, message.Removed)
+			}
+			if !message.Call.IsZero() && c.config.Serve != nil {
+				group.Go(func() error { c.answer(ctx, s.server, message.Call); return nil })
+			}
+		}
+	})
+	return group.Wait()
+}
+
+func (c *Client) send(ctx context.Context, s stream) error {
+	heartbeat := time.NewTicker(s.heartbeat)
+	defer heartbeat.Stop()
+	for due := false; ; {
+		var message Up
+		c.mu.Lock()
+		changed := c.changed
+		c.changed, message.Reports = false, c.outbox.take()
+		c.mu.Unlock()
+		if changed {
+			message.Fingerprint = new(c.host.Fingerprint())
+		}
+		if due || changed || len(message.Reports) > 0 {
+			if err := s.Send(&message); err != nil {
+				return fmt.Errorf("%s: %w", s.server, err)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.wake:
+			due = false
+		case <-heartbeat.C:
+			due = true
+		}
+	}
+}
+
+func (c *Client) answer(ctx context.Context, server string, call model.ID) {
+	conn, err := c.config.Dial(ctx, server)
+	if err == nil {
+		if err = errors.Join(Conn{conn}.Send(&Up{Answer: call}), conn.SetDeadline(time.Time{})); err == nil {
+			c.config.Serve(conn)
+			return
+		}
+		_ = conn.Close()
+	}
+	c.config.Logger.Warn("cannot take a server's request", "server", server, "error", err)
+}

@@ -1,0 +1,57 @@
+package nodelink
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+const (
+	// MaxMessage bounds one message, so that a peer cannot exhaust memory.
+	MaxMessage = 64 << 20
+	// Patience is how long a peer may take over a greeting or a write.
+	Patience = 15 * time.Second
+)
+
+// A Conn carries messages, each behind its length. It buffers nothing, so an idle
+// one costs little and HTTP can take it over. One goroutine may send while another receives.
+type Conn struct{ net.Conn }
+
+// Send writes a message.
+func (c Conn) Send(message msgp.Marshaler) error {
+	frame, err := message.MarshalMsg(make([]byte, 4, 64))
+	if err != nil {
+		return err
+	}
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	if err := c.SetWriteDeadline(time.Now().Add(Patience)); err != nil {
+		return err
+	}
+	_, err = c.Write(frame)
+	return err
+}
+
+// Receive reads a message, which has to arrive within the timeout.
+func (c Conn) Receive(message msgp.Unmarshaler, timeout time.Duration) error {
+	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
+		return err
+	}
+	var header [4]byte
+	if _, err := io.ReadFull(c, header[:]); err != nil {
+		return err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size > MaxMessage {
+		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, MaxMessage)
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(c, body); err != nil {
+		return err
+	}
+	_, err := message.UnmarshalMsg(body)
+	return err
+}

@@ -1,0 +1,63 @@
+// Package nodelink is the protocol between a node and the leading server.
+//
+// A node holds one stream. It opens with Hello, which lists the allocations that
+// the node holds; from then on the server sends only what changed. Requests to
+// the node, such as for logs, travel on further connections that the node dials
+// when it is asked to, so that they cannot delay a heartbeat and a node needs no
+// open port.
+package nodelink
+
+import (
+	"time"
+
+	"github.com/muster/muster/internal/model"
+)
+
+//go:generate go tool msgp -io=false -tests=false
+//msgp:limit arrays:1000000
+//msgp:tuple Held
+//msgp:replace model.Secret with:string
+
+// Protocol rises when a message gains something that an older peer must not be sent.
+const Protocol = 1
+
+// Up is a message from a node. An empty one is a heartbeat.
+type Up struct {
+	Hello *Hello `msg:",omitempty"`
+	// Answer opens a connection in reply to the Call of that ID. HTTP follows.
+	Answer      model.ID            `msg:",omitzero"`
+	Fingerprint *model.Fingerprint  `msg:",omitempty"` // it has changed
+	Reports     []model.AllocReport `msg:",omitempty"`
+}
+
+// Hello opens a stream, and ends any older one of the same node.
+type Hello struct {
+	Protocol    int
+	Region      string // empty for the server's own
+	Secret      model.Secret
+	Fingerprint model.Fingerprint
+	Held        []Held
+}
+
+// Held names an allocation that the node has, and its AllocModifyIndex.
+type Held struct {
+	ID    model.ID
+	Index uint64
+}
+
+// Down is a message from a server. An empty one answers a heartbeat.
+type Down struct {
+	Welcome *Welcome     `msg:",omitempty"`
+	Refusal string       `msg:",omitempty"` // instead of Welcome; the stream ends
+	Allocs  model.Allocs // new or changed
+	Removed []model.ID   `msg:",omitempty"` // no longer known to the servers
+	Stored  bool         `msg:",omitempty"` // the last Reports are in the log
+	Call    model.ID     `msg:",omitzero"`  // dial again, and Answer with this
+}
+
+// Welcome says that the node is registered and ready.
+type Welcome struct {
+	Protocol  int
+	Heartbeat time.Duration // how often to send one
+	Servers   []string      // the RPC addresses of the region's servers
+}
