@@ -1,0 +1,129 @@
+// Package config reads an agent's configuration from Nomad's files and flags.
+//
+// A setting that muster honours is a field with a `setting` tag, which gives its
+// name and then any of these options:
+//
+//	zero   a later false or 0 replaces an earlier value, which it otherwise does not
+//	add    a later list extends an earlier one instead of replacing it
+//	bytes  the number may have a unit, as in "2MB"
+//
+// The rest of Nomad's settings are listed in unsupported.go.
+package config
+
+import (
+	"cmp"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// Agent is a configuration. One that this package returns is complete and valid.
+type Agent struct {
+	Name        string     `setting:"name" json:"NodeName"`
+	Region      string     `setting:"region"`
+	Datacenter  string     `setting:"datacenter"`
+	DataDir     string     `setting:"data_dir"` // may be empty in DevMode; see UseDataDir
+	Insecure    bool       `setting:"insecure,zero"`
+	EnableDebug bool       `setting:"enable_debug"`
+	LogLevel    slog.Level `setting:"log_level,zero"`
+	LogJSON     bool       `setting:"log_json" json:"LogJson"`
+	DevMode     bool
+
+	BindAddr  string    `setting:"bind_addr"`
+	Ports     Ports     `setting:"ports"`
+	Addresses Addresses `setting:"addresses"` // the IP addresses to bind
+	// Advertise holds a host or host:port. Without a port, the one that was bound is meant.
+	Advertise Addresses `setting:"advertise" json:"AdvertiseAddrs"`
+
+	AllowedHosts           []string          `setting:"http_allowed_hosts,add"` // further names for the Host header
+	HTTPAPIResponseHeaders map[string]string `setting:"http_api_response_headers"`
+	Limits                 Limits            `setting:"limits"`
+
+	Server  Server `setting:"server"`
+	Client  Client `setting:"client"`
+	RawExec bool   `setting:"plugin.raw_exec.config.enabled,zero"`
+}
+
+// Ports are the agent's listening ports. 0 is any free one.
+type Ports struct {
+	HTTP int `setting:"http,zero"`
+	RPC  int `setting:"rpc,zero"`
+	Serf int `setting:"serf,zero"`
+}
+
+// Addresses holds an address for each listener.
+type Addresses struct {
+	HTTP string `setting:"http"`
+	RPC  string `setting:"rpc"`
+	Serf string `setting:"serf"`
+}
+
+// Limits bound what callers may use. 0 is no limit.
+type Limits struct {
+	HTTPMaxConnsPerClient int `setting:"http_max_conns_per_client,zero"`
+}
+
+// Server configures the part that keeps state and schedules.
+type Server struct {
+	Enabled                bool          `setting:"enabled"`
+	BootstrapExpect        int           `setting:"bootstrap_expect"`
+	DataDir                string        `setting:"data_dir"`
+	HeartbeatGrace         time.Duration `setting:"heartbeat_grace"`
+	MinHeartbeatTTL        time.Duration `setting:"min_heartbeat_ttl"`
+	MaxHeartbeatsPerSecond float64       `setting:"max_heartbeats_per_second"`
+	FailoverHeartbeatTTL   time.Duration `setting:"failover_heartbeat_ttl"`
+	RaftMultiplier         int           `setting:"raft_multiplier"`
+	JobMaxSourceSize       int           `setting:"job_max_source_size,zero,bytes"` // 0 keeps no source
+	DefaultSchedulerConfig model.SchedulerConfig
+}
+
+// Client configures the part that runs tasks.
+type Client struct {
+	Enabled          bool              `setting:"enabled"`
+	Servers          []string          `setting:"servers,add"` // host:port
+	StateDir         string            `setting:"state_dir"`
+	AllocDir         string            `setting:"alloc_dir"`
+	NodeClass        string            `setting:"node_class"`
+	NodePool         string            `setting:"node_pool"`
+	Meta             map[string]string `setting:"meta"`
+	NetworkInterface string            `setting:"network_interface"` // empty for the node to choose
+	CPUTotalCompute  int64             `setting:"cpu_total_compute" json:"CpuCompute"`
+	MemoryTotalMB    int64             `setting:"memory_total_mb" json:"MemoryMB"`
+	DiskTotalMB      int64             `setting:"disk_total_mb"`
+	DiskFreeMB       int64             `setting:"disk_free_mb"`
+	Reserved         Reserved          `setting:"reserved"`
+	MinDynamicPort   int               `setting:"min_dynamic_port"`
+	MaxDynamicPort   int               `setting:"max_dynamic_port"`
+	NodeMaxAllocs    int               `setting:"node_max_allocs"`
+	MaxKillTimeout   time.Duration     `setting:"max_kill_timeout"`
+	EnvDenylist      []string          // the agent's variables that tasks do not inherit
+	UserDenylist     []string          // the users that raw_exec tasks may not run as
+}
+
+// Reserved is the part of a machine that tasks may not have.
+type Reserved struct {
+	CPU           int64  `setting:"cpu"`
+	MemoryMB      int64  `setting:"memory"`
+	DiskMB        int64  `setting:"disk"`
+	ReservedPorts string `setting:"reserved_ports"`
+}
+
+// Resources converts to the form in a node's fingerprint.
+func (r Reserved) Resources() model.ReservedResources {
+	return model.ReservedResources{
+		CPU:      model.CPU{Shares: r.CPU},
+		Memory:   model.Memory{MemoryMB: r.MemoryMB},
+		Disk:     model.Disk{DiskMB: r.DiskMB},
+		Networks: model.ReservedNetworks{ReservedHostPorts: r.ReservedPorts},
+	}
+}
+
+// UseDataDir sets DataDir, and puts in it each folder that has no place yet.
+func (a *Agent) UseDataDir(dir string) {
+	a.DataDir = dir
+	a.Server.DataDir = cmp.Or(a.Server.DataDir, filepath.Join(dir, "server"))
+	a.Client.StateDir = cmp.Or(a.Client.StateDir, filepath.Join(dir, "client"))
+	a.Client.AllocDir = cmp.Or(a.Client.AllocDir, filepath.Join(dir, "alloc"))
+}
