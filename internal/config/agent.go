@@ -1,11 +1,11 @@
 // Package config reads an agent's configuration from Nomad's files and flags.
 //
 // A setting that muster honours is a field with a `setting` tag, which gives its
-// name and then any of these options:
+// names, separated by |, and then any of these options:
 //
-//	zero   a later false or 0 replaces an earlier value, which it otherwise does not
-//	add    a later list extends an earlier one instead of replacing it
-//	bytes  the number may have a unit, as in "2MB"
+//	zero    a false or 0 replaces an earlier value, which it otherwise does not
+//	bytes   the number may have a unit, as in "2MB"
+//	commas  the list is one string, and replaces an earlier list instead of extending it
 //
 // The rest of Nomad's settings are listed in unsupported.go.
 package config
@@ -37,13 +37,13 @@ type Agent struct {
 	// Advertise holds a host or host:port. Without a port, the one that was bound is meant.
 	Advertise Addresses `setting:"advertise" json:"AdvertiseAddrs"`
 
-	AllowedHosts           []string          `setting:"http_allowed_hosts,add"` // further names for the Host header
+	AllowedHosts           []string          `setting:"http_allowed_hosts"` // further names for the Host header
 	HTTPAPIResponseHeaders map[string]string `setting:"http_api_response_headers"`
 	Limits                 Limits            `setting:"limits"`
 
 	Server  Server `setting:"server"`
 	Client  Client `setting:"client"`
-	RawExec bool   `setting:"plugin.raw_exec.config.enabled,zero"`
+	RawExec bool   `setting:"plugin.raw_exec.config.enabled|client.options.driver.raw_exec.enable,zero"`
 }
 
 // Ports are the agent's listening ports. 0 is any free one.
@@ -82,24 +82,27 @@ type Server struct {
 // Client configures the part that runs tasks.
 type Client struct {
 	Enabled          bool              `setting:"enabled"`
-	Servers          []string          `setting:"servers,add"` // host:port
+	Servers          []string          `setting:"servers|server_join.retry_join"` // host:port
 	StateDir         string            `setting:"state_dir"`
 	AllocDir         string            `setting:"alloc_dir"`
 	NodeClass        string            `setting:"node_class"`
 	NodePool         string            `setting:"node_pool"`
 	Meta             map[string]string `setting:"meta"`
 	NetworkInterface string            `setting:"network_interface"` // empty for the node to choose
-	CPUTotalCompute  int64             `setting:"cpu_total_compute" json:"CpuCompute"`
-	MemoryTotalMB    int64             `setting:"memory_total_mb" json:"MemoryMB"`
-	DiskTotalMB      int64             `setting:"disk_total_mb"`
-	DiskFreeMB       int64             `setting:"disk_free_mb"`
+	CPUTotalCompute  int               `setting:"cpu_total_compute" json:"CpuCompute"`
+	MemoryTotalMB    int               `setting:"memory_total_mb" json:"MemoryMB"`
+	DiskTotalMB      int               `setting:"disk_total_mb"`
+	DiskFreeMB       int               `setting:"disk_free_mb"`
 	Reserved         Reserved          `setting:"reserved"`
 	MinDynamicPort   int               `setting:"min_dynamic_port"`
 	MaxDynamicPort   int               `setting:"max_dynamic_port"`
 	NodeMaxAllocs    int               `setting:"node_max_allocs"`
 	MaxKillTimeout   time.Duration     `setting:"max_kill_timeout"`
-	EnvDenylist      []string          // the agent's variables that tasks do not inherit
-	UserDenylist     []string          // the users that raw_exec tasks may not run as
+
+	// The agent's variables that tasks do not inherit, and the users that they may
+	// not run as. Nil leaves the node's defaults; an empty list denies nothing.
+	EnvDenylist  []string `setting:"options.env.denylist|options.env.blacklist,commas"`
+	UserDenylist []string `setting:"options.user.denylist|options.user.blacklist,commas"`
 }
 
 // Reserved is the part of a machine that tasks may not have.
@@ -117,6 +120,30 @@ func (r Reserved) Resources() model.ReservedResources {
 		Memory:   model.Memory{MemoryMB: r.MemoryMB},
 		Disk:     model.Disk{DiskMB: r.DiskMB},
 		Networks: model.ReservedNetworks{ReservedHostPorts: r.ReservedPorts},
+	}
+}
+
+func defaults() *Agent {
+	return &Agent{
+		Region:     "global",
+		Datacenter: "dc1",
+		BindAddr:   loopback,
+		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: 4648},
+		Server: Server{
+			HeartbeatGrace:         10 * time.Second,
+			MinHeartbeatTTL:        10 * time.Second,
+			MaxHeartbeatsPerSecond: 50,
+			FailoverHeartbeatTTL:   5 * time.Minute,
+			RaftMultiplier:         1,
+			JobMaxSourceSize:       1 << 20,
+			DefaultSchedulerConfig: model.DefaultSchedulerConfig(),
+		},
+		Client: Client{
+			NodePool:       model.DefaultPool,
+			MinDynamicPort: 20000,
+			MaxDynamicPort: 32000,
+			MaxKillTimeout: 30 * time.Second,
+		},
 	}
 }
 

@@ -3,12 +3,141 @@ package config
 import (
 	"errors"
 	"flag"
+	"strconv"
+	"strings"
 )
 
-// Flags defines the flags of `agent`. Once they are parsed, load returns the configuration and its warnings.
-func Flags(*flag.FlagSet) (load func() (*Agent, []string, error)) {
-	return func() (*Agent, []string, error) { return nil, nil, errors.ErrUnsupported }
+// Flags defines the flags of `agent`. Once they are parsed, load returns the
+// configuration: the defaults, then the files, then the flags. Its error lists
+// every fault, one a line. A flag that muster does not honour has no usage text.
+func Flags(fs *flag.FlagSet) (load func() (agent *Agent, warnings []string, err error)) {
+	f := &flags{set: fs}
+	fs.Func("config", "read this `path`, a file or a folder of .hcl and .json files; repeatable", func(path string) error {
+		f.paths = append(f.paths, path)
+		return nil
+	})
+	fs.BoolVar(&f.dev, "dev", false, "run a server and a client with raw_exec, on temporary state")
+	f.text("bind", "bind_addr", "listen on this `address` (default 127.0.0.1)")
+	f.toggle("insecure", "insecure", "allow an address other than loopback, without ACLs or TLS")
+	f.text("data-dir", "data_dir", "keep state in this `folder`")
+	f.text("dc", "datacenter", "the `name` of the datacenter (default dc1)")
+	f.text("region", "region", "the `name` of the region (default global)")
+	f.text("node", "name", "the `name` of this agent (default the host name)")
+	f.text("log-level", "log_level", "log from this `level`: TRACE, DEBUG, INFO, WARN, ERROR or OFF (default INFO)")
+	f.toggle("log-json", "log_json", "log as JSON")
+	f.toggle("server", "server.enabled", "keep the cluster's state and schedule")
+	f.text("bootstrap-expect", "server.bootstrap_expect", "the `number` of servers that form the cluster")
+	f.toggle("client", "client.enabled", "run tasks")
+	f.text("state-dir", "client.state_dir", "keep the client's records in this `folder`")
+	f.text("alloc-dir", "client.alloc_dir", "keep allocations in this `folder`")
+	f.text("node-class", "client.node_class", "the `name` of the node's class")
+	f.text("node-pool", "client.node_pool", "the `name` of the node's pool")
+	f.text("network-interface", "client.network_interface", "give tasks the address of this `interface`")
+	fs.Func("servers", "the servers' RPC `addresses`, separated by commas", func(text string) error {
+		f.entries = append(f.entries, entry{name: "client.servers", at: "-servers", shape: list, values: splitCommas(text)})
+		return nil
+	})
+	fs.Func("meta", "label the node with `key=value`; repeatable", func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return errors.New("write it as key=value")
+		}
+		pair := entry{name: key, values: []string{value}}
+		f.entries = append(f.entries, entry{name: "client.meta", at: "-meta", shape: block, entries: []entry{pair}})
+		return nil
+	})
+	f.defineUnsupported()
+	return f.load
 }
 
 // Dev is the configuration of `agent -dev`.
-func Dev() *Agent { return &Agent{DevMode: true} }
+func Dev() *Agent {
+	l := newLoader()
+	l.agent.DevMode = true
+	l.resolve() // only settings can be at fault, and there are none
+	return l.agent
+}
+
+// flags turns each flag into an entry for the setting that it stands for, so
+// that a flag and a file are checked and merged by the same rules.
+type flags struct {
+	set      *flag.FlagSet
+	dev      bool
+	paths    []string
+	entries  []entry
+	noEffect []string // flags that stand for no setting
+}
+
+func (f *flags) text(name, path, usage string)   { f.set.Func(name, usage, f.record(name, path)) }
+func (f *flags) toggle(name, path, usage string) { f.set.BoolFunc(name, usage, f.record(name, path)) }
+
+func (f *flags) record(name, path string) func(string) error {
+	return func(value string) error {
+		f.entries = append(f.entries, entry{name: path, at: "-" + name, values: []string{value}})
+		return nil
+	}
+}
+
+// The flags of settings that muster does not honour, by block. A flag is named
+// like its setting unless the setting follows "=".
+const (
+	unsupportedToggles = `
+		: eventlog log-include-location
+		acl: acl-enabled
+		consul: consul-allow-unauthenticated consul-auto-advertise consul-checks-use-advertise
+			consul-client-auto-join consul-server-auto-join consul-ssl consul-verify-ssl
+		server: rejoin=rejoin_after_leave
+		vault: vault-allow-unauthenticated vault-enabled vault-tls-skip-verify`
+	unsupportedTexts = `
+		: eventlog-level=eventlog plugin-dir
+		acl: acl-replication-token
+		client: host-volume-plugin-dir host-volumes-dir network-speed preferred-address-family
+		consul: consul-address consul-auth consul-ca-file consul-cert-file consul-client-failures-before-critical
+			consul-client-failures-before-warning consul-client-http-check-name consul-client-service-name
+			consul-key-file consul-server-failures-before-critical consul-server-failures-before-warning
+			consul-server-http-check-name consul-server-rpc-check-name consul-server-serf-check-name
+			consul-server-service-name consul-token
+		server: encrypt join=start_join raft-protocol retry-interval retry-join retry-max
+		vault: vault-address vault-ca-file vault-ca-path vault-cert-file vault-create-from-role vault-key-file
+			vault-namespace vault-tls-server-name vault-token`
+)
+
+func (f *flags) defineUnsupported() {
+	for listing, define := range map[string]func(name, path, usage string){unsupportedToggles: f.toggle, unsupportedTexts: f.text} {
+		for prefix, word := range listed(listing) {
+			name, setting, renamed := strings.Cut(word, "=")
+			if !renamed {
+				setting = strings.ReplaceAll(strings.TrimPrefix(name, strings.ReplaceAll(prefix, ".", "-")), "-", "_")
+			}
+			define(name, prefix+setting, "")
+		}
+	}
+	f.set.Func("client-intro-token", "", func(string) error {
+		f.noEffect = append(f.noEffect, "-client-intro-token is not supported and has no effect")
+		return nil
+	})
+	for _, name := range []string{"dev-connect", "dev-consul", "dev-vault"} {
+		f.set.BoolFunc(name, "", func(value string) error {
+			on, err := strconv.ParseBool(value)
+			if on {
+				f.dev, f.noEffect = true, append(f.noEffect, "-"+name+" does no more than -dev")
+			}
+			return err
+		})
+	}
+}
+
+func (f *flags) load() (*Agent, []string, error) {
+	l := newLoader()
+	l.agent.DevMode = f.dev
+	for _, path := range f.paths {
+		l.readPath(path)
+	}
+	l.merge("", f.entries)
+	l.warnings = append(l.warnings, f.noEffect...)
+	l.resolve()
+	if len(l.errors) > 0 {
+		return nil, l.warnings, errors.Join(l.errors...)
+	}
+	return l.agent, l.warnings, nil
+}

@@ -1,0 +1,154 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-sockaddr"
+	"github.com/hashicorp/go-sockaddr/template"
+)
+
+const (
+	loopback       = "127.0.0.1"
+	defaultRPCPort = 4647
+	maxPort        = 65535
+)
+
+// resolveListeners settles where each listener binds and what it advertises.
+func (l *loader) resolveListeners() {
+	a := l.agent
+	// Each setting is resolved once, so that a fault in bind_addr is reported once.
+	bound := map[string]string{}
+	for _, listener := range []struct {
+		name            string
+		port            int
+		bind, advertise *string
+	}{
+		{"http", a.Ports.HTTP, &a.Addresses.HTTP, &a.Advertise.HTTP},
+		{"rpc", a.Ports.RPC, &a.Addresses.RPC, &a.Advertise.RPC},
+		{"serf", a.Ports.Serf, &a.Addresses.Serf, &a.Advertise.Serf},
+	} {
+		if listener.port > maxPort {
+			l.refuse("ports."+listener.name, "must be at most %d, not %d", maxPort, listener.port)
+		}
+		path := "addresses." + listener.name
+		if *listener.bind == "" {
+			path = "bind_addr"
+		}
+		if _, done := bound[path]; !done {
+			bound[path] = l.bindAddress(path)
+		}
+		*listener.bind = bound[path]
+		*listener.advertise = l.advertiseAddress("advertise."+listener.name, *listener.bind)
+	}
+	a.BindAddr = cmp.Or(bound["bind_addr"], a.BindAddr)
+}
+
+// bindAddress returns the IP address that a setting names, or "" if it is at fault.
+func (l *loader) bindAddress(path string) string {
+	setting := l.settings[path]
+	text := l.expand(path, setting.field.String())
+	if text == "" {
+		return ""
+	}
+	if all := strings.Fields(text); len(all) > 1 && path == "addresses.http" {
+		text = all[0]
+		l.warn(setting.at, "%s has several addresses, which is not supported; only %s is used", path, text)
+	}
+	if text == "localhost" {
+		text = loopback
+	}
+	ip, err := netip.ParseAddr(strings.Trim(text, "[]"))
+	if err != nil {
+		l.refuse(path, "must be one IP address without a port, not %q", text)
+		return ""
+	}
+	if !ip.IsLoopback() && !l.agent.Insecure {
+		l.refuse(path, "is %s, which other machines can reach, and muster has no ACLs or TLS yet: whoever reaches it "+
+			"can run anything. Bind to %s, or set insecure = true (or pass -insecure) on a network that you trust", ip, loopback)
+		return ""
+	}
+	return ip.String()
+}
+
+func (l *loader) advertiseAddress(path, bind string) string {
+	text := l.expand(path, l.settings[path].field.String())
+	if text == "" {
+		if !net.ParseIP(bind).IsUnspecified() {
+			return bind
+		}
+		if ip, err := sockaddr.GetPrivateIP(); err == nil && ip != "" {
+			return ip
+		}
+		l.warn("", "%s is not set and the machine has no private address, so %s is advertised", path, loopback)
+		return loopback
+	}
+	host, port, err := splitAddress(text)
+	if err != nil {
+		l.refuse(path, "has %q, which %v", text, err)
+	}
+	if port == "" {
+		return host
+	}
+	return net.JoinHostPort(host, port)
+}
+
+func (l *loader) resolveServers() {
+	var servers []string
+	for _, text := range l.agent.Client.Servers {
+		if text = l.expand("client.servers", text); text == "" {
+			continue
+		}
+		if strings.Contains(text, "provider=") { // not quoted, since it may hold a cloud's credentials
+			l.refuse("client.servers", "asks for discovery through a cloud provider, which is not supported: list the addresses")
+			continue
+		}
+		server, err := ServerAddress(text)
+		if err != nil {
+			l.refuse("client.servers", "has %q, which %v", text, err)
+		}
+		servers = append(servers, server)
+	}
+	slices.Sort(servers) // a node tries them in random order
+	l.agent.Client.Servers = slices.Compact(servers)
+}
+
+// ServerAddress completes a server's RPC address with the default port.
+func ServerAddress(text string) (string, error) {
+	host, port, err := splitAddress(text)
+	return net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(defaultRPCPort))), err
+}
+
+// splitAddress reads an address that others can connect to. Its port is optional.
+func splitAddress(text string) (host, port string, err error) {
+	if host, port, err = net.SplitHostPort(text); err != nil {
+		host, port = strings.Trim(text, "[]"), ""
+	} else if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return "", "", errors.New("is not a host or host:port")
+	}
+	if ip, err := netip.ParseAddr(host); ip.IsUnspecified() {
+		return "", "", errors.New("names no machine")
+	} else if err != nil && (host == "" || strings.ContainsAny(host, " \t\n/:,=")) {
+		return "", "", errors.New("is not a host or host:port")
+	}
+	return host, port, nil
+}
+
+// expand runs the go-sockaddr template in a setting's text, if it has one. It returns "" if that fails.
+func (l *loader) expand(path, text string) string {
+	if !strings.Contains(text, "{{") {
+		return text
+	}
+	result, err := template.Parse(text)
+	if err != nil {
+		l.refuse(path, "has a template that failed: %v", err)
+	} else if result = strings.TrimSpace(result); result == "" {
+		l.refuse(path, "has the template %s, which finds nothing on this machine", text)
+	}
+	return result
+}

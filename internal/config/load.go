@@ -1,0 +1,200 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+
+	"github.com/muster/muster/internal/textfile"
+)
+
+const (
+	maxFileSize = 1 << 20
+	maxName     = 256 // of a setting's path
+	maxErrors   = 50  // reported at once
+)
+
+// A loader merges files and flags into an agent, and gathers all that is wrong with them.
+type loader struct {
+	agent       *Agent
+	settings    map[string]*setting
+	unsupported map[string]unsupported
+	known       []string // the sorted paths of both
+	warned      map[string]bool
+	warnings    []string
+	errors      []error
+}
+
+func newLoader() *loader {
+	l := &loader{agent: defaults(), unsupported: unsupportedSettings(), warned: map[string]bool{}}
+	l.settings = settingsOf(l.agent)
+	l.known = slices.AppendSeq(slices.Collect(maps.Keys(l.settings)), maps.Keys(l.unsupported))
+	slices.Sort(l.known)
+	return l
+}
+
+func (l *loader) fail(at, format string, args ...any) {
+	l.errors = append(l.errors, errors.New(located(at, format, args...)))
+}
+
+func (l *loader) warn(at, format string, args ...any) {
+	l.warnings = append(l.warnings, located(at, format, args...))
+}
+
+func located(at, format string, args ...any) string {
+	if at != "" {
+		at += ": "
+	}
+	return at + fmt.Sprintf(format, args...)
+}
+
+// readPath merges a file, or the HCL and JSON files directly in a folder.
+func (l *loader) readPath(path string) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		l.readFile(path)
+		return
+	}
+	files, err := os.ReadDir(path)
+	if err != nil {
+		l.errors = append(l.errors, err)
+		return
+	}
+	files = slices.DeleteFunc(files, func(file os.DirEntry) bool {
+		extension := filepath.Ext(file.Name())
+		isLock := strings.HasPrefix(file.Name(), ".#") // as Emacs leaves beside an open file
+		return file.IsDir() || isLock || extension != ".hcl" && extension != ".json"
+	})
+	if len(files) == 0 {
+		l.warn(path, "the folder has no .hcl or .json file")
+	}
+	for _, file := range files {
+		l.readFile(filepath.Join(path, file.Name()))
+	}
+}
+
+func (l *loader) readFile(path string) {
+	entries, err := readEntries(path)
+	if err != nil {
+		l.errors = append(l.errors, err)
+	}
+	l.merge("", entries)
+}
+
+func readEntries(path string) ([]entry, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) > maxFileSize {
+		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, maxFileSize>>20)
+	}
+	text, err := textfile.Decode(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return parse(path, text)
+}
+
+// merge applies the entries of the block whose paths start with prefix.
+func (l *loader) merge(prefix string, entries []entry) {
+	for _, e := range entries {
+		if len(l.errors) >= maxErrors {
+			return
+		}
+		path := prefix + strings.ToLower(e.name)
+		if setting, ok := l.settings[path]; ok {
+			l.write(path, setting, e)
+		} else if rule, ok := l.unsupported[path]; ok {
+			l.decline(path, rule, e)
+		} else if len(l.within(path+".")) > 0 {
+			l.enter(path, e)
+		} else {
+			l.unknown(prefix, e)
+		}
+	}
+}
+
+func (l *loader) write(path string, s *setting, e entry) {
+	if err := s.write(e); errors.Is(err, errCannotUnset) {
+		l.warn(e.at, "%s = %s does not undo the value from %s", path, e.values[0], s.at)
+	} else if err != nil {
+		l.fail(e.at, "%s %v", path, err)
+	}
+}
+
+func (l *loader) decline(path string, rule unsupported, e entry) {
+	switch {
+	case rule.asksNothing(e):
+	case rule.refusal != "":
+		l.fail(e.at, "%s is not supported yet: %s", path, rule.refusal)
+	case !l.warned[path]:
+		l.warned[path] = true
+		l.warn(e.at, "%s is not supported and has no effect", path)
+	}
+}
+
+func (l *loader) enter(path string, e entry) {
+	if len(e.values) > 0 {
+		l.fail(e.at, "%s must be a block", path)
+	}
+	if path == "plugin.raw_exec" { // a plugin's block replaces any earlier one whole
+		l.agent.RawExec = false
+	}
+	l.merge(path+".", e.entries)
+}
+
+func (l *loader) unknown(prefix string, e entry) {
+	path := prefix + e.name
+	if len(path) > maxName {
+		l.fail(e.at, "a setting's name is longer than %d bytes", maxName)
+		return
+	}
+	other, open := l.unsupported[prefix+"*"]
+	if near := l.nearest(prefix, e.name); near != "" {
+		l.fail(e.at, "unknown setting %q; did you mean %q?", path, near)
+	} else if open {
+		other.harmless = new("") // nothing says what false or 0 would mean
+		l.decline(path, other, e)
+	} else if i := slices.IndexFunc(l.known, func(known string) bool { return strings.HasSuffix("."+known, "."+e.name) }); i >= 0 {
+		l.fail(e.at, "unknown setting %q; did you mean %q?", path, l.known[i])
+	} else {
+		l.fail(e.at, "unknown setting %q", path)
+	}
+}
+
+// within returns the known paths that start with prefix.
+func (l *loader) within(prefix string) []string {
+	start, _ := slices.BinarySearch(l.known, prefix)
+	end := start
+	for end < len(l.known) && strings.HasPrefix(l.known[end], prefix) {
+		end++
+	}
+	return l.known[start:end]
+}
+
+// nearest returns the name in a block that a slip of the hand could have turned into name, or "".
+func (l *loader) nearest(prefix, name string) string {
+	best, least := "", 3
+	for _, path := range l.within(prefix) {
+		whole := strings.TrimPrefix(path, prefix)
+		first, _, _ := strings.Cut(whole, ".")
+		for _, candidate := range []string{first, whole} {
+			if distance := levenshtein.Distance(strings.ToLower(name), candidate, nil); distance < least && distance < len(candidate) {
+				best, least = candidate, distance
+			}
+		}
+	}
+	return best
+}

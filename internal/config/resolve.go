@@ -1,0 +1,124 @@
+package config
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/model"
+)
+
+const oneServer = "a cluster has one server for now"
+
+// resolve fills in what depends on other settings or on the machine, and checks the whole.
+func (l *loader) resolve() {
+	a := l.agent
+	if a.DevMode {
+		a.Server.Enabled, a.Client.Enabled, a.RawExec = true, true, true
+		a.Server.BootstrapExpect = max(a.Server.BootstrapExpect, 1)
+	}
+	if len(l.errors) == 0 { // otherwise what seems missing may be misspelt, or in a file that could not be read
+		l.checkRequired()
+	}
+	if a.Name == "" {
+		hostname, _ := os.Hostname()
+		a.Name = cmp.Or(hostname, "localhost")
+	}
+	if strings.Contains(a.Datacenter, "*") {
+		l.refuse("datacenter", `cannot contain "*", which is a wildcard in jobs`)
+	}
+	for name := range a.HTTPAPIResponseHeaders {
+		if strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }) {
+			l.refuse("http_api_response_headers", "has %q, which is not the name of a header", name)
+		}
+	}
+	l.resolveFolders()
+	l.resolveListeners()
+	if a.Server.Enabled {
+		l.checkServer()
+	}
+	if a.Client.Enabled {
+		l.resolveClient()
+	}
+}
+
+// refuse reports a setting's value, at the place that gave it.
+func (l *loader) refuse(path, format string, args ...any) {
+	l.fail(l.settings[path].at, path+" "+format, args...)
+}
+
+func (l *loader) checkRequired() {
+	a := l.agent
+	if !a.Server.Enabled && !a.Client.Enabled {
+		l.fail("", "the agent has no role: set server.enabled or client.enabled, or pass -server, -client or -dev")
+	}
+	if a.DataDir == "" && !a.DevMode {
+		l.fail("", "the agent has nowhere to keep its state: set data_dir, or pass -data-dir or -dev")
+	}
+	if a.Server.Enabled && a.Server.BootstrapExpect == 0 {
+		a.Server.BootstrapExpect = 1
+		l.warn("", "server.bootstrap_expect is not set, and is taken as 1: %s", oneServer)
+	}
+	if a.Client.Enabled && !a.Server.Enabled && len(a.Client.Servers) == 0 {
+		l.warn("", "the client knows no server: set client.servers, or pass -servers")
+	}
+}
+
+func (l *loader) resolveFolders() {
+	for _, path := range []string{"data_dir", "server.data_dir", "client.state_dir", "client.alloc_dir"} {
+		// A relative one would find other state when started from another folder.
+		if dir := l.settings[path].field.String(); dir != "" && !filepath.IsAbs(dir) {
+			l.refuse(path, "must be an absolute path, not %q", dir)
+		}
+	}
+	if l.agent.DataDir != "" {
+		l.agent.UseDataDir(l.agent.DataDir)
+	}
+}
+
+func (l *loader) checkServer() {
+	s := &l.agent.Server
+	if s.BootstrapExpect > 1 {
+		l.refuse("server.bootstrap_expect", "cannot be %d: %s", s.BootstrapExpect, oneServer)
+	}
+	if s.RaftMultiplier > 10 {
+		l.refuse("server.raft_multiplier", "must be from 1 to 10, not %d", s.RaftMultiplier)
+	}
+	if err := s.DefaultSchedulerConfig.SchedulerAlgorithm.Validate(); err != nil {
+		l.refuse("server.default_scheduler_config.scheduler_algorithm", "is wrong: %v", err)
+	}
+}
+
+func (l *loader) resolveClient() {
+	c := &l.agent.Client
+	if c.NodePool == model.AllPool {
+		l.refuse("client.node_pool", "cannot be %q, which stands for every pool", model.AllPool)
+	} else if err := model.ValidatePoolName(c.NodePool); err != nil {
+		l.refuse("client.node_pool", "is wrong: %v", err)
+	}
+	if c.MaxDynamicPort > maxPort {
+		l.refuse("client.max_dynamic_port", "must be at most %d, not %d", maxPort, c.MaxDynamicPort)
+	} else if c.MinDynamicPort > c.MaxDynamicPort {
+		at := cmp.Or(l.settings["client.min_dynamic_port"].at, l.settings["client.max_dynamic_port"].at)
+		l.fail(at, "client.min_dynamic_port (%d) is above client.max_dynamic_port (%d)", c.MinDynamicPort, c.MaxDynamicPort)
+	}
+	if _, err := model.ParsePortRanges(c.Reserved.ReservedPorts); err != nil {
+		l.refuse("client.reserved.reserved_ports", "is wrong: %v", err)
+	}
+	c.NetworkInterface = l.expand("client.network_interface", c.NetworkInterface)
+	if c.NetworkInterface == "" && l.agent.DevMode {
+		c.NetworkInterface = loopbackInterface()
+	}
+	l.resolveServers()
+}
+
+func loopbackInterface() string {
+	interfaces, _ := net.Interfaces() // the node reports an interface that it cannot find
+	if i := slices.IndexFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagLoopback != 0 }); i >= 0 {
+		return interfaces[i].Name
+	}
+	return "lo"
+}

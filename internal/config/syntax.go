@@ -1,0 +1,251 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/hashicorp/hcl/hcl/ast"
+	"github.com/hashicorp/hcl/hcl/parser"
+	"github.com/hashicorp/hcl/hcl/scanner"
+	hclstrconv "github.com/hashicorp/hcl/hcl/strconv"
+	"github.com/hashicorp/hcl/hcl/token"
+)
+
+// maxDepth bounds the nesting of blocks, labels and lists, since the parsers recurse.
+const maxDepth = 32
+
+// An entry is a named value or block, whether it came from HCL, JSON or a flag.
+type entry struct {
+	name    string
+	at      string // file:line, or the flag
+	shape   shape
+	values  []string // as they were written: the setting decides what they mean
+	entries []entry
+}
+
+type shape int
+
+const (
+	single shape = iota
+	list
+	block
+)
+
+// parse reads a file of either syntax. Its content decides, since its name may have no extension.
+func parse(name string, text []byte) ([]entry, error) {
+	file := &source{name: name}
+	for i, b := range text {
+		if b == '\n' {
+			file.breaks = append(file.breaks, i)
+		}
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return file.parseJSON(text)
+	}
+	return file.parseHCL(text)
+}
+
+type source struct {
+	name   string
+	breaks []int // the offsets of the line ends
+}
+
+func (s *source) at(offset int) string {
+	line, _ := slices.BinarySearch(s.breaks, offset)
+	return fmt.Sprintf("%s:%d", s.name, line+1)
+}
+
+func (s *source) tooDeep(offset int) error {
+	return fmt.Errorf("%s: nested more than %d deep", s.at(offset), maxDepth)
+}
+
+// gather turns the elements of a list into entries: each object is a block of
+// that name, and the plain values together are one list.
+func gather(name, at string, elements []entry) ([]entry, error) {
+	values := entry{name: name, at: at, shape: list}
+	var blocks []entry
+	for _, element := range elements {
+		switch element.shape {
+		case single:
+			values.values = append(values.values, element.values...)
+		case block:
+			blocks = append(blocks, element)
+		case list:
+			return nil, fmt.Errorf("%s: %q has a list inside a list", at, name)
+		}
+	}
+	if len(values.values) == 0 && len(blocks) > 0 {
+		return blocks, nil
+	}
+	return append(blocks, values), nil
+}
+
+func (s *source) parseHCL(text []byte) ([]entry, error) {
+	if err := s.checkHCL(text); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(text)
+	if located, ok := errors.AsType[*parser.PosError](err); ok {
+		return nil, fmt.Errorf("%s: %w", s.at(located.Pos.Offset), located.Err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	return s.hclItems(file.Node.(*ast.ObjectList))
+}
+
+// checkHCL refuses what the parser would not: nesting that overflows its stack,
+// and a last setting that was cut off at its "=", which it drops.
+func (s *source) checkHCL(text []byte) error {
+	tokens := scanner.New(text)
+	tokens.Error = func(token.Pos, string) {} // the parser reports these
+	var last token.Token
+	for depth := 0; ; {
+		next := tokens.Scan()
+		switch next.Type {
+		case token.COMMENT:
+			continue
+		case token.LBRACE, token.LBRACK:
+			if depth++; depth > maxDepth {
+				return s.tooDeep(next.Pos.Offset)
+			}
+		case token.RBRACE, token.RBRACK:
+			depth--
+		case token.EOF:
+			if last.Type == token.ASSIGN {
+				return fmt.Errorf(`%s: no value follows "="`, s.at(last.Pos.Offset))
+			}
+			return nil
+		}
+		last = next
+	}
+}
+
+func (s *source) hclItems(items *ast.ObjectList) ([]entry, error) {
+	var entries []entry
+	for _, item := range items.Items {
+		offset := item.Pos().Offset
+		if len(item.Keys) > maxDepth {
+			return nil, s.tooDeep(offset)
+		}
+		// Labels are nesting: a "b" { } is a { b { } }.
+		var inner []entry
+		for i, key := range slices.Backward(item.Keys) {
+			name, err := s.hclText(key.Token)
+			if err != nil {
+				return nil, err
+			}
+			if i < len(item.Keys)-1 {
+				inner = []entry{{name: name, at: s.at(offset), shape: block, entries: inner}}
+			} else if inner, err = s.hclValue(name, s.at(offset), item.Val); err != nil {
+				return nil, err
+			}
+		}
+		entries = append(entries, inner...)
+	}
+	return entries, nil
+}
+
+func (s *source) hclValue(name, at string, node ast.Node) ([]entry, error) {
+	switch node := node.(type) {
+	case *ast.LiteralType:
+		text, err := s.hclText(node.Token)
+		return []entry{{name: name, at: at, values: []string{text}}}, err
+	case *ast.ObjectType:
+		entries, err := s.hclItems(node.List)
+		return []entry{{name: name, at: at, shape: block, entries: entries}}, err
+	case *ast.ListType:
+		var elements []entry
+		for _, element := range node.List {
+			more, err := s.hclValue(name, at, element)
+			if err != nil {
+				return nil, err
+			}
+			elements = append(elements, more...)
+		}
+		return gather(name, at, elements)
+	}
+	return nil, fmt.Errorf("%s: %q has no value", at, name)
+}
+
+// hclText avoids Token.Value where that panics on bad input or would turn 1.10 into 1.1.
+func (s *source) hclText(t token.Token) (string, error) {
+	switch t.Type {
+	case token.STRING:
+		text, err := hclstrconv.Unquote(t.Text)
+		if err != nil {
+			return "", fmt.Errorf("%s: malformed string: %w", s.at(t.Pos.Offset), err)
+		}
+		return text, nil
+	case token.HEREDOC:
+		return t.Value().(string), nil
+	}
+	return t.Text, nil
+}
+
+// parseJSON does not use HCL's JSON parser, which drops all that follows a missing comma.
+func (s *source) parseJSON(text []byte) ([]entry, error) {
+	tokens := jsontext.NewDecoder(bytes.NewReader(blankTrailingCommas(text)), jsontext.AllowDuplicateNames(true))
+	root, err := s.jsonValue(tokens, "", "")
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return nil, fmt.Errorf("%s: malformed JSON: %w", s.at(int(syntax.ByteOffset)), syntax.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	end := int(tokens.InputOffset())
+	if _, err := tokens.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s: text follows the end of the JSON object", s.at(end))
+	}
+	return root[0].entries, nil
+}
+
+// blankTrailingCommas admits the one departure from JSON that working Nomad files have.
+func blankTrailingCommas(text []byte) []byte {
+	stringOrComma := regexp.MustCompile(`"(?:[^"\\]|\\.)*"|,\s*[}\]]`)
+	return stringOrComma.ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == ',' {
+			return append([]byte{' '}, match[1:]...)
+		}
+		return match
+	})
+}
+
+func (s *source) jsonValue(tokens *jsontext.Decoder, name, at string) ([]entry, error) {
+	first, err := tokens.ReadToken()
+	kind := first.Kind()
+	switch {
+	case err != nil || kind == 'n':
+		return nil, err
+	case kind != '{' && kind != '[':
+		return []entry{{name: name, at: at, values: []string{first.String()}}}, nil
+	case tokens.StackDepth() > maxDepth:
+		return nil, s.tooDeep(int(tokens.InputOffset()))
+	}
+	var inner []entry
+	for next := tokens.PeekKind(); next != '}' && next != ']'; next = tokens.PeekKind() {
+		name, at := name, at
+		if kind == '{' {
+			key, err := tokens.ReadToken()
+			if err != nil {
+				return nil, err
+			}
+			name, at = key.String(), s.at(int(tokens.InputOffset()))
+		}
+		more, err := s.jsonValue(tokens, name, at)
+		if err != nil {
+			return nil, err
+		}
+		inner = append(inner, more...)
+	}
+	if _, err := tokens.ReadToken(); err != nil {
+		return nil, err
+	}
+	if kind == '[' {
+		return gather(name, at, inner)
+	}
+	return []entry{{name: name, at: at, shape: block, entries: inner}}, nil
+}

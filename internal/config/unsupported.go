@@ -1,0 +1,138 @@
+package config
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ignored lists, by block, the settings of Nomad's that muster does not honour
+// and warns of. A value that asks for what muster does anyway gets no warning:
+// an empty one, and the one after "=", or without "=" false and 0. A listed block
+// is not looked into, and "*" stands for any other name.
+const ignored = `
+: disable_anonymous_signature=true disable_update_check=true enable_syslog syslog_facility eventlog
+	leave_on_interrupt leave_on_terminate log_file log_include_location log_rotate_bytes log_rotate_duration
+	log_rotate_max_files plugin_dir reporting sentinel
+acl: policy_ttl replication_token role_ttl token_max_expiration_ttl token_min_expiration_ttl token_ttl
+audit: filter sink
+autopilot: cleanup_dead_servers disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones
+	last_contact_threshold max_trailing_logs min_quorum server_stabilization_time
+client: alloc_mounts_dir artifact bind_wildcard_default_host_network bridge_network_hairpin_mode
+	bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env cni_config_dir
+	cni_path common_plugin_dir cpu_disable_dmidecode=true disable_remote_exec drain_on_shutdown fingerprint
+	gc_disk_usage_threshold gc_inode_usage_threshold gc_interval gc_max_allocs gc_parallel_destroys
+	gc_volumes_on_node_gc host_network host_volume host_volume_plugin_dir host_volumes_dir network_speed
+	no_host_uuid=true nomad_service_discovery preferred_address_family reservable_cores template users
+client.options: *
+client.reserved: cores
+client.server_join: retry_interval retry_max start_join
+consul: address allow_unauthenticated auth auto_advertise ca_file cert_file checks_use_advertise client_auto_join
+	client_failures_before_critical client_failures_before_warning client_http_check_name client_service_name
+	grpc_address grpc_ca_file key_file name namespace server_auto_join server_failures_before_critical
+	server_failures_before_warning server_http_check_name server_rpc_check_name server_serf_check_name
+	server_service_name service_auth_method service_identity share_ssl ssl tags task_auth_method task_identity
+	timeout token verify_ssl
+limits: https_handshake_timeout= rpc_handshake_timeout= rpc_max_conns_per_client
+plugin: *
+plugin.raw_exec: args
+plugin.raw_exec.config: no_cgroups
+rpc: accept_backlog connection_write_timeout dial_timeout keep_alive_interval max_stream_window_size
+	stream_close_timeout stream_open_timeout
+server: acl_token_gc_threshold authoritative_region batch_eval_gc_threshold csi_plugin_gc_threshold
+	csi_volume_claim_gc_interval csi_volume_claim_gc_threshold deploy_query_rate_limit deployment_gc_threshold
+	enable_event_broker enabled_schedulers eval_gc_threshold event_buffer_size job_default_priority=50
+	job_gc_interval job_gc_threshold job_max_count= job_max_priority=100 job_tracked_versions license_path
+	node_gc_threshold non_voting_server num_schedulers=1 oidc_issuer plan_rejection_tracker raft_boltdb
+	raft_logstore raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
+	redundancy_zone rejoin_after_leave retry_interval retry_max root_key_gc_interval root_key_gc_threshold
+	root_key_rotation_threshold search start_timeout upgrade_version
+server.client_introduction: default_identity_ttl max_identity_ttl
+server.server_join: retry_interval retry_max
+telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonus_api_app circonus_api_token
+	circonus_api_url circonus_broker_id circonus_broker_select_tag circonus_check_display_name
+	circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id circonus_check_search_tag
+	circonus_check_tags circonus_submission_interval circonus_submission_url collection_interval datadog_address
+	datadog_tags disable_allocation_hook_metrics disable_dispatched_job_summary_metrics disable_hostname
+	disable_quota_utilization_metrics disable_rpc_rate_metrics_labels disable_tagged_metrics filter_default=true
+	in_memory_collection_interval in_memory_retention_period include_alloc_metadata_in_metrics prefix_filter
+	prometheus_metrics publish_allocation_metrics publish_node_metrics statsd_address statsite_address use_node_name
+tls: ca_file cert_file key_file rpc_upgrade_mode tls_cipher_suites tls_min_version tls_prefer_server_cipher_suites
+	verify_https_client verify_server_hostname
+ui: consul content_security_policy enabled label show_cli_hints vault
+vault: address allow_unauthenticated ca_file ca_path cert_file create_from_role default_identity enabled
+	jwt_auth_backend_path key_file name namespace task_token_ttl tls_server_name tls_skip_verify token
+`
+
+// protective lists, in the same form, the settings that are refused because an
+// agent that ran without them would be more exposed than its operator believes.
+const protective = `
+: keyring
+acl: enabled
+audit: enabled
+client.options: driver.allowlist driver.blacklist driver.denylist driver.whitelist
+plugin.raw_exec.config: denied_envvars denied_host_gids= denied_host_uids=
+server: encrypt
+server.client_introduction: enforcement=none
+tls: http rpc
+`
+
+// joining lists the settings that are refused because a server that ignored them would form a cluster of its own.
+const joining = `
+server: retry_join start_join
+server.server_join: retry_join start_join
+`
+
+// An unsupported is a setting of Nomad's that muster does not honour.
+type unsupported struct {
+	refusal  string  // empty if it is only warned of
+	harmless *string // the value that asks for nothing, in place of false and 0
+}
+
+func unsupportedSettings() map[string]unsupported {
+	settings := map[string]unsupported{}
+	for listing, refusal := range map[string]string{
+		ignored:    "",
+		protective: "muster will not run without a protection that was asked for; remove the setting to do without it",
+		joining:    oneServer,
+	} {
+		for prefix, word := range listed(listing) {
+			setting := unsupported{refusal: refusal}
+			name, value, ok := strings.Cut(word, "=")
+			if ok {
+				setting.harmless = &value
+			}
+			settings[prefix+name] = setting
+		}
+	}
+	return settings
+}
+
+// listed yields each word of a listing after the prefix of its block, such as "server.".
+func listed(listing string) iter.Seq2[string, string] {
+	return func(yield func(prefix, word string) bool) {
+		var prefix string
+		for word := range strings.FieldsSeq(listing) {
+			if path, ok := strings.CutSuffix(word, ":"); ok {
+				prefix = strings.TrimPrefix(path+".", ".")
+			} else if !yield(prefix, word) {
+				return
+			}
+		}
+	}
+}
+
+// asksNothing reports whether muster behaves as the entry says even so.
+func (u unsupported) asksNothing(e entry) bool {
+	if e.shape == block {
+		return len(e.entries) == 0
+	}
+	return !slices.ContainsFunc(e.values, func(value string) bool {
+		if u.harmless != nil {
+			return value != "" && value != *u.harmless
+		}
+		on, err := strconv.ParseBool(value)
+		return value != "" && (on || err != nil)
+	})
+}
