@@ -1,0 +1,214 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/supervisor/logfile"
+)
+
+// A run is one start of a task, from its request to its release. One goroutine drives it.
+type run struct {
+	server *server
+	id     string
+	wake   bell // the wishes have changed
+
+	entry entry
+	tree  tree
+	pumps []*pump
+	stop  *stop // in progress
+
+	// Under the server's lock.
+	status status
+	wishes wishes
+}
+
+type wishes struct {
+	stop        *stop
+	limits      logfile.Limits
+	interrupted bool
+	released    bool
+}
+
+// stopBy keeps the first signal and the earliest deadline.
+func (w *wishes) stopBy(next stop) {
+	if w.stop != nil {
+		if w.stop.Deadline.Before(next.Deadline) {
+			return
+		}
+		next.Signal = w.stop.Signal
+	}
+	w.stop = &next
+}
+
+func (w *wishes) release() {
+	w.released = true
+	w.stopBy(stop{syscall.SIGKILL, time.Now()})
+}
+
+func (r *run) wished() wishes {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	return r.wishes
+}
+
+func (r *run) publish(change func(*status)) {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	change(&r.status)
+	r.server.agent.put(r.status)
+}
+
+// record journals the run. If that fails we still know it, and a successor reports the exit as unknown.
+func (r *run) record() { r.server.useDisk(func() { _ = r.server.journal.write(r.id, r.entry) }) }
+
+func (r *run) start(spec *Spec) {
+	var exited <-chan Exit
+	var err error
+	r.server.useDisk(func() { exited, err = r.spawn(spec) })
+	if err != nil {
+		r.closeLogs()
+		r.server.journal.remove(r.id)
+		r.publish(func(s *status) {
+			s.Failure = &StartError{Message: err.Error(), Permanent: blamesSpec(err)}
+			delete(r.server.runs, r.id)
+		})
+		r.settle()
+		return
+	}
+	r.record()
+	r.publish(func(s *status) { s.Started = r.entry.Started })
+	r.tree.follow(r.entry.Leader)
+	r.watch(exited)
+	r.finish()
+}
+
+func (r *run) spawn(spec *Spec) (<-chan Exit, error) {
+	r.entry.Started = time.Now()
+	if err := r.server.journal.write(r.id, r.entry); err != nil {
+		return nil, fmt.Errorf("cannot record the task's start: %s", err.Error())
+	}
+	files, err := r.makeLogs(spec.User)
+	defer closeAll(files)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the task's logs: %s", err.Error())
+	}
+	leader, exited, err := r.server.children.spawn(spec, r.entry.Tag, files)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start %s in %s: %w", spec.Path, spec.Dir, err)
+	}
+	r.entry.Leader = leader
+	return exited, nil
+}
+
+func blamesSpec(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	passing := []syscall.Errno{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ETXTBSY}
+	return ok && !slices.Contains(passing, errno)
+}
+
+// adopt takes over a run from the journal.
+func (r *run) adopt() {
+	e := &r.entry
+	if e.Boot != r.server.boot {
+		if e.Exit == nil {
+			e.Exit = &Exit{Time: time.Now(), Unknown: true, Interrupted: true}
+		}
+		r.retire()
+		return
+	}
+	r.server.useDisk(r.reopenLogs)
+	if e.Leader.PID == 0 { // the last supervisor died just as it started the process
+		e.Leader = r.tree.oldest()
+		r.record()
+	}
+	if e.Leader.alive() { // or else its PID may be another's by now
+		r.tree.follow(e.Leader)
+	}
+	if e.Exit == nil {
+		exited := make(chan Exit, 1)
+		go func() {
+			e.Leader.await()
+			exited <- Exit{Time: time.Now(), Unknown: true}
+		}()
+		r.watch(exited)
+	}
+	r.finish()
+}
+
+// watch carries out the wishes until the first process ends.
+func (r *run) watch(exited <-chan Exit) {
+	var deadline <-chan time.Time
+	for {
+		select {
+		case exit := <-exited:
+			exit.Interrupted = r.stop != nil && r.wished().interrupted
+			r.entry.Exit = &exit
+			r.record()
+			return
+		case <-deadline:
+			r.tree.signal(syscall.SIGKILL)
+		case <-r.wake:
+			signalled := r.stop != nil
+			if r.stop = r.wishedStop(); r.stop != nil {
+				if !signalled {
+					r.tree.signal(r.stop.Signal)
+				}
+				deadline = time.After(time.Until(r.stop.Deadline))
+			}
+		}
+	}
+}
+
+func (r *run) wishedStop() *stop {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	if r.wishes.interrupted {
+		r.wishes.stopBy(stop{r.entry.StopSignal, time.Now().Add(lastGrace)})
+	}
+	return r.wishes.stop
+}
+
+// finish ends what the first process left behind. Those that were asked to stop get the rest of their time.
+func (r *run) finish() {
+	if r.stop != nil {
+		poll(func() bool { return r.tree.empty() || time.Now().After(r.wishedStop().Deadline) })
+	}
+	r.tree.kill()
+	r.closeLogs()
+	r.retire()
+}
+
+// retire reports the exit and keeps it until the agent has made it durable.
+// Only an agent that is slow or absent costs a sync here.
+func (r *run) retire() {
+	r.publish(func(s *status) { s.Exit = r.entry.Exit })
+	settled := false
+	for patience := time.After(100 * time.Millisecond); !r.wished().released; {
+		select {
+		case <-r.wake:
+		case <-patience:
+			r.server.useDisk(func() { r.server.journal.sync(r.id) })
+			r.settle()
+			settled = true
+		}
+	}
+	r.server.useDisk(func() { r.server.journal.remove(r.id) })
+	r.server.mu.Lock()
+	delete(r.server.runs, r.id)
+	r.server.mu.Unlock()
+	if !settled {
+		r.settle()
+	}
+}
+
+// settle says that the run no longer needs a supervisor.
+func (r *run) settle() {
+	r.server.mu.Lock()
+	r.server.busy--
+	r.server.mu.Unlock()
+	r.server.settled.ring()
+}
