@@ -1,0 +1,189 @@
+package jobspec
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/jobspec/diag"
+)
+
+// A feature is something that a job can ask for and muster does not do.
+type feature struct {
+	name    string
+	field   string // of the job, group or task: where a message points
+	instead string // what happens; a job that asks for a feature without one is refused
+
+	job     func(*api.Job) bool
+	group   func(*api.TaskGroup) bool
+	task    func(*api.Task) bool
+	network func(*api.NetworkResource) bool // of a group or a task
+}
+
+// unsupported has a row for each feature, as has the table in docs/jobs.md.
+var unsupported = []feature{
+	{name: `type = "system"`, field: "Type", job: func(j *api.Job) bool { return deref(j.Type) == api.JobTypeSystem }},
+	{name: `type = "sysbatch"`, field: "Type", job: func(j *api.Job) bool { return deref(j.Type) == api.JobTypeSysbatch }},
+	{name: "periodic", field: "Periodic", job: func(j *api.Job) bool { return j.Periodic != nil }},
+	{name: "parameterized", field: "ParameterizedJob", job: func(j *api.Job) bool { return j.ParameterizedJob != nil || j.Dispatched || len(j.Payload) > 0 }},
+
+	{name: "all_at_once", field: "AllAtOnce", instead: "the allocations that fit are placed, even if others do not",
+		job: func(j *api.Job) bool { return deref(j.AllAtOnce) }},
+	{name: "multiregion", field: "Multiregion", instead: "the job runs in this region only",
+		job: func(j *api.Job) bool { return j.Multiregion != nil }},
+	{name: "ui", field: "UI", instead: "the description and links are only stored",
+		job: func(j *api.Job) bool { return j.UI != nil }},
+	{name: "VersionTag", field: "VersionTag", instead: "the version has no tag",
+		job: func(j *api.Job) bool { return j.VersionTag != nil }},
+	{name: "update", field: "Update", instead: "all allocations are replaced at once",
+		job:   func(j *api.Job) bool { return wroteUpdate(j.Update) },
+		group: func(g *api.TaskGroup) bool { return wroteUpdate(g.Update) }},
+	{name: "migrate", field: "Migrate", instead: "nodes are not drained",
+		job:   func(j *api.Job) bool { return wroteMigrate(j.Migrate) },
+		group: func(g *api.TaskGroup) bool { return wroteMigrate(g.Migrate) }},
+	{name: "disconnect", field: "Disconnect", instead: "allocations on a node that is down are lost and replaced",
+		group: func(g *api.TaskGroup) bool { return g.Disconnect != nil }},
+	{name: "max_run_duration", field: "MaxRunDuration", instead: "tasks run without a time limit",
+		group: func(g *api.TaskGroup) bool { return g.MaxRunDuration != nil }},
+	{name: "ephemeral_disk sticky and migrate", field: "EphemeralDisk", instead: "each allocation starts with an empty folder",
+		group: func(g *api.TaskGroup) bool { d := deref(g.EphemeralDisk); return deref(d.Sticky) || deref(d.Migrate) }},
+	{name: "scaling", field: "Scaling", instead: "nothing changes the count or the resources",
+		group: func(g *api.TaskGroup) bool { return g.Scaling != nil },
+		task:  func(t *api.Task) bool { return len(t.ScalingPolicies) > 0 }},
+	{name: "service", field: "Services", instead: "nothing is registered, checked or proxied",
+		group: func(g *api.TaskGroup) bool { return len(g.Services) > 0 },
+		task:  func(t *api.Task) bool { return len(t.Services) > 0 }},
+	{name: "consul", field: "Consul", instead: "no Consul token, namespace or partition is used",
+		job:   func(j *api.Job) bool { return deref(j.ConsulNamespace) != "" },
+		group: func(g *api.TaskGroup) bool { return g.Consul != nil },
+		task:  func(t *api.Task) bool { return t.Consul != nil }},
+	{name: "volume", field: "Volumes", instead: "placement ignores volumes and none is mounted",
+		group: func(g *api.TaskGroup) bool { return len(g.Volumes) > 0 }},
+
+	{name: "network mode", instead: "tasks share the host's network",
+		network: func(n *api.NetworkResource) bool { return n.Mode != "" && n.Mode != "host" }},
+	{name: "network dns, hostname and cni", instead: "tasks use the host's settings",
+		network: func(n *api.NetworkResource) bool { return n.DNS != nil || n.Hostname != "" || n.CNI != nil }},
+	{name: "port to", instead: "no port is mapped, so a task must listen on the host's port",
+		network: func(n *api.NetworkResource) bool {
+			return hasPort(n, func(p api.Port) bool { return p.To > 0 && p.To != p.Value })
+		}},
+
+	{name: "a driver other than raw_exec", field: "Driver", instead: "muster's nodes have no other, so the group stays unplaced",
+		task: func(t *api.Task) bool { return t.Driver != "" && t.Driver != "raw_exec" }},
+	{name: "template", field: "Templates", instead: "no file is rendered",
+		task: func(t *api.Task) bool { return len(t.Templates) > 0 }},
+	{name: "artifact", field: "Artifacts", instead: "nothing is downloaded",
+		task: func(t *api.Task) bool { return len(t.Artifacts) > 0 }},
+	{name: "vault", field: "Vault", instead: "the task gets no Vault token",
+		job:  func(j *api.Job) bool { return deref(j.VaultNamespace) != "" },
+		task: func(t *api.Task) bool { return t.Vault != nil }},
+	{name: "secret", field: "Secrets", instead: "no secret is fetched",
+		task: func(t *api.Task) bool { return len(t.Secrets) > 0 }},
+	{name: "identity", field: "Identity", instead: "the task gets no workload token",
+		task: func(t *api.Task) bool { id := deref(t.Identity); return id.Env || id.File || len(t.Identities) > 0 }},
+	{name: "action", field: "Actions", instead: "actions cannot be run",
+		task: func(t *api.Task) bool { return len(t.Actions) > 0 }},
+	{name: "schedule", field: "Schedule", instead: "the task runs at all hours",
+		task: func(t *api.Task) bool { return t.Schedule != nil }},
+	{name: "csi_plugin", field: "CSIPluginConfig", instead: "the task is not registered as a plugin",
+		task: func(t *api.Task) bool { return t.CSIPluginConfig != nil }},
+	{name: "dispatch_payload", field: "DispatchPayload", instead: "no file is written",
+		task: func(t *api.Task) bool { return t.DispatchPayload != nil }},
+	{name: "kind", field: "Kind", instead: "the task runs as an ordinary one",
+		task: func(t *api.Task) bool { return t.Kind != "" }},
+	{name: "cores", field: "Resources", instead: "neither cores nor CPU are reserved for the task; use cpu",
+		task: func(t *api.Task) bool { return deref(resources(t).Cores) != 0 }},
+	{name: "memory_max", field: "Resources", instead: "only memory counts",
+		task: func(t *api.Task) bool { return deref(resources(t).MemoryMaxMB) != 0 }},
+	{name: "resources secrets", field: "Resources", instead: "the memory is reserved, but the secrets folder is not limited to it",
+		task: func(t *api.Task) bool { return deref(resources(t).SecretsMB) != 0 }},
+	{name: "device", field: "Resources", instead: "placement ignores devices and none is reserved",
+		task: func(t *api.Task) bool { return len(resources(t).Devices) > 0 }},
+	{name: "numa", field: "Resources", instead: "placement ignores NUMA nodes",
+		task: func(t *api.Task) bool { return resources(t).NUMA != nil }},
+
+	// Nomad has retired these too.
+	{name: "max_client_disconnect, stop_after_client_disconnect and prevent_reschedule_on_lost", instead: "they are deprecated, and the disconnect block replaces them",
+		group: func(g *api.TaskGroup) bool {
+			return g.MaxClientDisconnect != nil || g.StopAfterClientDisconnect != nil || deref(g.PreventRescheduleOnLost) //nolint:staticcheck // to warn of them
+		}},
+	{name: "network mbits, device, cidr and ip", instead: "they are deprecated and have no effect",
+		network: func(n *api.NetworkResource) bool {
+			return n.Megabits() != 0 || n.Device != "" || n.CIDR != "" || n.IP != ""
+		}}, //nolint:staticcheck // to warn of them
+	{name: "resources disk and iops", field: "Resources", instead: "they are deprecated, and ephemeral_disk sets the disk",
+		task: func(t *api.Task) bool { return deref(resources(t).DiskMB) != 0 || deref(resources(t).IOPS) != 0 }}, //nolint:staticcheck // to warn of them
+	{name: "logs enabled", field: "LogConfig", instead: "it is deprecated, and only disabled turns logs off",
+		task: func(t *api.Task) bool { return deref(t.LogConfig).Enabled != nil }}, //nolint:staticcheck // to warn of it
+}
+
+func resources(t *api.Task) api.Resources { return deref(t.Resources) }
+
+func hasPort(n *api.NetworkResource, test func(api.Port) bool) bool {
+	return slices.ContainsFunc(n.ReservedPorts, test) || slices.ContainsFunc(n.DynamicPorts, test)
+}
+
+// wroteUpdate tells an author's block from the defaults in a job that was read back from the API.
+func wroteUpdate(u *api.UpdateStrategy) bool {
+	if u.Empty() || reflect.DeepEqual(u, api.DefaultUpdateStrategy()) {
+		return false
+	}
+	// A stored job keeps two fields at its top, and shows the others as zero.
+	return u.HealthCheck == nil || *u.HealthCheck != "" || deref(u.MaxParallel) != 1 || deref(u.Stagger) != 30*time.Second
+}
+
+func wroteMigrate(m *api.MigrateStrategy) bool {
+	return m != nil && !reflect.DeepEqual(m, api.DefaultMigrateStrategy())
+}
+
+// reportUnsupported gives one message for each feature that the job asks for, at the first place that does.
+func reportUnsupported(job *api.Job, origin *diag.Origin, report *diag.Report) {
+	for i := range unsupported {
+		f := &unsupported[i]
+		path, places := f.find(job)
+		if len(places) == 0 {
+			continue
+		}
+		const named = 3
+		where := strings.Join(places[:min(named, len(places))], ", ")
+		if len(places) > named {
+			where += fmt.Sprintf(" and %d more", len(places)-named)
+		}
+		if f.instead == "" {
+			report.Errorf(origin.Find(path), "muster does not support %s yet, and would run this job wrongly without it", f.name)
+		} else {
+			report.Warnf(origin.Find(path), "muster does not act on %s (in %s): %s", f.name, where, f.instead)
+		}
+	}
+}
+
+func (f *feature) find(job *api.Job) (first []diag.Step, places []string) {
+	found := func(place string, path ...diag.Step) {
+		if places = append(places, place); first == nil {
+			first = append(slices.Clone(path), diag.Step{Field: f.field})
+		}
+	}
+	if f.job != nil && f.job(job) {
+		found("the job")
+	}
+	for i, group := range job.TaskGroups {
+		inGroup := diag.Step{Field: "TaskGroups", Index: i}
+		if f.group != nil && f.group(group) {
+			found(fmt.Sprintf("group %q", deref(group.Name)), inGroup)
+		}
+		if f.network != nil && slices.ContainsFunc(group.Networks, f.network) {
+			found(fmt.Sprintf("group %q", deref(group.Name)), inGroup, diag.Step{Field: "Networks"})
+		}
+		for j, task := range group.Tasks {
+			if f.task != nil && f.task(task) || f.network != nil && slices.ContainsFunc(resources(task).Networks, f.network) {
+				found(fmt.Sprintf("task %q", task.Name), inGroup, diag.Step{Field: "Tasks", Index: j})
+			}
+		}
+	}
+	return first, places
+}
