@@ -1,10 +1,16 @@
 package node
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
+	"path/filepath"
+	"strconv"
 	"time"
 
+	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/fingerprint"
 	"github.com/muster/muster/internal/nodelink"
 )
 
@@ -26,7 +32,8 @@ type Config struct {
 	MaxKillTimeout                            time.Duration
 
 	// EnvDenylist names the agent's variables that tasks do not inherit, and
-	// UserDenylist the users that they may not ask for. Nil gives Nomad's defaults.
+	// UserDenylist the users that they may not ask for. Nil gives Nomad's defaults,
+	// by which no user is denied to raw_exec.
 	EnvDenylist, UserDenylist []string
 
 	RawExec bool // the driver is enabled
@@ -35,4 +42,47 @@ type Config struct {
 
 	Link   nodelink.Config // the node fills in Region and Secret
 	Logger *slog.Logger
+}
+
+func (c Config) withDefaults() (_ Config, err error) {
+	if c.StateDir == "" || c.AllocDir == "" {
+		return c, errors.New("a node needs a folder for its state and one for its allocations")
+	}
+	c.Region, c.Datacenter, c.Pool = cmp.Or(c.Region, "global"), cmp.Or(c.Datacenter, "dc1"), cmp.Or(c.Pool, model.DefaultPool)
+	c.MinDynamicPort, c.MaxDynamicPort = cmp.Or(c.MinDynamicPort, 20000), cmp.Or(c.MaxDynamicPort, 32000)
+	c.MaxKillTimeout = cmp.Or(c.MaxKillTimeout, 30*time.Second)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Link.Logger = cmp.Or(c.Link.Logger, c.Logger)
+	c.AllocDir, err = filepath.Abs(c.AllocDir)
+	return c, err
+}
+
+// fingerprint adds the configuration to what the machine says of itself.
+func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (model.Fingerprint, error) {
+	machine, err := fingerprint.Measure(fingerprint.Options{
+		AllocDir: c.AllocDir, NetworkInterface: c.NetworkInterface, CPUTotalCompute: c.CPUTotalCompute,
+		MemoryTotalMB: c.MemoryTotalMB, DiskTotalMB: c.DiskTotalMB, DiskFreeMB: c.DiskFreeMB,
+	})
+	if err != nil {
+		return model.Fingerprint{}, err
+	}
+	attributes := machine.Attributes
+	f := model.Fingerprint{
+		ID: id, Name: cmp.Or(c.Name, attributes["unique.hostname"]), Datacenter: c.Datacenter,
+		NodeClass: c.Class, NodePool: c.Pool, HTTPAddr: c.HTTPAddr,
+		Meta: model.NewLabels(c.Meta), Drivers: map[string]model.Driver{},
+		NodeResources: machine.Resources, ReservedResources: c.Reserved, NodeMaxAllocs: c.MaxAllocs,
+	}
+	f.NodeResources.MinDynamicPort, f.NodeResources.MaxDynamicPort = c.MinDynamicPort, c.MaxDynamicPort
+	for name, d := range drivers {
+		if f.Drivers[name] = d.Fingerprint(); f.Drivers[name].Detected {
+			attributes["driver."+name] = "1"
+		}
+	}
+	attributes["cpu.usablecompute"] = strconv.FormatInt(f.Capacity().CPU, 10)
+	if c.HTTPAddr != "" {
+		attributes["unique.advertise.address"] = c.HTTPAddr
+	}
+	f.Attributes = model.NewLabels(attributes)
+	return f, f.Validate()
 }

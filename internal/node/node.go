@@ -4,42 +4,117 @@ package node
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
+	"path/filepath"
+	"sync"
 
+	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/driver/rawexec"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/logs"
+	"github.com/muster/muster/internal/node/runner"
+	"github.com/muster/muster/internal/node/state"
+	"github.com/muster/muster/internal/node/taskenv"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/supervisor"
 )
 
 // A Node is the part of an agent that runs tasks.
-type Node struct{}
+type Node struct {
+	fingerprint model.Fingerprint
+	host        runner.Host
+	supervisor  *supervisor.Client
+	link        *nodelink.Client
+	watcher     logs.Watcher
+	logger      *slog.Logger
+	diskFailing bool // the state's writer's own
 
-// A LogQuery selects part of a task's log.
-type LogQuery struct {
-	Alloc           model.ID
-	Task, Stream    string
-	Follow, FromEnd bool
-	Offset          int64
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+	close  func() error
+
+	mu     sync.Mutex
+	allocs map[model.ID]*allocation
 }
 
-// Start restores the node's state and links it to its servers.
-func Start(config Config) (*Node, error) { return nil, errors.ErrUnsupported }
+// Start restores the node's state, adopts its tasks, and runs its link in the background.
+func Start(config Config) (*Node, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	// Tasks of other users have to pass through, but nobody needs to list it.
+	if err := errors.Join(os.MkdirAll(config.AllocDir, 0o711), os.Chmod(config.AllocDir, 0o711)); err != nil {
+		return nil, err
+	}
+	db, records, err := state.Open(config.StateDir, config.Ephemeral)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{logger: config.Logger, allocs: map[model.ID]*allocation{}}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.close = sync.OnceValue(n.shutDown)
+	config.Link.Region, config.Link.Secret = config.Region, db.Secret
+	n.link = nodelink.NewClient(config.Link, n)
+	db.Start(n.report)
 
-// Close ends the node.
-func (n *Node) Close() error { return errors.ErrUnsupported }
+	if n.supervisor, err = supervisor.Open(filepath.Join(config.StateDir, "supervisor"), config.Ephemeral, n.logger); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	n.host = runner.Host{
+		Env:      taskenv.Host{Node: &n.fingerprint, Region: config.Region, Inherited: taskenv.Inherit(config.EnvDenylist)},
+		AllocDir: config.AllocDir, Boot: supervisor.BootID(),
+		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist,
+		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
+		State:   db, Logger: n.logger,
+	}
+	if n.fingerprint, err = config.fingerprint(db.ID, n.host.Drivers); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	n.host.Gate = runner.NewGate(n.fingerprint.Capacity())
+	n.restore(records)
+	n.wg.Go(func() { n.link.Run(n.ctx) })
+	return n, nil
+}
+
+// Close ends the node. Its tasks keep running, unless it is ephemeral.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutDown() error {
+	n.mu.Lock()
+	n.cancel() // under the lock, so that Assign starts nothing more
+	n.mu.Unlock()
+	n.wg.Wait()
+	n.supervisor.Close()
+	n.watcher.Close()
+	return n.host.State.Close()
+}
 
 // ID names the node.
-func (n *Node) ID() model.ID { return model.ID{} }
+func (n *Node) ID() model.ID { return n.fingerprint.ID }
 
 // Link is the node's link to its servers.
-func (n *Node) Link() *nodelink.Client { return nil }
+func (n *Node) Link() *nodelink.Client { return n.link }
 
-// NumAllocs counts the allocations that the node holds.
-func (n *Node) NumAllocs() int { return 0 }
+// Fingerprint describes the node.
+func (n *Node) Fingerprint() model.Fingerprint { return n.fingerprint }
 
-// Logs streams a task's log.
-func (n *Node) Logs(ctx context.Context, q LogQuery, emit func(file string, offset int64, data []byte) error) error {
-	return errors.ErrUnsupported
+// report tells the servers what has been stored, so that a crash cannot take back
+// what they were told. If the disk fails they are told all the same.
+func (n *Node) report(records []*state.Record, err error) {
+	if err != nil && !n.diskFailing {
+		n.logger.Error("cannot write the node's state; running tasks go on, and new ones fail", "error", err)
+	}
+	n.diskFailing = err != nil
+	n.tell(records)
 }
 
-// Files opens an allocation's folder for reading.
-func (n *Node) Files(alloc model.ID) (*os.Root, error) { return nil, errors.ErrUnsupported }
+func (n *Node) tell(records []*state.Record) {
+	for _, record := range records {
+		if report, news := runner.Report(record); news {
+			n.link.Report(report)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+// Package driver says what a node asks of each way to run tasks.
+package driver
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/supervisor/logfile"
+)
+
+// A Driver runs tasks of one kind. Its runs outlive the agent.
+type Driver interface {
+	// Fingerprint says whether the driver can be used here.
+	Fingerprint() model.Driver
+	// Start starts a run. It is called only for an ID that Find does not know.
+	Start(ctx context.Context, task Task) (Run, error)
+	// Find returns the run that has the ID, or nil, whether it has ended or not.
+	Find(ctx context.Context, id string) Run
+	// Prune releases the runs that an earlier agent left and this one has no use for.
+	Prune(keep func(id string) bool)
+}
+
+// A Task is all that a driver needs to start one, with every ${...} resolved.
+type Task struct {
+	RunID      string
+	Config     map[string]any // its shape is the driver's
+	Env        map[string]string
+	Dir        string              // the task's folder
+	User       *syscall.Credential // nil for the driver's default
+	Resources  model.Resources
+	StopSignal syscall.Signal
+	Logs       Logs
+}
+
+// A Run is one start of a task.
+type Run interface {
+	Started() time.Time
+	// Done is closed when nothing of the run is left and its logs are in their files.
+	Done() <-chan struct{}
+	// Exit says how the run ended, once it is done.
+	Exit() Exit
+	// Stop signals the run and kills it at the deadline. Calling it again signals no more.
+	Stop(signal syscall.Signal, deadline time.Time)
+	LimitLogs(limits logfile.Limits)
+	// Release forgets the run. Until then Find returns it, in any later agent too.
+	Release()
+}
+
+// Every driver describes logs and exits as the supervisor does.
+type (
+	Logs = supervisor.Logs
+	Exit = supervisor.Exit
+)
+
+// A ConfigError says what is wrong with a task's config block.
+type ConfigError struct{ error }
+
+// BadConfig marks an error as the fault of the config block.
+func BadConfig(err error) error { return ConfigError{err} }
+
+// A Transient error is a failure to start that the restart policy may retry. No other is retried.
+type Transient struct{ Err error }
+
+func (t Transient) Error() string { return t.Err.Error() }
+
+// IsTransient reports whether a failure to start may pass.
+func IsTransient(err error) bool { return errors.As(err, new(Transient)) }

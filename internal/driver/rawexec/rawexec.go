@@ -1,0 +1,152 @@
+// Package rawexec runs a task as a plain process of the host, with no isolation.
+package rawexec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/supervisor"
+)
+
+// Name is the driver's name in job files.
+const Name = "raw_exec"
+
+// A Driver is raw_exec. When it is not enabled it still looks after the runs that it has.
+type Driver struct {
+	Enabled    bool
+	Supervisor *supervisor.Client
+}
+
+type config struct {
+	Command       string   `config:"command"`
+	Args          []string `config:"args"`
+	WorkDir       string   `config:"work_dir"`
+	DeniedEnvvars []string `config:"denied_envvars"`
+	OOMScoreAdj   int      `config:"oom_score_adj"`
+}
+
+func (c config) validate() error {
+	switch {
+	case c.Command == "":
+		return errors.New(`raw_exec needs the config key "command"`)
+	case c.WorkDir != "" && !filepath.IsAbs(c.WorkDir):
+		return fmt.Errorf("work_dir must be an absolute path, and %q is not", c.WorkDir)
+	case c.OOMScoreAdj < 0 || c.OOMScoreAdj > 1000:
+		return fmt.Errorf("oom_score_adj must be from 0 to 1000, not %d", c.OOMScoreAdj)
+	}
+	for _, pattern := range c.DeniedEnvvars {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("%q in denied_envvars is not a valid pattern", pattern)
+		}
+	}
+	return nil
+}
+
+// Fingerprint says whether the driver is enabled.
+func (d Driver) Fingerprint() model.Driver {
+	if !d.Enabled {
+		return model.Driver{HealthDescription: "disabled"}
+	}
+	return model.Driver{
+		Attributes: model.NewLabels(map[string]string{"driver." + Name: "true"}),
+		Detected:   true, Healthy: true, HealthDescription: "Healthy",
+	}
+}
+
+// Start has the supervisor start the task's command.
+func (d Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error) {
+	if !d.Enabled {
+		return nil, errors.New("raw_exec is disabled on this node")
+	}
+	c, err := driver.Decode[config](Name, task.Config)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.validate(); err != nil {
+		return nil, driver.BadConfig(err)
+	}
+	program, err := findCommand(task.Dir, c.Command)
+	if err != nil {
+		return nil, err
+	}
+	spec := supervisor.Spec{
+		Path: program, Args: append([]string{program}, c.Args...), Env: environ(task.Env, c.DeniedEnvvars),
+		Dir: task.Dir, User: task.User, OOMScoreAdj: c.OOMScoreAdj, StopSignal: task.StopSignal, Logs: task.Logs,
+	}
+	if c.WorkDir != "" {
+		spec.Dir = c.WorkDir
+	}
+	run, err := d.Supervisor.Start(ctx, task.RunID, spec)
+	if failure, ok := errors.AsType[*supervisor.StartError](err); ok && !failure.Permanent {
+		return nil, driver.Transient{Err: err}
+	} else if err != nil {
+		return nil, err
+	}
+	return run, nil
+}
+
+// Find returns a run that the supervisor knows.
+func (d Driver) Find(ctx context.Context, id string) driver.Run {
+	if run := d.Supervisor.Find(ctx, id); run != nil {
+		return run
+	}
+	return nil
+}
+
+// Prune releases the supervisor's runs that are not to be kept.
+func (d Driver) Prune(keep func(id string) bool) {
+	for _, run := range d.Supervisor.Runs() {
+		if !keep(run.ID()) {
+			run.Release()
+		}
+	}
+}
+
+// findCommand looks in the task's local folder, then in its own, then on the host.
+// A file of the task's is made executable, since templates and artifacts are not.
+func findCommand(dir, command string) (string, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	for _, name := range []string{filepath.Join("local", command), filepath.Join(".", command)} {
+		if info, err := root.Stat(name); err == nil && info.Mode().IsRegular() {
+			if info.Mode()&0o111 == 0 {
+				err = root.Chmod(name, info.Mode()|0o111)
+			}
+			return filepath.Join(dir, name), err
+		}
+	}
+	onHost := command
+	if !filepath.IsAbs(command) && filepath.Base(command) != command {
+		onHost = filepath.Join(dir, command) // such as ../alloc/run, which is not relative to the agent
+	}
+	program, err := exec.LookPath(onHost)
+	if errors.Is(err, os.ErrPermission) {
+		return "", fmt.Errorf("the command %q is not executable", command)
+	} else if err != nil {
+		return "", fmt.Errorf("the command %q was not found in the task's folder or on the node", command)
+	}
+	return program, nil
+}
+
+func environ(env map[string]string, denied []string) []string {
+	list := make([]string, 0, len(env))
+	for name, value := range env {
+		matches := func(pattern string) bool { ok, _ := path.Match(pattern, name); return ok }
+		if !slices.ContainsFunc(denied, matches) {
+			list = append(list, name+"="+value)
+		}
+	}
+	slices.Sort(list)
+	return list
+}

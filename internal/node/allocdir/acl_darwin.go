@@ -1,0 +1,5 @@
+package allocdir
+
+import "errors"
+
+func allow(string, []uint32) error { return errors.ErrUnsupported }

@@ -1,0 +1,124 @@
+package node
+
+import (
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/runner"
+	"github.com/muster/muster/internal/node/state"
+	"github.com/muster/muster/internal/nodelink"
+)
+
+// An allocation is a runner and its standing with the node.
+type allocation struct {
+	*runner.Runner
+	stopped chan struct{} // Run has returned
+	// Under the node's lock.
+	removed bool
+	again   *model.Alloc // assigned anew while it was being removed
+}
+
+func (n *Node) restore(records []*state.Record) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, record := range records {
+		n.allocs[record.Alloc.ID] = &allocation{Runner: runner.Restore(&n.host, record)}
+	}
+	for _, d := range n.host.Drivers {
+		d.Prune(func(text string) bool {
+			id, err := runner.ParseRunID(text)
+			return err == nil && n.allocs[id.Alloc] != nil && n.allocs[id.Alloc].Needs(id)
+		})
+	}
+	n.tell(records) // the last agent may not have got to it
+	for _, a := range n.allocs {
+		n.run(a)
+	}
+}
+
+func (n *Node) run(a *allocation) {
+	a.stopped = make(chan struct{})
+	n.wg.Go(func() {
+		defer close(a.stopped)
+		a.Run(n.ctx)
+	})
+}
+
+// Assign takes new and changed allocations, and those that the servers have forgotten.
+func (n *Node) Assign(allocs []*model.Alloc, removed []model.ID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ctx.Err() != nil {
+		return
+	}
+	for _, alloc := range allocs {
+		switch a := n.allocs[alloc.ID]; {
+		case a == nil:
+			n.add(alloc)
+		case a.removed:
+			a.again = alloc
+		default:
+			a.Update(alloc)
+		}
+	}
+	for _, id := range removed {
+		if a := n.allocs[id]; a != nil {
+			if a.again = nil; !a.removed {
+				a.removed = true
+				a.Discard()
+				n.wg.Go(func() { n.remove(a) })
+			}
+		}
+	}
+}
+
+func (n *Node) add(alloc *model.Alloc) {
+	if group := alloc.TaskGroup(); group == nil || len(group.Tasks) == 0 {
+		n.logger.Error("an allocation has no tasks", "alloc", alloc.ID, "group", alloc.Group)
+		n.link.Report(model.AllocReport{ID: alloc.ID, Status: model.AllocFailed})
+		return
+	}
+	a := &allocation{Runner: runner.New(&n.host, alloc)}
+	n.allocs[alloc.ID] = a
+	n.run(a)
+}
+
+// remove deletes an allocation once its tasks are dead. If the agent ends first, a server will tell the next.
+func (n *Node) remove(a *allocation) {
+	if <-a.stopped; n.ctx.Err() != nil {
+		return
+	}
+	a.Remove()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if delete(n.allocs, a.ID); a.again != nil && n.ctx.Err() == nil {
+		n.add(a.again)
+	}
+}
+
+// Held lists the allocations that the node has not been told to remove.
+func (n *Node) Held() []nodelink.Held {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	held := make([]nodelink.Held, 0, len(n.allocs))
+	for id, a := range n.allocs {
+		if !a.removed {
+			held = append(held, nodelink.Held{ID: id, Index: a.Index()})
+		}
+	}
+	return held
+}
+
+// NumAllocs counts the allocations that have a record here, ended ones included.
+func (n *Node) NumAllocs() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.allocs)
+}
+
+func (n *Node) find(id model.ID) (*allocation, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if a := n.allocs[id]; a != nil {
+		return a, nil
+	}
+	return nil, model.NotFoundf("Unknown allocation %q", id)
+}

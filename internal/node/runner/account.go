@@ -1,0 +1,50 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"syscall"
+)
+
+// An account is who a task runs as. The zero value is the agent's own.
+type account struct {
+	credential *syscall.Credential
+	env        map[string]string
+}
+
+// lookUpAccount finds a user by name or number.
+func (h *Host) lookUpAccount(name string) (account, error) {
+	if name == "" {
+		return account{}, nil
+	}
+	found, err := user.Lookup(name)
+	if err != nil {
+		if found, err = user.LookupId(name); err != nil {
+			return account{}, fmt.Errorf("this node has no user %q", name)
+		}
+	}
+	if slices.Contains(h.UserDenylist, found.Username) || slices.Contains(h.UserDenylist, found.Uid) {
+		return account{}, fmt.Errorf("this node does not let tasks run as the user %q", found.Username)
+	}
+	a := account{env: map[string]string{"USER": found.Username, "LOGNAME": found.Username, "HOME": found.HomeDir}}
+	if found.Uid == strconv.Itoa(os.Geteuid()) {
+		return a, nil
+	}
+	if os.Geteuid() != 0 {
+		return account{}, fmt.Errorf("the agent has to run as root to start a task as the user %q", name)
+	}
+	groups, _ := found.GroupIds() // without them the task can only do less
+	var ids []uint32
+	for _, text := range append([]string{found.Uid, found.Gid}, groups...) {
+		id, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return account{}, fmt.Errorf("the user %q has the invalid ID %q", name, text)
+		}
+		ids = append(ids, uint32(id))
+	}
+	a.credential = &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
+	return a, nil
+}

@@ -1,0 +1,98 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// A Gate holds back new allocations until those whose place they take have
+// stopped. The scheduler gives that place away as soon as it asks for the stop.
+type Gate struct {
+	mu      sync.Mutex
+	free    model.Capacity
+	inside  map[model.ID]*model.Alloc
+	ports   map[model.Address]int
+	waiting []waiter
+}
+
+type waiter struct {
+	alloc *model.Alloc
+	admit func()
+}
+
+// NewGate guards a node's capacity.
+func NewGate(capacity model.Capacity) *Gate {
+	return &Gate{free: capacity, inside: map[model.ID]*model.Alloc{}, ports: map[model.Address]int{}}
+}
+
+// Hold counts an allocation that is here already.
+func (g *Gate) Hold(alloc *model.Alloc) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.enter(alloc)
+}
+
+// Ask calls admit once the allocation fits. If that is not at once, it returns what is in the way.
+func (g *Gate) Ask(alloc *model.Alloc, admit func()) (obstacle string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if obstacle = g.obstacle(alloc); obstacle != "" {
+		g.waiting = append(g.waiting, waiter{alloc, admit})
+		return obstacle
+	}
+	g.enter(alloc)
+	admit()
+	return ""
+}
+
+// Leave frees an allocation's place, or ends its wait.
+func (g *Gate) Leave(id model.ID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if alloc, ok := g.inside[id]; ok {
+		delete(g.inside, id)
+		g.free = g.free.Plus(alloc.TaskGroup().Demand())
+		g.countPorts(alloc, -1)
+	}
+	g.waiting = slices.DeleteFunc(g.waiting, func(w waiter) bool {
+		if w.alloc.ID == id || g.obstacle(w.alloc) != "" {
+			return w.alloc.ID == id
+		}
+		g.enter(w.alloc)
+		w.admit()
+		return true
+	})
+}
+
+func (g *Gate) enter(alloc *model.Alloc) {
+	g.inside[alloc.ID] = alloc
+	g.free = g.free.Minus(alloc.TaskGroup().Demand())
+	g.countPorts(alloc, 1)
+}
+
+func (g *Gate) countPorts(alloc *model.Alloc, change int) {
+	for _, address := range alloc.Ports {
+		if g.ports[address] += change; g.ports[address] == 0 {
+			delete(g.ports, address)
+		}
+	}
+}
+
+func (g *Gate) obstacle(alloc *model.Alloc) string {
+	if g.inside[alloc.Previous] != nil {
+		return fmt.Sprintf("Waiting for the previous allocation, %s, to stop", alloc.Previous.Short())
+	}
+	for port := range alloc.BoundPorts() {
+		if g.ports[port.Address] > 0 && !port.Request.IgnoreCollision {
+			return fmt.Sprintf("Waiting for the allocation that has port %d to stop", port.Port)
+		}
+	}
+	// Disk does not count: a stop frees none.
+	if demand := alloc.TaskGroup().Demand(); len(g.inside) > 0 && (demand.CPU > g.free.CPU || demand.MemoryMB > g.free.MemoryMB) {
+		return "Waiting for other allocations to stop and free their CPU and memory"
+	}
+	return ""
+}

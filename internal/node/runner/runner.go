@@ -1,0 +1,226 @@
+// Package runner takes an allocation's tasks through their lives.
+//
+// All that matters about an allocation is in its state.Record. Each task has a
+// goroutine that waits for the record to permit its next step (see rules.go), so
+// an agent that restarts simply carries on from the record.
+package runner
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/allocdir"
+	"github.com/muster/muster/internal/node/state"
+	"github.com/muster/muster/internal/node/taskenv"
+)
+
+// A Host is what the runners of one node share.
+type Host struct {
+	Env            taskenv.Host
+	AllocDir       string
+	Boot           string
+	MaxKillTimeout time.Duration
+	UserDenylist   []string
+	Drivers        map[string]driver.Driver
+	State          *state.DB
+	Gate           *Gate
+	Logger         *slog.Logger
+}
+
+// A Runner looks after one allocation.
+type Runner struct {
+	ID  model.ID
+	Dir allocdir.Dir
+
+	host     *Host
+	accounts func() (map[string]account, error) // builds the folder, once
+
+	mu       sync.Mutex
+	now      situation
+	changed  chan struct{}
+	recorded *state.Commit // of a new allocation's first record
+}
+
+// New takes on an allocation that the node did not have.
+func New(host *Host, alloc *model.Alloc) *Runner {
+	record := state.Record{Alloc: withoutTasks(alloc), Boot: host.Boot}
+	for _, spec := range alloc.TaskGroup().Tasks {
+		t := state.Task{State: model.TaskState{Name: spec.Name, State: model.TaskPending}}
+		// If this node once had it and lost the record, what ended then must not run again.
+		if i := slices.IndexFunc(alloc.Tasks, func(s model.TaskState) bool { return s.Name == spec.Name }); i >= 0 &&
+			alloc.Tasks[i].State == model.TaskDead {
+			t.State = alloc.Tasks[i]
+		} else if note(&t, "Received", "Task received by client"); !alloc.Live() {
+			die(&t)
+		} else if err := host.unsupported(alloc.TaskGroup(), spec); err != nil {
+			failSetup(&t, err)
+		}
+		record.Tasks = append(record.Tasks, t)
+	}
+	r := newRunner(host, record)
+	r.recorded = r.update(func(*situation) {})
+	return r
+}
+
+// Restore carries on from a record. One that had begun keeps its room, so restore all before running any.
+func Restore(host *Host, record *state.Record) *Runner {
+	r := newRunner(host, *record)
+	r.now.Tasks = slices.Clone(record.Tasks)
+	if r.now.admitted = r.now.begun() && !r.now.finished(); r.now.admitted {
+		host.Gate.Hold(record.Alloc)
+	}
+	return r
+}
+
+func newRunner(host *Host, record state.Record) *Runner {
+	rebooted := record.Boot != host.Boot
+	r := &Runner{
+		ID: record.Alloc.ID, Dir: allocdir.Dir(allocdir.Dir(host.AllocDir).Path(record.Alloc.ID.String())),
+		host: host, now: situation{Record: record, rebooted: rebooted, unconfirmed: rebooted},
+	}
+	r.accounts = sync.OnceValues(r.buildFolder)
+	return r
+}
+
+// withoutTasks drops the server's copy of what the node knows better.
+func withoutTasks(alloc *model.Alloc) *model.Alloc {
+	bare := *alloc
+	bare.Tasks = nil
+	return &bare
+}
+
+// Run returns when every task is dead, or else when the context ends, which disturbs none of them.
+func (r *Runner) Run(ctx context.Context) {
+	now, _ := r.look()
+	if now.finished() {
+		return
+	}
+	defer r.host.Gate.Leave(r.ID)
+	if !now.admitted {
+		admit := func() { r.change(func(s *situation) { s.admitted = true }) }
+		if obstacle := r.host.Gate.Ask(now.Alloc, admit); obstacle != "" {
+			r.update(func(s *situation) {
+				for i := range s.Tasks {
+					note(&s.Tasks[i], "Task Setup", obstacle, "message", obstacle)
+				}
+			})
+		}
+	}
+	var wg sync.WaitGroup
+	for i := 1; i < len(now.Tasks); i++ {
+		wg.Go(func() { task{r, i}.live(ctx) })
+	}
+	task{r, 0}.live(ctx)
+	wg.Wait()
+}
+
+// Update takes the server's latest word on the allocation.
+func (r *Runner) Update(alloc *model.Alloc) {
+	if now, _ := r.look(); !now.unconfirmed && alloc.AllocModifyIndex == now.Alloc.AllocModifyIndex && alloc.Live() == now.Alloc.Live() {
+		return
+	}
+	r.update(func(s *situation) {
+		next := withoutTasks(alloc)
+		if !s.describes(next) { // only a new allocation can have other tasks
+			next.Job, next.Ports = s.Alloc.Job, s.Alloc.Ports
+		}
+		s.Alloc, s.Boot, s.unconfirmed = next, r.host.Boot, false
+		if delay := next.TaskGroup().ShutdownDelay; !next.Live() && s.StopAt == 0 && delay != nil && *delay > 0 {
+			s.delayShutdown(*delay)
+		}
+	})
+}
+
+// Discard stops the tasks for good, with no poststop task to follow. Call Remove once Run has returned.
+func (r *Runner) Discard() { r.change(func(s *situation) { s.discarded = true }) }
+
+// Remove deletes the folder, and then the record that says whose it is.
+func (r *Runner) Remove() {
+	if err := r.Dir.Remove(); err != nil {
+		r.host.Logger.Warn("cannot remove an allocation's folder", "alloc", r.ID, "error", err)
+	}
+	r.host.State.Delete(r.ID)
+}
+
+// Index is the AllocModifyIndex that the node has. After a reboot it is 0, so that a server says its word again.
+func (r *Runner) Index() uint64 {
+	now, _ := r.look()
+	if now.unconfirmed && !now.finished() {
+		return 0
+	}
+	return now.Alloc.AllocModifyIndex
+}
+
+// Task returns a task's spec, or nil, its state, and a channel that is closed at the next change.
+func (r *Runner) Task(name string) (*model.Task, model.TaskState, <-chan struct{}) {
+	now, changed := r.look()
+	for i, t := range now.Tasks {
+		if t.State.Name == name {
+			return now.spec(i), t.State, changed
+		}
+	}
+	return nil, model.TaskState{}, changed
+}
+
+// Needs reports whether a run is one that the record does not yet count as ended.
+func (r *Runner) Needs(id RunID) bool {
+	now, _ := r.look()
+	return id.Task < len(now.Tasks) && !now.dead(id.Task) && id.Number >= now.Tasks[id.Task].Run
+}
+
+// look returns the situation, which never changes, and a channel that is closed when there is a newer.
+func (r *Runner) look() (situation, <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.changed == nil {
+		r.changed = make(chan struct{})
+	}
+	return r.now, r.changed
+}
+
+// change makes the next situation from a copy of the last.
+func (r *Runner) change(edit func(*situation)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.now.Tasks = slices.Clone(r.now.Tasks)
+	edit(&r.now)
+	if r.changed != nil {
+		close(r.changed)
+		r.changed = nil
+	}
+}
+
+// update is a change that is stored, and then reported.
+func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
+	r.change(func(s *situation) {
+		edit(s)
+		commit = r.host.State.Save(new(s.Record))
+	})
+	return commit
+}
+
+// Report sums up a record for the servers. The status is terminal only when
+// every task is dead, since it tells them that the room is free. There is no
+// news of an allocation that they count as ended and that never ran here.
+func Report(record *state.Record) (_ model.AllocReport, news bool) {
+	report, now := model.AllocReport{ID: record.Alloc.ID}, situation{Record: *record}
+	failed, running := false, false
+	for _, t := range record.Tasks {
+		report.Tasks = append(report.Tasks, t.State)
+		failed, running = failed || t.State.Failed, running || t.State.State == model.TaskRunning
+	}
+	switch {
+	case now.finished() && failed:
+		report.Status = model.AllocFailed
+	case now.finished():
+		report.Status = model.AllocComplete
+	case running:
+		report.Status = model.AllocRunning
+	}
+	return report, now.begun() || !record.Alloc.Status.Terminal()
+}

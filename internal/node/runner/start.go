@@ -1,0 +1,149 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/allocdir"
+	"github.com/muster/muster/internal/node/state"
+	"github.com/muster/muster/internal/supervisor/logfile"
+)
+
+// start starts a run, or else records why it could not and returns nil.
+func (t task) start(ctx context.Context, id string) driver.Run {
+	t.change(func(s *situation) { // reported with what comes of it
+		if own := &s.Tasks[t.i]; own.Run == 0 && own.State.Restarts == 0 {
+			note(own, "Task Setup", "Building Task Directory", "message", "Building Task Directory")
+		}
+	})
+	now, _ := t.look()
+	spec := now.spec(t.i)
+	prepared, err := t.prepare(now.Alloc, spec, id)
+	if err != nil && !errors.As(err, new(driver.ConfigError)) {
+		t.edit(func(_ *situation, own *state.Task) { failSetup(own, err) })
+		return nil
+	}
+	var run driver.Run
+	if err == nil {
+		run, err = t.host.Drivers[spec.Driver].Start(ctx, prepared)
+	}
+	if err != nil && ctx.Err() == nil {
+		t.update(func(s *situation) { s.failStart(t.i, err) })
+	}
+	return run
+}
+
+func (t task) prepare(alloc *model.Alloc, spec *model.Task, id string) (prepared driver.Task, err error) {
+	if err := t.host.unsupported(alloc.TaskGroup(), spec); err != nil {
+		return prepared, err
+	}
+	// Nothing may exist that a later agent would not know to be its own.
+	if t.recorded != nil {
+		if err := t.recorded.Wait(); err != nil {
+			return prepared, fmt.Errorf("the node cannot record the allocation: %w", err)
+		}
+	}
+	accounts, err := t.accounts()
+	if err != nil {
+		return prepared, err
+	}
+	account := accounts[spec.Name]
+	env, err := t.host.Env.New(alloc, spec, t.Dir, account.env)
+	if err != nil {
+		return prepared, err
+	}
+	prepared = driver.Task{RunID: id, Env: env.Vars, Dir: t.Dir.Path(spec.Name), User: account.credential, Resources: spec.Resources}
+	prepared.StopSignal, _ = killSignal(spec)
+	if !spec.LogConfig.Disabled {
+		prepared.Logs = driver.Logs{
+			Root: string(t.Dir), Limits: logLimits(spec),
+			Stdout: allocdir.Log(spec.Name, "stdout"), Stderr: allocdir.Log(spec.Name, "stderr"),
+		}
+	}
+	if prepared.Config, err = env.Config(spec.Config); err != nil {
+		return prepared, driver.BadConfig(err)
+	}
+	return prepared, nil
+}
+
+// buildFolder returns the account of each task.
+func (r *Runner) buildFolder() (map[string]account, error) {
+	now, _ := r.look()
+	accounts, owners := map[string]account{}, map[string]*syscall.Credential{}
+	for _, spec := range now.Alloc.TaskGroup().Tasks {
+		account, err := r.host.lookUpAccount(spec.User)
+		if err != nil {
+			return nil, err
+		}
+		accounts[spec.Name], owners[spec.Name] = account, account.credential
+	}
+	if err := r.Dir.Build(owners); err != nil {
+		return nil, fmt.Errorf("cannot make the allocation's folder: %w", err)
+	}
+	return accounts, nil
+}
+
+// unsupported refuses a task that would run wrongly here.
+func (h *Host) unsupported(group *model.TaskGroup, spec *model.Task) error {
+	identity := spec.Identity != nil && (spec.Identity.Env || spec.Identity.File)
+	for _, other := range spec.Identities {
+		identity = identity || other.Env || other.File
+	}
+	for _, feature := range []struct {
+		name string
+		used bool
+	}{
+		{"a template", len(spec.Templates) > 0},
+		{"an artifact", len(spec.Artifacts) > 0},
+		{"a vault block", spec.Vault != nil},
+		{"a secret block", len(spec.Secrets) > 0},
+		{"a volume_mount", len(spec.VolumeMounts) > 0},
+		{"a dispatch_payload", spec.DispatchPayload != nil},
+		{"a csi_plugin", spec.CSIPluginConfig != nil},
+		{"an identity in its environment or a file", identity},
+		{"a device", len(spec.Resources.Devices) > 0},
+		{"reserved cores", spec.Resources.Cores > 0},
+		{"a schedule", spec.Schedule != nil},
+	} {
+		if feature.used {
+			return fmt.Errorf("the task has %s, which muster does not support yet", feature.name)
+		}
+	}
+	for _, network := range group.Networks {
+		if network.Mode != "" && network.Mode != "host" {
+			return fmt.Errorf("the group has the network mode %q, which muster does not support yet", network.Mode)
+		}
+	}
+	if h.Drivers[spec.Driver] == nil {
+		return fmt.Errorf("this node has no driver %q", spec.Driver)
+	}
+	_, err := killSignal(spec)
+	return err
+}
+
+// killSignal returns the default along with any error.
+func killSignal(spec *model.Task) (syscall.Signal, error) {
+	if spec.KillSignal == "" {
+		return syscall.SIGINT, nil
+	}
+	if signal := unix.SignalNum(strings.ToUpper(spec.KillSignal)); signal != 0 {
+		return signal, nil
+	}
+	return syscall.SIGINT, fmt.Errorf("the kill_signal %q is not a signal, such as SIGTERM", spec.KillSignal)
+}
+
+func (h *Host) killTimeout(spec *model.Task) time.Duration {
+	return min(spec.KillTimeout, h.MaxKillTimeout)
+}
+
+func logLimits(spec *model.Task) logfile.Limits {
+	return logfile.Limits{Files: max(1, spec.LogConfig.MaxFiles), FileSize: int64(max(1, spec.LogConfig.MaxFileSizeMB)) << 20}
+}

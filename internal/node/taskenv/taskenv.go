@@ -1,0 +1,139 @@
+// Package taskenv builds a task's environment, and resolves the ${...} that a job leaves for the node.
+package taskenv
+
+import (
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/allocdir"
+)
+
+// A Host is what a node adds to the environment of every task.
+type Host struct {
+	Node      *model.Fingerprint
+	Region    string
+	Inherited map[string]string
+}
+
+// Inherit returns the agent's environment without the denied names. Nil denies the usual credentials.
+func Inherit(denied []string) map[string]string {
+	if denied == nil {
+		denied = []string{
+			"MUSTER_TOKEN", "NOMAD_TOKEN", "NOMAD_LICENSE", "NOMAD_LICENSE_PATH",
+			"CONSUL_TOKEN", "CONSUL_HTTP_TOKEN", "CONSUL_HTTP_TOKEN_FILE", "CONSUL_LICENSE", "CONSUL_LICENSE_PATH",
+			"VAULT_TOKEN", "VAULT_LICENSE", "VAULT_LICENSE_PATH",
+			"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS",
+		}
+	}
+	env := map[string]string{}
+	for _, pair := range os.Environ() {
+		if name, value, ok := strings.Cut(pair, "="); ok && !slices.Contains(denied, name) {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// An Env is one task's variables.
+type Env struct {
+	Vars map[string]string
+
+	node   *model.Fingerprint
+	budget int // of bytes that references may still expand to
+}
+
+// New builds the environment. Later sources win: the agent's, the user's
+// account, the NOMAD_ variables, and the task's env block.
+func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, account map[string]string) (*Env, error) {
+	e := &Env{Vars: make(map[string]string, len(h.Inherited)+32), node: h.Node, budget: maxExpansion}
+	job := alloc.Job
+	maps.Copy(e.Vars, h.Inherited)
+	maps.Copy(e.Vars, account)
+	maps.Copy(e.Vars, map[string]string{
+		"NOMAD_ALLOC_DIR":      dir.Path(allocdir.Shared),
+		"NOMAD_TASK_DIR":       dir.Path(task.Name, "local"),
+		"NOMAD_SECRETS_DIR":    dir.Path(task.Name, "secrets"),
+		"NOMAD_ALLOC_ID":       alloc.ID.String(),
+		"NOMAD_SHORT_ALLOC_ID": alloc.ID.Short(),
+		"NOMAD_ALLOC_NAME":     alloc.Name(),
+		"NOMAD_ALLOC_INDEX":    strconv.Itoa(int(alloc.Index)),
+		"NOMAD_TASK_NAME":      task.Name,
+		"NOMAD_GROUP_NAME":     alloc.Group,
+		"NOMAD_JOB_ID":         job.ID,
+		"NOMAD_JOB_NAME":       job.Name,
+		"NOMAD_NAMESPACE":      job.Namespace,
+		"NOMAD_DC":             h.Node.Datacenter,
+		"NOMAD_REGION":         h.Region,
+		"NOMAD_CPU_LIMIT":      strconv.Itoa(task.Resources.CPU),
+		"NOMAD_CPU_CORES":      "",
+		"NOMAD_MEMORY_LIMIT":   strconv.Itoa(task.Resources.MemoryMB),
+	})
+	if job.ParentID != "" {
+		e.Vars["NOMAD_JOB_PARENT_ID"] = job.ParentID
+	}
+	for port := range alloc.BoundPorts() {
+		e.addPort(port, task)
+	}
+
+	defined := map[string]string{}
+	for _, meta := range []map[string]string{job.Meta, alloc.TaskGroup().Meta, task.Meta} {
+		keys := slices.Sorted(maps.Keys(meta))
+		for _, spell := range []func(string) string{strings.ToUpper, strings.Clone} {
+			for _, key := range keys {
+				defined[clean("NOMAD_META_"+spell(key))] = meta[key]
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(task.Env)) {
+		defined[clean(e.lenient(name, e.lookup))] = task.Env[name]
+	}
+	return e, e.define(defined)
+}
+
+func (e *Env) addPort(port model.BoundPort, task *model.Task) {
+	label, host := port.Request.Label, strconv.Itoa(int(port.Port))
+	if port.Task != nil && port.Task != task {
+		label = port.Task.Name + "_" + label
+	}
+	set := func(value string, kinds ...string) {
+		for _, kind := range kinds {
+			e.Vars[clean("NOMAD_"+kind+"_"+label)] = value
+		}
+	}
+	address, inside := net.JoinHostPort(port.IP, host), host
+	if port.Task == nil && port.Request.To > 0 {
+		inside = strconv.Itoa(port.Request.To)
+	}
+	set(port.IP, "IP")
+	set(address, "ADDR")
+	set(inside, "PORT")
+	switch port.Task {
+	case nil:
+		set(port.IP, "HOST_IP")
+		set(address, "HOST_ADDR")
+		set(host, "HOST_PORT")
+		set(inside, "ALLOC_PORT")
+	case task:
+		set(host, "HOST_PORT")
+		if strings.Contains(port.IP, ":") {
+			set(port.IP, "IPv6")
+		} else {
+			set(port.IP, "IPv4")
+		}
+	}
+}
+
+// clean turns into _ what cannot be in a variable's name.
+func clean(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '.' || '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' {
+			return r
+		}
+		return '_'
+	}, name)
+}
