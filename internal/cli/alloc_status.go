@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/cli/output"
+)
+
+// An allocView shows an allocation as the flags of `alloc status` direct.
+type allocView struct {
+	*remoteCall
+	format *output.Format
+	short  *bool
+}
+
+func allocStatus(c *remoteCall) func() error {
+	view := allocView{c, c.formatFlags(), c.Flags.Bool("short", false, "Show only the latest event of each task.")}
+	c.Flags.Ignore("stats", noStats)
+	c.Flags.Ignore("ui", noUI)
+	c.verboseFlag()
+	return func() error {
+		if len(c.Args) == 0 {
+			return printList(c, view.format, c.api.Allocations().List)
+		}
+		return view.show(c.Args[0])
+	}
+}
+
+func (v allocView) show(prefix string) error {
+	alloc, err := v.findAlloc(prefix)
+	switch {
+	case err != nil:
+		return err
+	case v.format.Chosen():
+		return v.format.Print(v.Out, alloc)
+	case *v.short:
+		v.brief(alloc)
+		return nil
+	}
+	v.Out.Fields(func(r *output.Record) { v.describe(r, alloc) })
+	resources := orZero(alloc.AllocatedResources)
+	if ports := resources.Shared.Ports; len(ports) > 0 {
+		v.Out.Heading("Allocation Addresses:")
+		output.Table(v.Out, ports, func(r *output.Record, port api.PortMapping) {
+			address := net.JoinHostPort(port.HostIP, strconv.Itoa(port.Value))
+			if port.To > 0 {
+				address += fmt.Sprintf(" -> %d", port.To)
+			}
+			r.Add("Label", "*"+port.Label)
+			r.Add("Dynamic", "yes") // Nomad says so of static ports too
+			r.Add("Address", address)
+		})
+	}
+	for _, name := range output.Keys(alloc.TaskStates) {
+		v.Out.Heading("Task %q is %q", name, alloc.TaskStates[name].State)
+		v.taskResources(orZero(resources.Tasks[name]), resources.Shared.DiskMB)
+		v.taskEvents(alloc.TaskStates[name])
+	}
+	if scores := orZero(alloc.Metrics).ScoreMetaData; v.verbose && len(scores) > 0 {
+		v.scores(scores)
+	}
+	return nil
+}
+
+func (v allocView) describe(r *output.Record, alloc *api.Allocation) {
+	r.Add("ID", alloc.ID)
+	r.Add("Eval ID", v.id(alloc.EvalID))
+	r.Add("Name", alloc.Name)
+	r.Add("Node ID", v.id(alloc.NodeID))
+	r.Add("Node Name", alloc.NodeName)
+	r.Add("Job ID", alloc.JobID)
+	r.Add("Job Version", orZero(orZero(alloc.Job).Version))
+	r.Add("Client Status", alloc.ClientStatus)
+	r.Add("Client Description", alloc.ClientDescription)
+	r.Add("Desired Status", alloc.DesiredStatus)
+	r.Add("Desired Description", alloc.DesiredDescription)
+	r.Add("Created", v.age(alloc.CreateTime))
+	r.Add("Modified", v.age(alloc.ModifyTime))
+	if alloc.NextAllocation != "" {
+		r.Add("Replacement Alloc ID", v.id(alloc.NextAllocation))
+	}
+	if metrics := alloc.Metrics; v.verbose && metrics != nil {
+		r.Add("Evaluated Nodes", metrics.NodesEvaluated)
+		r.Add("Filtered Nodes", metrics.NodesFiltered)
+		r.Add("Exhausted Nodes", metrics.NodesExhausted)
+		r.Add("Allocation Time", metrics.AllocationTime)
+		r.Add("Failures", metrics.CoalescedFailures)
+	}
+}
+
+func (v allocView) brief(alloc *api.Allocation) {
+	v.Out.Fields(func(r *output.Record) {
+		r.Add("ID", alloc.ID)
+		r.Add("Name", alloc.Name)
+		r.Add("Created", v.age(alloc.CreateTime))
+		r.Add("Modified", v.age(alloc.ModifyTime))
+	})
+	v.Out.Heading("Tasks")
+	output.Table(v.Out, tasksOf(alloc), func(r *output.Record, task *api.Task) {
+		state, last := orZero(alloc.TaskStates[task.Name]), &api.TaskEvent{}
+		if len(state.Events) > 0 {
+			last = state.Events[len(state.Events)-1]
+		}
+		r.Add("Name", task.Name)
+		r.Add("State", state.State)
+		r.Add("Last Event", last.Type)
+		r.Add("Time", output.Time(time.Unix(0, last.Time)))
+		r.Add("Lifecycle", cmp.Or(orZero(task.Lifecycle).Hook, "main"))
+	})
+}
+
+func (v allocView) taskResources(task api.AllocatedTaskResources, diskMB int64) {
+	var addresses []string
+	for _, network := range task.Networks {
+		for _, port := range slices.Concat(network.DynamicPorts, network.ReservedPorts) {
+			addresses = append(addresses, port.Label+": "+net.JoinHostPort(network.IP, strconv.Itoa(port.Value)))
+		}
+	}
+	v.Out.Linef("Task Resources:")
+	output.Row(v.Out, func(r *output.Record) {
+		r.Add("CPU", fmt.Sprintf("%d MHz", task.Cpu.CpuShares))
+		r.Add("Memory", output.Megabytes(task.Memory.MemoryMB))
+		r.Add("Disk", output.Megabytes(diskMB))
+		r.Add("Addresses", strings.Join(addresses, ", "))
+	})
+}
+
+func (v allocView) taskEvents(state *api.TaskState) {
+	v.Out.Linef("\nTask Events:")
+	v.Out.Fields(func(r *output.Record) {
+		r.Add("Started At", output.Time(state.StartedAt))
+		r.Add("Finished At", output.Time(state.FinishedAt))
+		r.Add("Total Restarts", state.Restarts)
+		r.Add("Last Restart", output.Time(state.LastRestart))
+	})
+	v.Out.Linef("\nRecent Events:")
+	slices.Reverse(state.Events)
+	output.Table(v.Out, state.Events, func(r *output.Record, event *api.TaskEvent) {
+		r.Add("Time", output.Time(time.Unix(0, event.Time)))
+		r.Add("Type", event.Type)
+		r.Add("Description", cmp.Or(event.DisplayMessage, event.Message))
+	})
+}
+
+func (v allocView) scores(nodes []*api.NodeScoreMeta) {
+	v.Out.Heading("Placement Metrics")
+	parts := output.Keys(nodes[0].Scores)
+	output.Table(v.Out, nodes, func(r *output.Record, node *api.NodeScoreMeta) {
+		r.Add("Node", node.NodeID)
+		for _, part := range parts {
+			r.Add(part, fmt.Sprintf("%.3g", node.Scores[part]))
+		}
+		r.Add("final score", fmt.Sprintf("%.3g", node.NormScore))
+	})
+}

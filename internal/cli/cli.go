@@ -1,0 +1,38 @@
+// Package cli holds muster's commands. Each noun has a file that lists its rows;
+// only a new noun needs a line in this one.
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/internal/cli/command"
+)
+
+func commands() []command.Command {
+	return slices.Concat(
+		allocCommands(),
+		evalCommands(),
+		jobCommands(),
+		nodeCommands(),
+		operatorCommands(),
+		poolCommands(),
+		simulateCommands(),
+		statusCommands(),
+		versionCommands(),
+	)
+}
+
+// Main runs a whole command line and returns its exit code.
+func Main(argv []string) int {
+	program := command.Program{Name: "muster", Summary: "Schedule workloads on one machine or many", Commands: commands()}
+	if filepath.Base(argv[0]) == "nomad" {
+		program.Name = "nomad"
+	}
+	args := argv[1:]
+	if len(args) == 1 && slices.Contains([]string{"-v", "-version", "--version"}, args[0]) {
+		args = []string{"version"}
+	}
+	return program.Run(args, os.Stdin, os.Stdout, os.Stderr)
+}

@@ -1,0 +1,150 @@
+// Package command finds the command that a command line names, parses its flags
+// and runs it. Help and suggestions are made from the same rows.
+package command
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/cli/output"
+)
+
+// A Command is a row of a program's table. One without Define only groups others.
+type Command struct {
+	Name    string // all its words, such as "node pool list"
+	Alias   string // a second name, if any
+	Args    string // such as "ALLOC [TASK]" or "FILE...", which also sets how many are taken
+	Summary string
+	Help    string // what the summary and the flags leave unsaid
+
+	// Define declares the command's flags on the call, and returns what to run once
+	// they are parsed. It also runs to make help, so it must do nothing else.
+	Define func(*Call) (run func() error)
+}
+
+// A Call is one run of a command.
+type Call struct {
+	Program  string
+	Command  *Command
+	Flags    *Flags
+	Args     []string // what follows the flags
+	In       io.Reader
+	Out, Err *output.Printer
+}
+
+// Warn prints warnings on standard error.
+func (c *Call) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		c.Err.Styledf(output.Yellow, "Warning: %s", warning)
+	}
+}
+
+// An Exit is the error of a command that has said what went wrong and has only its
+// exit code left to give. Any other error is printed, and gives 1.
+type Exit int
+
+func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// unknownCommand is the code that shells, and Nomad, give.
+const unknownCommand = 127
+
+// A Program is a name and its commands.
+type Program struct {
+	Name     string
+	Summary  string
+	Commands []Command
+}
+
+// Run runs a command line, given without the program's name, and returns its exit code.
+func (p *Program) Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if len(args) > 0 && args[0] == "help" {
+		args = append(slices.Clone(args[1:]), "-help")
+	}
+	cmd, args := p.find(args)
+	c := &Call{
+		Program: p.Name, Command: cmd, Flags: newFlags(),
+		In: stdin, Out: output.NewPrinter(stdout), Err: output.NewPrinter(stderr),
+	}
+	err := p.call(c, args)
+	if err == nil {
+		err = c.Out.Failure()
+	}
+	if code, ok := errors.AsType[Exit](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		c.Err.Styledf(output.Red, "%v", err)
+		return 1
+	}
+	return 0
+}
+
+// find returns the command that the most leading words name, and the other words.
+func (p *Program) find(args []string) (*Command, []string) {
+	found := &Command{Summary: p.Summary}
+	for len(args) > 0 && args[0] != "" {
+		name := strings.TrimPrefix(found.Name+" "+args[0], " ")
+		i := slices.IndexFunc(p.Commands, func(c Command) bool { return c.Name == name || c.Alias == name })
+		if i < 0 {
+			break
+		}
+		found, args = &p.Commands[i], args[1:]
+	}
+	return found, args
+}
+
+func (p *Program) call(c *Call, args []string) error {
+	if c.Command.Define == nil {
+		return p.explainGroup(c, args)
+	}
+	noColor, forceColor := colorFlags(c.Flags)
+	run := c.Command.Define(c)
+	err := c.Flags.parse(args)
+	for _, stream := range []*output.Printer{c.Out, c.Err} {
+		stream.Color = !*noColor && (*forceColor || stream.Terminal)
+	}
+	if errors.Is(err, flag.ErrHelp) {
+		p.help(c.Out, c)
+		return nil
+	}
+	c.Args = c.Flags.Args()
+	if err == nil {
+		err = c.Command.checkCount(len(c.Args))
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nRun \"%s -help\" for its usage", err, c.words())
+	}
+	c.Warn(c.Flags.warnings...)
+	return run()
+}
+
+func colorFlags(f *Flags) (no, force *bool) {
+	f.General(func() {
+		no = f.Bool("no-color", false, "Use no colour. Or set NO_COLOR or NOMAD_CLI_NO_COLOR.")
+		force = f.Bool("force-color", false, "Use colour in a pipe too. Or set NOMAD_CLI_FORCE_COLOR.")
+	})
+	*no = os.Getenv("NO_COLOR") != "" || os.Getenv("NOMAD_CLI_NO_COLOR") != ""
+	*force = os.Getenv("NOMAD_CLI_FORCE_COLOR") != ""
+	return no, force
+}
+
+func (c *Command) checkCount(given int) error {
+	names := strings.Fields(c.Args)
+	switch {
+	case given < len(names) && !strings.HasPrefix(names[given], "["):
+		return fmt.Errorf("missing argument %s", names[given])
+	case given > 0 && len(names) == 0:
+		return errors.New("this command takes no arguments")
+	case given > len(names) && !strings.Contains(c.Args, "..."):
+		return fmt.Errorf("too many arguments: expected %s", c.Args)
+	}
+	return nil
+}
+
+// words is the command as one types it.
+func (c *Call) words() string { return strings.TrimSpace(c.Program + " " + c.Command.Name) }

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/output"
+	"github.com/muster/muster/internal/cli/watch"
+)
+
+// A finder resolves what a user typed to the one object whose ID starts with it.
+type finder[T any] struct {
+	noun  string
+	list  watch.Query[[]T]
+	id    func(T) string
+	uuid  bool
+	table func(*output.Printer, []T) // shows the candidates if there are several
+}
+
+// noMatch is the error for a prefix that fits nothing.
+type noMatch struct{ noun, prefix string }
+
+func (e noMatch) Error() string {
+	return fmt.Sprintf("No %s(s) with prefix or ID %q found", e.noun, e.prefix)
+}
+
+func (f finder[T]) find(c *remoteCall, prefix string) (found T, err error) {
+	sent := prefix
+	if f.uuid {
+		if sent, err = f.uuidPrefix(prefix); err != nil {
+			return found, err
+		}
+	} else if prefix == "" { // as from an unset shell variable; it must not pick the only job
+		return found, noMatch{f.noun, prefix}
+	}
+	matches, _, err := f.list(&api.QueryOptions{Prefix: sent})
+	if err != nil {
+		return found, fmt.Errorf("looking for %s %q: %w", f.noun, prefix, err)
+	}
+	matches = slices.DeleteFunc(matches, func(m T) bool { return !strings.HasPrefix(f.id(m), prefix) })
+	if slices.ContainsFunc(matches, func(m T) bool { return f.id(m) == prefix }) {
+		matches = slices.DeleteFunc(matches, func(m T) bool { return f.id(m) != prefix })
+	}
+	switch len(matches) {
+	case 0:
+		return found, noMatch{f.noun, prefix}
+	case 1:
+		return matches[0], nil
+	}
+	c.Err.Linef("Prefix %q matched multiple %ss\n", prefix, f.noun)
+	f.table(c.Err, matches)
+	return found, command.Exit(1)
+}
+
+// uuidPrefix cuts a prefix to whole bytes, which is all that the API takes.
+func (f finder[T]) uuidPrefix(prefix string) (string, error) {
+	const shape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+	for i, r := range prefix {
+		if i >= len(shape) || (shape[i] == '-') != (r == '-') || !strings.ContainsRune("0123456789abcdef-", r) {
+			return "", noMatch{f.noun, prefix}
+		}
+	}
+	digits := len(prefix) - strings.Count(prefix, "-")
+	if digits < 2 {
+		return "", errors.New("an ID prefix needs at least two characters")
+	}
+	return strings.TrimSuffix(prefix[:len(prefix)-digits%2], "-"), nil
+}

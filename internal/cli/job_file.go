@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/jobspec"
+)
+
+// A jobReader reads job files as the flags direct.
+type jobReader struct {
+	*command.Call
+	json, strict   *bool
+	vars, varFiles *[]string
+}
+
+func jobFileFlags(c *command.Call) jobReader {
+	c.Flags.Refuse("hcl1", "job files are HCL 2")
+	c.Flags.Refuse("consul-namespace", "set the namespace in the job's consul block")
+	c.Flags.Refuse("vault-namespace", "set the namespace in the job's vault block")
+	return jobReader{
+		Call:     c,
+		json:     c.Flags.Bool("json", false, "Read the job as JSON, in the form that the API takes."),
+		strict:   c.Flags.Bool("hcl2-strict", true, "Refuse a value for a variable that the job does not declare. On by default."),
+		vars:     c.Flags.List("var", "Set a variable, as `name=value`. May be repeated."),
+		varFiles: c.Flags.List("var-file", "Set variables from this `file`. May be repeated."),
+	}
+}
+
+func (r jobReader) parse(path string) (*jobspec.Parsed, error) {
+	file, err := readFile(r.Call, path)
+	if err != nil {
+		return nil, err
+	}
+	source := jobspec.Source{File: file, JSON: *r.json, Vars: *r.vars, Env: os.Environ(), Strict: *r.strict, Dir: filepath.Dir(path)}
+	for _, path := range *r.varFiles {
+		if file, err = readFile(r.Call, path); err != nil {
+			return nil, err
+		}
+		source.VarFiles = append(source.VarFiles, file)
+	}
+	parsed, err := jobspec.Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	r.Warn(parsed.Warnings...)
+	return parsed, nil
+}
+
+// maxFileSize keeps a wrong path, such as a device, from filling memory. Each
+// format has a lower limit of its own.
+const maxFileSize = 256 << 20
+
+// readFile reads a file, or standard input if the path is "-".
+func readFile(c *command.Call, path string) (jobspec.File, error) {
+	name, source := "<stdin>", c.In
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return jobspec.File{}, err
+		}
+		defer file.Close()
+		name, source = path, file
+	}
+	body, err := io.ReadAll(io.LimitReader(source, maxFileSize+1))
+	if len(body) > maxFileSize {
+		err = fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
+	}
+	return jobspec.File{Name: name, Body: body}, err
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/cli/output"
+)
+
+// A wrappedJob is the form in which the API takes a job.
+type wrappedJob struct{ Job *api.Job }
+
+func jobRun(c *remoteCall) func() error {
+	var options api.RegisterOptions
+	files := jobFileFlags(c.Call)
+	detach := c.Flags.Bool("detach", false, "Print the evaluation's ID instead of following it.")
+	printOnly := c.Flags.Bool("output", false, "Print the job as JSON instead of submitting it.")
+	c.Flags.Uint64Var(&options.ModifyIndex, "check-index", 0, "Submit only if the job was last modified at this `index`; 0 means that it is new.")
+	c.Flags.IntVar(&options.EvalPriority, "eval-priority", 0, "The evaluation's `priority`, by default the job's.")
+	c.Flags.BoolVar(&options.PreserveCounts, "preserve-counts", false, "Keep the counts that the job's groups have now.")
+	c.Flags.BoolVar(&options.PreserveResources, "preserve-resources", false, "Keep the resources that the job's tasks have now.")
+	c.Flags.Ignore("policy-override", "muster has no Sentinel policies")
+	c.Flags.Ignore("ui", noUI)
+	c.verboseFlag()
+	return func() error {
+		parsed, err := files.parse(c.Args[0])
+		if err != nil {
+			return err
+		}
+		if *printOnly {
+			return c.Out.JSON(wrappedJob{parsed.Job})
+		}
+		// The server checks too and repeats the warnings, but knows no lines.
+		if _, err := parsed.Check(); err != nil {
+			return err
+		}
+		c.aimAt(parsed.Job)
+		options.EnforceIndex, options.Submission = c.given("check-index"), parsed.Submission
+		response, _, err := c.api.Jobs().RegisterOpts(parsed.Job, &options, nil)
+		if err != nil {
+			return fmt.Errorf("submitting the job: %w", err)
+		}
+		if response.Warnings != "" {
+			c.Warn(strings.TrimSpace(response.Warnings))
+		}
+		if response.EvalID != "" && !*detach {
+			return c.monitor(response.EvalID)
+		}
+		c.Out.Linef("Job registration successful")
+		if response.EvalID != "" {
+			c.Out.Linef("Evaluation ID: %s", response.EvalID)
+		}
+		return nil
+	}
+}
+
+// aimAt lets a job's own region and namespace win over the flags, as in Nomad.
+func (c *remoteCall) aimAt(job *api.Job) {
+	if region := orZero(job.Region); region != "" {
+		c.api.SetRegion(region)
+	}
+	if namespace := orZero(job.Namespace); namespace != "" {
+		c.api.SetNamespace(namespace)
+	}
+}
+
+func jobValidate(c *remoteCall) func() error {
+	files := jobFileFlags(c.Call)
+	return func() error {
+		parsed, err := files.parse(c.Args[0])
+		if err != nil {
+			return err
+		}
+		warnings, err := parsed.Check()
+		c.Warn(warnings...)
+		if err != nil {
+			return err
+		}
+		c.aimAt(parsed.Job)
+		switch response, _, err := c.api.Jobs().Validate(parsed.Job, nil); {
+		case unreachable(err):
+			c.Err.Linef("No agent answered, so the job was not checked against a cluster.")
+		case err != nil:
+			return fmt.Errorf("asking the agent: %w", err)
+		case response.Error != "":
+			return errors.New(response.Error)
+		}
+		c.Out.Styledf(output.Green, "Job validation successful")
+		return nil
+	}
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/output"
+	"github.com/muster/muster/internal/cli/watch"
+)
+
+// notPlaced is the exit code when the scheduler found no room for something.
+const notPlaced = command.Exit(2)
+
+// The marks that open a line of the monitor.
+const (
+	milestone = "==>"
+	detail    = "   "
+)
+
+func (c *remoteCall) stamped(mark, format string, args ...any) {
+	c.Out.Linef("%s %s: %s", mark, output.Time(time.Now()), fmt.Sprintf(format, args...))
+}
+
+// monitor follows an evaluation to its end and reports what it did.
+func (c *remoteCall) monitor(id string) error {
+	c.stamped(milestone, "Monitoring evaluation %q", c.id(id))
+	eval, err := c.awaitEval(id)
+	if err != nil {
+		return err
+	}
+	if c.Out.Terminal && !c.verbose {
+		err = c.showProgress(eval)
+	} else {
+		err = c.listPlacements(eval)
+	}
+	if err != nil {
+		return err
+	}
+
+	c.stamped(detail, "Evaluation status changed: %q -> %q", api.EvalStatusPending, eval.Status)
+	finished := fmt.Sprintf("Evaluation %q finished with status %q", c.id(id), eval.Status)
+	if len(eval.FailedTGAllocs) == 0 {
+		c.stamped(milestone, "%s", finished)
+		if eval.Status == api.EvalStatusFailed {
+			return fmt.Errorf("the evaluation failed: %s", eval.StatusDescription)
+		}
+		return nil
+	}
+	c.stamped(milestone, "%s but failed to place all allocations:", finished)
+	for _, group := range output.Keys(eval.FailedTGAllocs) {
+		c.stamped(detail, "%s", output.Shortfall(group, eval.FailedTGAllocs[group], "    "))
+	}
+	if eval.BlockedEval != "" {
+		c.stamped(detail, "%s", c.waitingForRoom(eval))
+	}
+	return notPlaced
+}
+
+func (c *remoteCall) waitingForRoom(eval *api.Evaluation) string {
+	return fmt.Sprintf("Evaluation %q waiting for additional capacity to place remainder", c.id(eval.BlockedEval))
+}
+
+func (c *remoteCall) awaitEval(id string) (*api.Evaluation, error) {
+	query := func(q *api.QueryOptions) (*api.Evaluation, *api.QueryMeta, error) {
+		return c.api.Evaluations().Info(id, q)
+	}
+	first := true
+	return watch.Until(context.Background(), query, func(eval *api.Evaluation) bool {
+		if first {
+			c.stamped(detail, "Evaluation triggered by job %q", eval.JobID)
+			first = false
+		}
+		return eval.Status != api.EvalStatusPending && eval.Status != api.EvalStatusBlocked
+	})
+}
+
+func (c *remoteCall) placements(eval *api.Evaluation) watch.Query[[]*api.AllocationListStub] {
+	return func(q *api.QueryOptions) ([]*api.AllocationListStub, *api.QueryMeta, error) {
+		q.Namespace = eval.Namespace
+		return c.api.Evaluations().Allocations(eval.ID, q)
+	}
+}
+
+func (c *remoteCall) listPlacements(eval *api.Evaluation) error {
+	allocs, _, err := c.placements(eval)(&api.QueryOptions{})
+	for _, alloc := range allocs {
+		verb := "created"
+		if alloc.CreateIndex < eval.CreateIndex {
+			verb = "modified"
+		}
+		c.stamped(detail, "Allocation %q %s: node %q, group %q", c.id(alloc.ID), verb, c.id(alloc.NodeID), alloc.TaskGroup)
+	}
+	return err
+}
+
+// showProgress keeps one line up to date until each allocation has had its first try.
+func (c *remoteCall) showProgress(eval *api.Evaluation) error {
+	drawn := false
+	_, err := watch.Until(context.Background(), c.placements(eval), func(allocs []*api.AllocationListStub) bool {
+		counts := map[string]int{}
+		for _, alloc := range allocs {
+			counts[progress(alloc)]++
+		}
+		line := fmt.Sprintf("%d placed", len(allocs))
+		for _, state := range output.Keys(counts) {
+			line += fmt.Sprintf(", %d %s", counts[state], state)
+		}
+		if len(allocs) > 0 {
+			c.Out.Redrawf("%s %s: %s", detail, output.Time(time.Now()), line)
+			drawn = true
+		}
+		return counts[api.AllocClientStatusPending] == 0
+	})
+	if drawn {
+		c.Out.Linef("")
+	}
+	return err
+}
+
+// progress is an allocation's status, but pending only while a first start is still to come.
+func progress(alloc *api.AllocationListStub) string {
+	if alloc.ClientStatus != api.AllocClientStatusPending {
+		return alloc.ClientStatus
+	}
+	if alloc.DesiredStatus != api.AllocDesiredStatusRun {
+		return "stopped"
+	}
+	for _, task := range alloc.TaskStates {
+		if task.Restarts > 0 {
+			return "restarting"
+		}
+	}
+	return alloc.ClientStatus
+}

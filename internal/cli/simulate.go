@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/simulate"
+)
+
+// maxSimulated is far above what one process can connect, and refuses a slip of the finger.
+const maxSimulated = 1_000_000
+
+func simulateCommands() []command.Command {
+	return []command.Command{
+		{Name: "simulate", Summary: "Try a cluster at scale without the machines"},
+		{
+			Name: "simulate nodes", Args: "[FILE]", Define: simulateNodes,
+			Summary: "Connect nodes that run nothing",
+			Help: "They report whatever is placed on them as running, until interrupted, so never add them to a cluster " +
+				"with real work. FILE is a JSON array of nodes in the form of GET /v1/node/ID.",
+		},
+	}
+}
+
+func simulateNodes(c *command.Call) func() error {
+	addresses := c.Flags.String("servers", "127.0.0.1:4647", "The servers' RPC `addresses`, between commas. By default 127.0.0.1:4647.")
+	count := c.Flags.Int("count", 0, "Make up this `number` of nodes instead of reading FILE.")
+	registerOnly := c.Flags.Bool("register-only", false, "Exit once the nodes are registered. They go down when their heartbeats are missed.")
+
+	load := func() ([]simulate.Node, error) {
+		switch {
+		case (len(c.Args) > 0) == (*count != 0):
+			return nil, errors.New("give either FILE or -count")
+		case *count < 0 || *count > maxSimulated:
+			return nil, fmt.Errorf("-count must be between 1 and %d", maxSimulated)
+		case *count > 0:
+			return simulate.Generate(*count), nil
+		}
+		file, err := readFile(c, c.Args[0])
+		if err != nil {
+			return nil, err
+		}
+		nodes, err := simulate.Load(file.Body)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+		return nodes, nil
+	}
+	return func() error {
+		nodes, err := load()
+		if err != nil {
+			return err
+		}
+		servers := strings.Split(*addresses, ",")
+		ctx, release := untilInterrupted()
+		defer release()
+		if !*registerOnly {
+			return simulate.Run(ctx, servers, nodes, slog.New(slog.NewTextHandler(c.Err, nil)))
+		}
+		if err := simulate.Register(ctx, servers, nodes); err != nil {
+			return err
+		}
+		c.Out.Linef("Registered %d nodes", len(nodes))
+		return nil
+	}
+}

@@ -1,0 +1,63 @@
+// Package watch follows what changes in an agent, through its HTTP API.
+package watch
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// A Query reads something that the API can block on.
+type Query[T any] func(*api.QueryOptions) (T, *api.QueryMeta, error)
+
+// Until runs the query now and again after each change, until done accepts a result.
+func Until[T any](ctx context.Context, query Query[T], done func(T) bool) (T, error) {
+	var index uint64
+	for {
+		result, meta, err := query((&api.QueryOptions{WaitIndex: index}).WithContext(ctx))
+		if err != nil || done(result) {
+			return result, err
+		}
+		index = max(meta.LastIndex, 1) // a table never yet written has index 0, which would not block
+	}
+}
+
+// Started reports whether a task has run, and so has logs.
+func Started(task *api.TaskState) bool { return task.StartedAt.After(time.Unix(0, 0)) }
+
+// Ended reports whether an allocation's node is done with it.
+func Ended(alloc *api.AllocationListStub) bool {
+	return (&api.Allocation{ClientStatus: alloc.ClientStatus}).ClientTerminalStatus()
+}
+
+// A Log is a part of one of a task's two streams.
+type Log struct {
+	Alloc  *api.Allocation
+	Task   string
+	Stream string // api.FSLogNameStdout or api.FSLogNameStderr
+	Origin string // api.OriginStart or api.OriginEnd
+	Offset int64
+	Follow bool
+}
+
+// Copy writes the log to w. After an error, the caller must end ctx to free the request.
+func (l Log) Copy(ctx context.Context, client *api.Client, w io.Writer) error {
+	query := (&api.QueryOptions{Namespace: l.Alloc.Namespace}).WithContext(ctx)
+	frames, failed := client.AllocFS().Logs(l.Alloc, l.Follow, l.Task, l.Stream, l.Origin, l.Offset, ctx.Done(), query)
+	var failure error
+	for failure == nil || len(frames) > 0 { // what arrived before a failure is still written
+		select {
+		case failure = <-failed:
+		case frame, ok := <-frames:
+			if !ok {
+				return nil
+			}
+			if _, err := w.Write(frame.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return failure
+}
