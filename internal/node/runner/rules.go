@@ -15,13 +15,14 @@ import (
 // when each task starts and stops. Tasks are named by their place in the record.
 type situation struct {
 	state.Record
+	specs       []*model.Task
 	admitted    bool // the node has room for it
 	rebooted    bool // the machine has, since the record was written
 	unconfirmed bool // and no server has spoken of it since
 	discarded   bool // the servers have forgotten it
 }
 
-func (s *situation) spec(i int) *model.Task { return s.Alloc.TaskGroup().Task(s.Tasks[i].State.Name) }
+func (s *situation) spec(i int) *model.Task { return s.specs[i] }
 
 func (s *situation) hook(i int) string {
 	if lifecycle := s.spec(i).Lifecycle; lifecycle != nil {
@@ -62,11 +63,19 @@ func (s *situation) begun() bool {
 	return !s.none(func(i int) bool { return s.started(i) || s.Tasks[i].Run > 0 })
 }
 
-// describes reports whether the record has the tasks of an allocation.
-func (s *situation) describes(alloc *model.Alloc) bool {
+// specsIn returns the specs of the record's tasks, or nil if an allocation has other tasks.
+func (s *situation) specsIn(alloc *model.Alloc) (specs []*model.Task) {
 	group := alloc.TaskGroup()
-	return group != nil && len(group.Tasks) == len(s.Tasks) &&
-		!slices.ContainsFunc(s.Tasks, func(t state.Task) bool { return group.Task(t.State.Name) == nil })
+	if group == nil || len(group.Tasks) != len(s.Tasks) {
+		return nil
+	}
+	for _, t := range s.Tasks {
+		specs = append(specs, group.Task(t.State.Name))
+	}
+	if slices.Contains(specs, nil) {
+		return nil
+	}
+	return specs
 }
 
 // mayStart reports whether nothing but its restart delay keeps a task from starting.

@@ -8,6 +8,7 @@ package runner
 import (
 	"context"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -70,7 +71,6 @@ func New(host *Host, alloc *model.Alloc) *Runner {
 // Restore carries on from a record. One that had begun keeps its room, so restore all before running any.
 func Restore(host *Host, record *state.Record) *Runner {
 	r := newRunner(host, *record)
-	r.now.Tasks = slices.Clone(record.Tasks)
 	if r.now.admitted = r.now.begun() && !r.now.finished(); r.now.admitted {
 		host.Gate.Hold(record.Alloc)
 	}
@@ -80,9 +80,10 @@ func Restore(host *Host, record *state.Record) *Runner {
 func newRunner(host *Host, record state.Record) *Runner {
 	rebooted := record.Boot != host.Boot
 	r := &Runner{
-		ID: record.Alloc.ID, Dir: allocdir.Dir(allocdir.Dir(host.AllocDir).Path(record.Alloc.ID.String())),
+		ID: record.Alloc.ID, Dir: allocdir.Dir(filepath.Join(host.AllocDir, record.Alloc.ID.String())),
 		host: host, now: situation{Record: record, rebooted: rebooted, unconfirmed: rebooted},
 	}
+	r.now.specs = r.now.specsIn(record.Alloc)
 	r.accounts = sync.OnceValues(r.buildFolder)
 	return r
 }
@@ -126,7 +127,9 @@ func (r *Runner) Update(alloc *model.Alloc) {
 	}
 	r.update(func(s *situation) {
 		next := withoutTasks(alloc)
-		if !s.describes(next) { // only a new allocation can have other tasks
+		if specs := s.specsIn(next); specs != nil {
+			s.specs = specs
+		} else { // only a new allocation can have other tasks
 			next.Job, next.Ports = s.Alloc.Job, s.Alloc.Ports
 		}
 		s.Alloc, s.Boot, s.unconfirmed = next, r.host.Boot, false

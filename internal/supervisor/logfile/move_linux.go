@@ -13,7 +13,7 @@ func move(pipe int, file *os.File, n int) (int, error) {
 	moved, err := unix.Splice(pipe, nil, int(file.Fd()), nil, n, unix.SPLICE_F_NONBLOCK)
 	switch err {
 	case nil:
-		return int(moved), nil //nolint:unconvert // its type depends on the architecture
+		return int(moved), nil
 	case unix.EINTR:
 		return move(pipe, file, n)
 	case unix.EAGAIN:
