@@ -69,6 +69,7 @@ type Alloc struct {
 	AllocModifyIndex uint64
 	CreateTime       Instant
 	ModifyTime       Instant
+	EndTime          Instant `msg:",omitempty"` // when the servers learnt of its end, by their own clock
 	Stamp
 }
 

@@ -58,8 +58,8 @@ func (z Address) Msgsize() (s int) {
 func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(19)
-	var zb0001Mask uint32 /* 19 bits */
+	zb0001Len := uint32(20)
+	var zb0001Mask uint32 /* 20 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
@@ -228,6 +228,13 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.ModifyTime.MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "ModifyTime")
+			return
+		}
+		// string "EndTime"
+		o = append(o, 0xa7, 0x45, 0x6e, 0x64, 0x54, 0x69, 0x6d, 0x65)
+		o, err = z.EndTime.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "EndTime")
 			return
 		}
 		// string "Stamp"
@@ -445,6 +452,12 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "ModifyTime")
 				return
 			}
+		case "EndTime":
+			bts, err = z.EndTime.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "EndTime")
+				return
+			}
 		case "Stamp":
 			bts, err = z.Stamp.UnmarshalMsg(bts)
 			if err != nil {
@@ -477,7 +490,7 @@ func (z *Alloc) Msgsize() (s int) {
 	for za0003 := range z.Reschedules {
 		s += z.Reschedules[za0003].Msgsize()
 	}
-	s += 17 + msgp.Uint64Size + 11 + z.CreateTime.Msgsize() + 11 + z.ModifyTime.Msgsize() + 6 + z.Stamp.Msgsize()
+	s += 17 + msgp.Uint64Size + 11 + z.CreateTime.Msgsize() + 11 + z.ModifyTime.Msgsize() + 8 + z.EndTime.Msgsize() + 6 + z.Stamp.Msgsize()
 	return
 }
 

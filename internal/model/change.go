@@ -1,12 +1,20 @@
 package model
 
-import (
-	"reflect"
-)
+import "reflect"
 
 // Equal reports whether two specs ask for the same. An absent list or map equals an empty one.
 func (j *JobSpec) Equal(other *JobSpec) bool {
 	return same(reflect.ValueOf(j), reflect.ValueOf(other), false)
+}
+
+// Equal reports whether two fingerprints say the same.
+func (f *Fingerprint) Equal(other *Fingerprint) bool {
+	return same(reflect.ValueOf(f), reflect.ValueOf(other), false)
+}
+
+// Equal reports whether two reports say the same.
+func (r *AllocReport) Equal(other *AllocReport) bool {
+	return same(reflect.ValueOf(r), reflect.ValueOf(other), false)
 }
 
 // Restarts reports whether taking a group from one spec to the next needs its tasks restarted.
@@ -23,7 +31,9 @@ func same(a, b reflect.Value, skipInPlace bool) bool {
 		return a.IsValid() == b.IsValid() && !a.IsValid()
 	}
 	switch a.Kind() {
-	case reflect.Pointer, reflect.Interface:
+	case reflect.Pointer:
+		return a.Equal(b) || same(a.Elem(), b.Elem(), skipInPlace)
+	case reflect.Interface:
 		return same(a.Elem(), b.Elem(), skipInPlace)
 	case reflect.Struct:
 		for i := range a.NumField() {

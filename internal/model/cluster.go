@@ -6,6 +6,8 @@ package model
 type Cluster struct {
 	ID         ID
 	CreateTime Instant
+	// SigningKey is the seed of the Ed25519 key that stands for the cluster.
+	SigningKey [32]byte `json:"-"`
 	// FormatLevel is the highest level of commands that the log may hold.
 	FormatLevel int
 	Stamp

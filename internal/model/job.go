@@ -60,6 +60,10 @@ type Job struct {
 	Stamp
 }
 
+// Owns reports whether an allocation under the job's name is its own, rather than
+// left by a purged job of the same name.
+func (j *Job) Owns(alloc *Alloc) bool { return alloc.Job.JobModifyIndex >= j.CreateIndex }
+
 // A Submission is the source that a version was made from.
 type Submission struct {
 	Namespace      string

@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hashicorp/raft"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/muster/muster/internal/store"
+)
+
+// An Archive is a backup of the whole state. Its wrapping is Nomad's, so that the
+// same tools can check it: a gzipped tar of meta.json, state.bin and SHA256SUMS.
+type Archive struct {
+	Index  uint64
+	SHA256 []byte // of all that WriteTo writes
+
+	meta    []byte
+	state   *os.File
+	size    int64
+	sum     []byte // of the state
+	created time.Time
+}
+
+// Archive saves the latest state. Close the result.
+func (c *Cluster) Archive() (_ *Archive, err error) {
+	state := c.Store.Snapshot()
+	a := &Archive{Index: state.Index, created: time.Now()}
+	// The size and the checksums go before the data, which must not have to fit in memory.
+	if a.state, err = os.CreateTemp(c.config.Dir, "archive"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = a.Close()
+		}
+	}()
+	hash := sha256.New()
+	counted := &countingWriter{Writer: io.MultiWriter(a.state, hash)}
+	if err := errors.Join(os.Remove(a.state.Name()), store.Save(state, counted)); err != nil {
+		return nil, err
+	}
+	a.size, a.sum = counted.n, hash.Sum(nil)
+	term := c.raft.CurrentTerm()
+	if a.meta, err = json.Marshal(raft.SnapshotMeta{
+		Version: raft.SnapshotVersionMax, ID: fmt.Sprintf("%d-%d-%d", term, a.Index, a.created.UnixMilli()),
+		Index: a.Index, Term: term, Size: a.size, Configuration: c.raft.GetConfiguration().Configuration(),
+	}); err != nil {
+		return nil, err
+	}
+	hash.Reset()
+	if _, err := a.WriteTo(hash); err != nil {
+		return nil, err
+	}
+	a.SHA256 = hash.Sum(nil)
+	return a, nil
+}
+
+// WriteTo writes the archive, the same each time.
+func (a *Archive) WriteTo(to io.Writer) (int64, error) {
+	counted := &countingWriter{Writer: to}
+	zipped, err := gzip.NewWriterLevel(counted, gzip.NoCompression) // the state is compressed already
+	if err != nil {
+		return 0, err
+	}
+	files := tar.NewWriter(zipped)
+	add := func(name string, size int64, content io.ReaderAt) error {
+		if err := files.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: size, ModTime: a.created}); err != nil {
+			return err
+		}
+		_, err := io.Copy(files, io.NewSectionReader(content, 0, size))
+		return err
+	}
+	sums := fmt.Appendf(nil, "%x  meta.json\n%x  state.bin\n", sha256.Sum256(a.meta), a.sum)
+	err = errors.Join(
+		add("meta.json", int64(len(a.meta)), bytes.NewReader(a.meta)),
+		add("state.bin", a.size, a.state),
+		add("SHA256SUMS", int64(len(sums)), bytes.NewReader(sums)),
+		files.Close(), zipped.Close(),
+	)
+	return counted.n, err
+}
+
+// Close frees the archive's space on disk.
+func (a *Archive) Close() error { return a.state.Close() }

@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// A disk is all that a server keeps in its folder.
+type disk struct {
+	log       *safeLog
+	snapshots *raft.FileSnapshotStore
+	serverID  raft.ServerID
+}
+
+const keptSnapshots = 2
+
+func openDisk(dir string, logger hclog.Logger, fail func(error)) (d *disk, err error) {
+	if _, err := os.Stat(filepath.Join(dir, "raft")); err == nil {
+		return nil, fmt.Errorf("%s holds the state of a Nomad server, which muster cannot read: give muster a data_dir of its own", dir)
+	}
+	logDir := filepath.Join(dir, "log")
+	if err := os.MkdirAll(logDir, 0o700); err != nil {
+		return nil, err
+	}
+	d = new(disk)
+	if d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, logger); err != nil {
+		return nil, err
+	}
+	if d.log, err = openLog(logDir, logger, fail); err != nil {
+		return nil, fmt.Errorf("cannot open the log in %s: %w", logDir, err)
+	}
+	if d.serverID, err = identify(d.log); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// identify keeps the server's ID beside its votes: one that has lost those must not keep its name.
+func identify(stable raft.StableStore) (raft.ServerID, error) {
+	key := []byte("ServerID")
+	id, err := stable.Get(key)
+	if err == nil && len(id) == 0 {
+		id = []byte(model.NewID().String())
+		err = stable.Set(key, id)
+	}
+	return raft.ServerID(id), err
+}
+
+func (d *disk) Close() error { return d.log.Close() }

@@ -1,0 +1,145 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	wal "github.com/hashicorp/raft-wal"
+	"github.com/hashicorp/raft-wal/fs"
+	"github.com/hashicorp/raft-wal/metadb"
+	"github.com/hashicorp/raft-wal/segment"
+	"github.com/hashicorp/raft-wal/types"
+)
+
+// segmentSize is how much disk the log claims at a time.
+const segmentSize = 16 << 20
+
+// A safeLog is raft-wal made to notice damage. By itself that verifies no checksum
+// when it reads, and takes a damaged entry for the end of the log.
+type safeLog struct {
+	*wal.WAL
+	meta *metadb.BoltMetaDB
+	// synced holds an index that the log is known to have reached. It is written after
+	// each sync and not synced itself, so it can lag but never lead.
+	synced *os.File
+	// fail stops the server: after a failed write, what is on the disk is unknown.
+	fail func(error)
+}
+
+func openLog(dir string, logger hclog.Logger, fail func(error)) (l *safeLog, err error) {
+	l = &safeLog{meta: new(metadb.BoltMetaDB), fail: func(err error) {
+		fail(fmt.Errorf("cannot write the log in %s: %w", dir, err))
+	}}
+	l.WAL, err = wal.Open(dir, wal.WithMetaStore(l.meta), wal.WithLogger(logger), wal.WithSegmentSize(segmentSize),
+		wal.WithSegmentFiler(segment.NewFiler(dir, segmentFiles{fs.New(), l.fail})))
+	if err != nil {
+		return nil, errors.Join(err, l.meta.Close())
+	}
+	if l.synced, err = os.OpenFile(filepath.Join(dir, "synced"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, errors.Join(err, l.WAL.Close(), l.meta.Close())
+	}
+	if err := l.verify(); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *safeLog) verify() error {
+	first, errFirst := l.FirstIndex()
+	last, errLast := l.LastIndex()
+	var mark [8]byte
+	if _, err := l.synced.ReadAt(mark[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if synced := binary.BigEndian.Uint64(mark[:]); synced > last {
+		return fmt.Errorf("it is damaged: entries %d to %d were acknowledged and cannot be read; "+
+			"restore a backup, or delete %s to go on without them", last+1, synced, l.synced.Name())
+	}
+	for index := max(first, 1); index <= last; index++ {
+		if err := l.GetLog(index, new(raft.Log)); err != nil {
+			return fmt.Errorf("it is damaged; restore a backup: %w", err)
+		}
+	}
+	return errors.Join(errFirst, errLast)
+}
+
+func checksum(entry *raft.Log) []byte {
+	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, entry.Data))
+}
+
+func (l *safeLog) GetLog(index uint64, entry *raft.Log) (err error) {
+	// The library's decoder trusts the lengths that it reads.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("entry %d: %v", index, fault)
+		}
+	}()
+	if err := l.WAL.GetLog(index, entry); err != nil {
+		return err
+	}
+	if entry.Index != index || !bytes.Equal(entry.Extensions, checksum(entry)) {
+		return fmt.Errorf("the checksum of entry %d does not match", index)
+	}
+	entry.Extensions = nil
+	return nil
+}
+
+func (l *safeLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+func (l *safeLog) StoreLogs(entries []*raft.Log) error {
+	summed := make([]*raft.Log, len(entries))
+	for i, entry := range entries {
+		summed[i] = new(*entry)
+		summed[i].Extensions = checksum(entry)
+	}
+	err := l.WAL.StoreLogs(summed)
+	if err == nil && len(entries) > 0 {
+		err = l.mark(entries[len(entries)-1].Index)
+	}
+	if err != nil {
+		l.fail(err)
+	}
+	return err
+}
+
+func (l *safeLog) DeleteRange(first, last uint64) error {
+	if end, err := l.LastIndex(); err != nil || last >= end {
+		if err := errors.Join(err, l.mark(0), l.synced.Sync()); err != nil {
+			return err
+		}
+	}
+	return l.WAL.DeleteRange(first, last)
+}
+
+func (l *safeLog) mark(index uint64) error {
+	_, err := l.synced.WriteAt(binary.BigEndian.AppendUint64(nil, index), 0)
+	return err
+}
+
+func (l *safeLog) Close() error { return errors.Join(l.WAL.Close(), l.meta.Close(), l.synced.Close()) }
+
+// segmentFiles reports a full disk, which the library meets in the background and only logs.
+type segmentFiles struct {
+	types.VFS
+	fail func(error)
+}
+
+func (s segmentFiles) Create(dir, name string, size uint64) (types.WritableFile, error) {
+	file, err := s.VFS.Create(dir, name, size)
+	if err != nil {
+		s.fail(err)
+		if !errors.Is(err, os.ErrExist) {
+			_ = os.Remove(filepath.Join(dir, name)) // or the next start would take it for a segment
+		}
+	}
+	return file, err
+}

@@ -1,0 +1,178 @@
+// Package fleet is the leader's end of the node link: it registers nodes, sends
+// each its allocations, stores their reports, and notices when one goes silent.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
+)
+
+// Config holds what a hub needs of its server.
+type Config struct {
+	Region     string
+	Store      *store.Store
+	Servers    func() []string // the region's RPC addresses
+	Heartbeats Heartbeats
+	Logger     *slog.Logger
+}
+
+// A Hub holds the links of a region's nodes while its server leads.
+type Hub struct {
+	config   Config
+	arrivals chan net.Conn
+
+	mu    sync.Mutex
+	links map[model.ID]*link
+	calls map[model.ID]chan net.Conn
+}
+
+// NewHub returns a hub that takes links only during Run.
+func NewHub(config Config) *Hub {
+	return &Hub{config: config, arrivals: make(chan net.Conn), links: map[model.ID]*link{}, calls: map[model.ID]chan net.Conn{}}
+}
+
+// Admit takes over a connection from a node, or closes it if no term begins in time.
+func (h *Hub) Admit(ctx context.Context, conn net.Conn) {
+	select {
+	case h.arrivals <- conn:
+		return
+	case <-ctx.Done():
+	case <-time.After(nodelink.Patience):
+	}
+	_ = conn.Close()
+}
+
+// A term is the hub during one leadership.
+type term struct {
+	*Hub
+	log      store.Writer
+	liveness *liveness
+	running  sync.WaitGroup
+}
+
+// Run is the hub's controller.
+func (h *Hub) Run(ctx context.Context, log store.Writer) error {
+	t := &term{Hub: h, log: log, liveness: newLiveness()}
+	defer t.running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	failed := make(chan error, 1)
+	t.running.Go(func() { failed <- t.liveness.run(ctx, log, h.config.Logger) })
+
+	feed := h.config.Store.Follow()
+	t.expectAll(feed.Snapshot())
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-failed:
+			return err
+		case conn := <-h.arrivals:
+			t.running.Go(func() { t.serve(ctx, nodelink.Conn{Conn: conn}) })
+		case <-feed.Ready():
+			for commit := range feed.Commits() {
+				t.relay(commit)
+			}
+		}
+	}
+}
+
+// expectAll gives every ready node the time to find this leader: an election is no fault of theirs.
+func (t *term) expectAll(state *store.Snapshot) {
+	beats := t.config.Heartbeats
+	patience := max(beats.FailoverTTL, beats.ttl(store.Nodes.Len(state))) + beats.Grace
+	for node := range store.Nodes.All(state) {
+		if node.Status == model.NodeReady {
+			t.liveness.expect(node.ID, patience)
+		}
+	}
+}
+
+// relay tells each link what a commit means to its node.
+func (t *term) relay(commit *table.Commit) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if commit.Restored {
+		t.expectAll(commit.Snapshot)
+		for _, l := range t.links {
+			l.hangUp()
+		}
+	}
+	for _, change := range store.Nodes.Changes(commit) {
+		// A node that is still there comes back, and registers again.
+		if l := t.links[change.Row().ID]; l != nil && (change.New == nil || change.New.Status != model.NodeReady && change.Old.Status == model.NodeReady) {
+			l.hangUp()
+		}
+	}
+	changed := map[*link][]model.ID{}
+	for _, change := range store.Allocs.Changes(commit) {
+		alloc := change.Row()
+		if l := t.links[alloc.NodeID]; l != nil && (change.New == nil || alloc.AllocModifyIndex == change.Index) {
+			changed[l] = append(changed[l], alloc.ID)
+		}
+	}
+	for l, ids := range changed {
+		l.post(func(o *outgoing) { o.add(ids...) })
+	}
+}
+
+// attach makes the link its node's only one, until the function returned is called.
+func (h *Hub) attach(l *link) (detach func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if older := h.links[l.node]; older != nil {
+		older.hangUp()
+	}
+	h.links[l.node] = l
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.links[l.node] == l {
+			delete(h.links, l.node)
+		}
+	}
+}
+
+// Dial returns a connection on which the node serves HTTP.
+func (h *Hub) Dial(ctx context.Context, node model.ID) (net.Conn, error) {
+	call, answer := model.NewID(), make(chan net.Conn, 1)
+	h.mu.Lock()
+	l := h.links[node]
+	if l != nil {
+		h.calls[call] = answer
+		l.post(func(o *outgoing) { o.calls = append(o.calls, call) })
+	}
+	h.mu.Unlock()
+	if l == nil {
+		return nil, model.Unavailablef("No path to node: %s is not connected", node.Short())
+	}
+	ctx, cancel := context.WithTimeout(ctx, nodelink.Patience)
+	defer cancel()
+	select {
+	case conn := <-answer:
+		return conn, nil
+	case <-ctx.Done():
+		if h.claim(call) == nil { // the answer is on its way after all
+			return <-answer, nil
+		}
+		return nil, errors.Join(model.Unavailablef("No path to node: %s does not answer", node.Short()), ctx.Err())
+	}
+}
+
+// claim takes a call off the list. Only whoever gets it may answer.
+func (h *Hub) claim(call model.ID) chan net.Conn {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	answer := h.calls[call]
+	delete(h.calls, call)
+	return answer
+}

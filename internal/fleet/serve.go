@@ -1,0 +1,141 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/store"
+)
+
+// serve handles one connection from its first message to its end.
+func (t *term) serve(ctx context.Context, conn nodelink.Conn) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	keepOpen := context.AfterFunc(ctx, func() { _ = conn.Close() })
+
+	var first nodelink.Up
+	if conn.Receive(&first, nodelink.Patience) != nil {
+		return
+	}
+	if first.Hello == nil {
+		if conn.SetDeadline(time.Time{}) == nil {
+			if answer := t.claim(first.Answer); answer != nil {
+				keepOpen()
+				answer <- conn.Conn
+			}
+		}
+		return
+	}
+	l := &link{node: first.Hello.Fingerprint.ID, conn: conn, state: t.config.Store, hangUp: hangUp, sending: true}
+	err := t.converse(ctx, l, first.Hello)
+	if errors.Is(err, model.ErrInvalid) || errors.Is(err, model.ErrForbidden) {
+		t.config.Logger.Warn("refused a node", "from", conn.RemoteAddr(), "error", err)
+		_ = conn.Send(&nodelink.Down{Refusal: err.Error()})
+	}
+	hangUp()
+	l.running.Wait()
+}
+
+func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) error {
+	registration := &store.RegisterNode{Fingerprint: hello.Fingerprint, SecretHash: hello.Secret.Hash()}
+	switch {
+	case hello.Region != "" && hello.Region != t.config.Region:
+		return model.Invalidf("the node is of region %q and the server of %q", hello.Region, t.config.Region)
+	case hello.Secret == "":
+		return model.Invalidf("the node has no secret ID")
+	}
+	if err := registration.Check(store.Nodes.Get(l.state.Snapshot(), l.node)); err != nil {
+		return err
+	}
+	// From here on the link hears of every change, so none can slip between it and what is read next.
+	defer t.attach(l)()
+	ttl := t.config.Heartbeats.ttl(store.Nodes.Len(l.state.Snapshot()))
+	patience := ttl + t.config.Heartbeats.Grace
+	t.liveness.expect(l.node, patience)
+	if err := t.register(ctx, registration); err != nil {
+		return err
+	}
+	welcome := nodelink.Welcome{Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Servers: t.config.Servers()}
+	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome}); err != nil {
+		return err
+	}
+	l.post(func(o *outgoing) {
+		o.add(difference(l.state.Snapshot(), l.node, hello.Held)...)
+		l.sending = false
+	})
+
+	var storing sync.Mutex
+	for {
+		var message nodelink.Up
+		if err := l.conn.Receive(&message, patience); err != nil {
+			return err
+		}
+		t.liveness.expect(l.node, patience)
+		switch {
+		case message.Fingerprint != nil:
+			message.Fingerprint.ID = l.node
+			if err := t.register(ctx, &store.RegisterNode{Fingerprint: *message.Fingerprint, SecretHash: registration.SecretHash}); err != nil {
+				return err
+			}
+			fallthrough
+		case len(message.Reports) == 0:
+			l.post(func(o *outgoing) { o.beat = true })
+		}
+		if len(message.Reports) > 0 {
+			// In the background, so that a busy log does not hold up heartbeats.
+			storing.Lock()
+			l.running.Go(func() {
+				defer storing.Unlock()
+				t.report(ctx, l, message.Reports)
+			})
+		}
+	}
+}
+
+// register writes only what is news, so that a fleet can reconnect without touching the log.
+func (t *term) register(ctx context.Context, c *store.RegisterNode) error {
+	old := store.Nodes.Get(t.config.Store.Snapshot(), c.Fingerprint.ID)
+	if err := c.Check(old); err != nil || old != nil && old.Status == model.NodeReady && old.Equal(&c.Fingerprint) {
+		return err
+	}
+	_, err := t.log.Write(ctx, c)
+	return err
+}
+
+// difference lists the allocations that a node holds wrongly or not at all.
+func difference(state *store.Snapshot, node model.ID, held []nodelink.Held) (ids []model.ID) {
+	has := make(map[model.ID]uint64, len(held))
+	for _, h := range held {
+		has[h.ID] = h.Index
+	}
+	for alloc := range store.AllocsByNode.Of(state, node) {
+		if index, ok := has[alloc.ID]; index != alloc.AllocModifyIndex && (ok || !alloc.Status.Terminal()) {
+			ids = append(ids, alloc.ID)
+		}
+		delete(has, alloc.ID)
+	}
+	for id := range has {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func (t *term) report(ctx context.Context, l *link, reports []model.AllocReport) {
+	state := l.state.Snapshot()
+	news := slices.DeleteFunc(reports, func(report model.AllocReport) bool {
+		alloc := store.Allocs.Get(state, report.ID)
+		return alloc == nil || report.Equal(&model.AllocReport{ID: alloc.ID, Status: alloc.Status, Tasks: alloc.Tasks})
+	})
+	if len(news) > 0 {
+		if _, err := t.log.Write(ctx, &store.ReportAllocs{Node: l.node, Reports: news}); err != nil {
+			l.hangUp() // the node will send them again
+			return
+		}
+	}
+	l.post(func(o *outgoing) { o.stored = true })
+}

@@ -1,0 +1,28 @@
+package model
+
+//go:generate go tool msgp -io=false -tests=false
+
+// A Placement is a new allocation of a job's current version.
+type Placement struct {
+	ID          ID
+	NodeID      ID
+	Group       string
+	Index       uint32
+	Ports       []Address `msg:",omitempty"`
+	Score       Score
+	Previous    ID           `msg:",omitzero"`
+	Reschedules []Reschedule `msg:",omitempty"`
+}
+
+// A Stop ends an allocation.
+type Stop struct {
+	ID     ID
+	Reason string
+	Lost   bool `msg:",omitempty"` // its node is gone, and will never report the end
+}
+
+// A Followup is an evaluation that waits until failed allocations may be replaced.
+type Followup struct {
+	At     Instant
+	Allocs []ID
+}

@@ -1,0 +1,85 @@
+package route
+
+import (
+	"cmp"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-bexpr"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// The limits on a filter. Its parser backtracks, so its work is bounded as well as its length.
+const maxFilter, maxFilterSteps = 8 << 10, 2_000_000
+
+// newFilter compiles an expression, or returns nil for none.
+func newFilter(expression string) (func(subject any) (bool, error), error) {
+	if expression == "" {
+		return nil, nil
+	}
+	if len(expression) > maxFilter {
+		return nil, model.Invalidf("the filter is longer than the limit of %d bytes", maxFilter)
+	}
+	evaluator, err := bexpr.CreateEvaluator(expression, bexpr.WithHookFn(asShown), bexpr.WithMaxExpressions(maxFilterSteps))
+	if err != nil {
+		return nil, model.Invalidf("failed to read filter expression: %w", err)
+	}
+	return func(subject any) (matches bool, err error) {
+		// The library panics on some operators that do not suit their values.
+		defer func() {
+			if fault := recover(); fault != nil {
+				err = model.Invalidf("failed to read result page: %v", fault)
+			}
+		}()
+		if matches, err = evaluator.Evaluate(asShown(reflect.ValueOf(subject)).Interface()); err != nil {
+			err = model.Invalidf("failed to read result page: %w", err)
+		}
+		return matches, err
+	}, nil
+}
+
+// asShown gives a filter each value as the JSON has it: under the same names, and with no hidden field.
+func asShown(v reflect.Value) reflect.Value {
+	inner := v
+	for inner.Kind() == reflect.Pointer || inner.Kind() == reflect.Interface {
+		if inner = inner.Elem(); !inner.IsValid() {
+			return reflect.ValueOf(map[string]any(nil)) // so that a row without a block does not fail the list
+		}
+	}
+	switch {
+	case !inner.IsValid():
+		return v
+	case inner.Type() == reflect.TypeFor[model.ID]():
+		return reflect.ValueOf(inner.Interface().(model.ID).String())
+	case inner.Type() == reflect.TypeFor[model.Labels]():
+		return reflect.ValueOf(inner.Interface().(model.Labels).Map())
+	case inner.Kind() != reflect.Struct:
+		return inner
+	}
+	fields := shownFields(inner.Type())
+	object := make(map[string]any, len(fields))
+	for name, path := range fields {
+		if field, err := inner.FieldByIndexErr(path); err == nil {
+			object[name] = field.Interface()
+		}
+	}
+	return reflect.ValueOf(object)
+}
+
+var fieldsByType sync.Map
+
+func shownFields(t reflect.Type) map[string][]int {
+	if fields, ok := fieldsByType.Load(t); ok {
+		return fields.(map[string][]int)
+	}
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() && !field.Anonymous && name != "-" {
+			fields[cmp.Or(name, field.Name)] = field.Index
+		}
+	}
+	fieldsByType.Store(t, fields)
+	return fields
+}

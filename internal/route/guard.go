@@ -1,0 +1,65 @@
+package route
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// A Guard keeps web pages from driving the agent through a browser.
+type Guard struct {
+	// Hosts are the names that the agent may be called by, besides localhost and IP addresses.
+	// Any other may be one that a stranger has pointed at this machine.
+	Hosts []string
+	// Headers are added to every reply. An origin that they allow by name is let in.
+	Headers map[string]string
+}
+
+// Wrap refuses what the guard forbids and passes on the rest.
+func (g Guard) Wrap(next http.Handler) http.Handler {
+	headers := http.Header{"X-Content-Type-Options": {"nosniff"}, "Content-Security-Policy": {"default-src 'none'; sandbox"}}
+	for name, value := range g.Headers {
+		headers.Set(name, value)
+	}
+	trusted := headers.Get("Access-Control-Allow-Origin")
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for name, values := range headers {
+			w.Header()[name] = slices.Clip(values)
+		}
+		switch origin := r.Header.Get("Origin"); {
+		case !g.knows(r.Host):
+			Refuse(w, http.StatusForbidden, fmt.Sprintf("this agent is not called %q; if it should be, add the name to http_allowed_hosts", r.Host))
+		case crossOrigin(r) && (origin == "" || origin != trusted):
+			Refuse(w, http.StatusForbidden, "a page of another origin may not call this agent")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (g Guard) knows(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		return true
+	}
+	is := func(name string) bool { return strings.EqualFold(name, strings.TrimSuffix(host, ".")) }
+	return host == "" || is("localhost") || slices.ContainsFunc(g.Hosts, is)
+}
+
+func crossOrigin(r *http.Request) bool {
+	if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" {
+		return true
+	}
+	origin := r.Header.Get("Origin")
+	if origin == "" {
+		return false
+	}
+	parsed, err := url.Parse(origin)
+	return err != nil || !strings.EqualFold(parsed.Host, r.Host)
+}

@@ -1,0 +1,102 @@
+package route
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/muster/muster/internal/store"
+)
+
+// A List is a list of rows of type R, shown as V, with blocking, `prefix`,
+// `reverse`, `filter`, `per_page` and `next_token`.
+type List[R, V any] struct {
+	From Source[R]
+	// Keep, if set, applies the list's own parameters.
+	Keep func(*Request) func(R) bool
+	// View reads the parameters that shape a row. What its result reads is not waited on.
+	View func(*Request, *store.Snapshot) (func(R) V, error)
+	// Subject, if set, is the fuller view that filters see.
+	Subject func(*store.Snapshot, R) any
+}
+
+// A Source returns the rows that a request's prefix and token select, in its order.
+type Source[R any] func(*Request, *store.Snapshot) (Rows[R], error)
+
+// Rows is a lazy sequence, and the token that resumes it at a row.
+type Rows[R any] struct {
+	Seq   iter.Seq[R]
+	Token func(R) string
+}
+
+// AsIs is the View of rows that have the API's shape themselves.
+func AsIs[R any](*Request, *store.Snapshot) (func(R) R, error) {
+	return func(row R) R { return row }, nil
+}
+
+// Serve is the list's handler.
+func (l List[R, V]) Serve(r *Request) (any, error) {
+	perPage, errPage := r.Uint("per_page")
+	filter, errFilter := newFilter(r.Query.Get("filter"))
+	if err := errors.Join(errPage, errFilter); err != nil {
+		return nil, err
+	}
+	var state *store.Snapshot
+	rows, err := Block(r, func(r *Request, s *store.Snapshot) (Rows[R], error) {
+		state = s.Unwatched()
+		return l.From(r, s)
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply := page[R, V]{}
+	if reply.view, err = l.View(r, state); err != nil {
+		return nil, err
+	}
+	keep, subject := func(R) bool { return true }, l.Subject
+	if l.Keep != nil {
+		keep = l.Keep(r)
+	}
+	if subject == nil {
+		subject = func(_ *store.Snapshot, row R) any { return reply.view(row) }
+	}
+	for row := range rows.Seq {
+		wanted := keep(row)
+		if wanted && filter != nil {
+			if wanted, err = filter(subject(state, row)); err != nil {
+				return nil, err
+			}
+		}
+		if !wanted {
+			continue
+		}
+		if perPage > 0 && uint64(len(reply.rows)) == perPage {
+			r.SetHeader("X-Nomad-Nexttoken", rows.Token(row))
+			break
+		}
+		reply.rows = append(reply.rows, row)
+	}
+	return reply, nil
+}
+
+// A page builds each row's view as it is written, so a long list costs a pointer a row.
+type page[R, V any] struct {
+	rows []R
+	view func(R) V
+}
+
+func (p page[R, V]) MarshalJSONTo(out *jsontext.Encoder) error {
+	if err := out.WriteToken(jsontext.BeginArray); err != nil {
+		return err
+	}
+	var view V
+	for _, row := range p.rows {
+		view = p.view(row)
+		if err := json.MarshalEncode(out, &view); err != nil {
+			return err
+		}
+	}
+	return out.WriteToken(jsontext.EndArray)
+}

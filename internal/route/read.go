@@ -1,0 +1,51 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// How long a blocking query waits if it does not say, and at most.
+const defaultWait, maxWait = 5 * time.Minute, 10 * time.Minute
+
+// Read returns a handler that blocks, if the request has an index, until what read looks at is newer.
+func Read[Reply any](read func(*Request, *store.Snapshot) (Reply, error)) Handler {
+	return func(r *Request) (any, error) { return Block(r, read) }
+}
+
+// Block is Read for a handler that has more to do afterwards.
+func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, error)) (reply Reply, err error) {
+	after, errIndex := r.Uint("index")
+	wait, errWait := parameter(r, "wait", 0, time.ParseDuration)
+	if err := errors.Join(errIndex, errWait); err != nil {
+		return reply, err
+	}
+	ctx := r.Context()
+	if after > 0 {
+		if wait = min(wait, maxWait); wait <= 0 {
+			wait = defaultWait
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) // so that watchers do not return in step
+		defer cancel()
+	}
+	index, failure := r.router.Server.State().Query(ctx, after, func(state *store.Snapshot) error {
+		// What is not there yet can be waited for.
+		if reply, err = read(r, state); errors.Is(err, model.ErrNotFound) {
+			return nil
+		}
+		return err
+	})
+	if failure == nil {
+		r.SetIndex(index)
+		r.SetHeader("X-Nomad-Knownleader", strconv.FormatBool(r.router.Server.HasLeader()))
+		r.SetHeader("X-Nomad-Lastcontact", "0")
+	}
+	return reply, err
+}

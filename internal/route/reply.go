@@ -1,0 +1,107 @@
+package route
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// A Stream is a reply that writes itself. Until its first byte, an error still becomes the status.
+type Stream struct {
+	ContentType string
+	Write       func(*Body) error
+}
+
+// Empty is a reply with no body.
+type Empty struct{}
+
+// A Body is where a reply is written.
+type Body struct{ r *Request }
+
+// stallTimeout is how long a client may leave a reply unread.
+const stallTimeout = time.Minute
+
+func (b *Body) Write(p []byte) (int, error) {
+	b.r.started = true
+	control := http.NewResponseController(b.r.w)
+	_ = control.SetWriteDeadline(time.Now().Add(stallTimeout))
+	return b.r.w.Write(p)
+}
+
+// Flush sends what has been written, the status and headers at least.
+func (b *Body) Flush() error {
+	_, _ = b.Write(nil) // for its deadline
+	return http.NewResponseController(b.r.w).Flush()
+}
+
+// SetHeader sets a header of the reply.
+func (r *Request) SetHeader(name, value string) { r.w.Header().Set(name, value) }
+
+// SetIndex gives the reply the index of the state that it reflects.
+func (r *Request) SetIndex(index uint64) { r.SetHeader("X-Nomad-Index", strconv.FormatUint(index, 10)) }
+
+var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
+func (r *Request) send(reply any) error {
+	switch reply := reply.(type) {
+	case Empty:
+		return nil
+	case Stream:
+		r.SetHeader("Content-Type", reply.ContentType)
+		return reply.Write(&Body{r})
+	}
+	r.SetHeader("Content-Type", "application/json")
+	buffer := buffers.Get().(*bufio.Writer)
+	defer buffers.Put(buffer)
+	buffer.Reset(&Body{r})
+	defer buffer.Reset(nil)
+	options := model.JSON
+	if r.Flag("pretty") {
+		options = json.JoinOptions(options, jsontext.WithIndent("    "), json.Deterministic(true))
+	}
+	if err := json.MarshalWrite(buffer, reply, options); err != nil {
+		return err
+	}
+	return buffer.Flush()
+}
+
+func (r *Request) fail(err error) {
+	if r.started {
+		panic(http.ErrAbortHandler) // so that the client does not take half a reply for the whole
+	}
+	status, message := http.StatusInternalServerError, err.Error()
+	switch tooLarge, ok := errors.AsType[*http.MaxBytesError](err); {
+	case ok:
+		status, message = http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than the limit of %d bytes", tooLarge.Limit)
+	case errors.Is(err, model.ErrInvalid):
+		status = http.StatusBadRequest
+	case errors.Is(err, model.ErrForbidden):
+		status = http.StatusForbidden
+	case errors.Is(err, model.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, model.ErrConflict):
+		// Nomad's status, which its clients expect of a failed check.
+	case errors.Is(err, model.ErrUnavailable), errors.Is(err, context.Canceled):
+	default:
+		r.router.Logger.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	Refuse(r.w, status, message)
+}
+
+// Refuse sends an error as Nomad does: plain text with no line end.
+func Refuse(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, message)
+}

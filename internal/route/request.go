@@ -1,0 +1,140 @@
+package route
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// The limits on a request's body.
+const (
+	MaxBody     = 8 << 20
+	maxNesting  = 100
+	bodyTimeout = time.Minute
+)
+
+// AllNamespaces stands for every namespace in a list.
+const AllNamespaces = "*"
+
+// A Request is an HTTP request that has reached its destination.
+type Request struct {
+	*http.Request
+	Query url.Values
+
+	router  *Router
+	w       http.ResponseWriter
+	started bool // the reply has
+}
+
+// Region is the region of the agent that answers.
+func (r *Request) Region() string { return r.router.Region }
+
+// Namespace is the one asked for, which may be AllNamespaces.
+func (r *Request) Namespace() string {
+	return cmp.Or(r.Query.Get("namespace"), r.Header.Get("X-Nomad-Namespace"), model.DefaultNamespace)
+}
+
+// InNamespace reports whether a list is to include rows of that namespace.
+func (r *Request) InNamespace(namespace string) bool {
+	asked := r.Namespace()
+	return asked == namespace || asked == AllNamespaces
+}
+
+// ID reads a UUID from the path.
+func (r *Request) ID(name string) (model.ID, error) { return model.ParseID(r.PathValue(name)) }
+
+// Flag reports whether a parameter is there and not false.
+func (r *Request) Flag(name string) bool {
+	on, err := strconv.ParseBool(r.Query.Get(name))
+	return r.Query.Has(name) && (on || err != nil)
+}
+
+// Bool reads a parameter whose misspelling must not pass for true.
+func (r *Request) Bool(name string, absent bool) (bool, error) {
+	return parameter(r, name, absent, strconv.ParseBool)
+}
+
+// Uint reads a parameter, which is 0 if absent.
+func (r *Request) Uint(name string) (uint64, error) {
+	return parameter(r, name, 0, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 63) })
+}
+
+func parameter[T any](r *Request, name string, absent T, parse func(string) (T, error)) (T, error) {
+	text := r.Query.Get(name)
+	if text == "" {
+		return absent, nil
+	}
+	value, err := parse(text)
+	if err != nil {
+		return absent, model.Invalidf("Invalid %s: %q", name, text)
+	}
+	return value, nil
+}
+
+// Bytes reads the whole body, within the limits.
+func (r *Request) Bytes() ([]byte, error) {
+	if r.ContentLength > MaxBody {
+		return nil, &http.MaxBytesError{Limit: MaxBody}
+	}
+	// Neither call can fail on the connections that an agent serves.
+	control := http.NewResponseController(r.w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, MaxBody))
+	if err != nil {
+		return nil, err
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	if bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("[")) <= maxNesting {
+		return body, nil
+	}
+	for tokens := jsontext.NewDecoder(bytes.NewBuffer(body), model.JSON); tokens.StackDepth() <= maxNesting; {
+		if _, err := tokens.ReadToken(); err != nil { // the end, or a fault that decoding will describe
+			return body, nil
+		}
+	}
+	return nil, model.Invalidf("the request is nested more than %d deep", maxNesting)
+}
+
+// With returns a handler that takes a JSON body, or none.
+func With[Body, Reply any](handle func(*Request, *Body) (Reply, error)) Handler {
+	return func(r *Request) (any, error) {
+		text, err := r.Bytes()
+		if err != nil {
+			return nil, err
+		}
+		body := new(Body)
+		if len(text) > 0 {
+			if err := json.Unmarshal(text, body, model.JSON); err != nil {
+				return nil, model.Invalidf("Failed to parse the request: %w", err)
+			}
+		}
+		return handle(r, body)
+	}
+}
+
+// Do returns a handler that takes no body.
+func Do[Reply any](handle func(*Request) (Reply, error)) Handler {
+	return func(r *Request) (any, error) { return handle(r) }
+}
+
+// State is the latest state of the server that answers.
+func (r *Request) State() *store.Snapshot { return r.router.Server.State().Snapshot() }
+
+// Write commits a command, and gives the reply its index.
+func (r *Request) Write(command store.Command) (uint64, error) {
+	index, err := r.router.Server.Write(r.Context(), command)
+	if err == nil {
+		r.SetIndex(index)
+	}
+	return index, err
+}

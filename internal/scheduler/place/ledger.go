@@ -1,0 +1,136 @@
+// Package place decides where allocations go.
+//
+// It has no clock and no goroutine, and its one source of chance is passed in.
+package place
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// A Ledger knows each node's capacity and ports, less what live allocations hold
+// and what plans on their way into the log have reserved.
+type Ledger struct {
+	accounts []account
+	slots    map[model.ID]slot
+	vacant   []slot
+	// free is apart from accounts so that a scan for room stays in the processor's cache.
+	free    []model.Capacity
+	open    bitset // takes new allocations
+	used    bitset // holds at least one
+	filters map[filterKey]*filter
+}
+
+// A slot is a node's place in the ledger's arrays and bitsets.
+type slot int32
+
+type account struct {
+	node     *model.Node
+	total    model.Capacity
+	reserved model.PortRanges
+	claims   int
+	ports    []model.Address // sorted; twice while a plan hands one over
+	revision uint32          // rises with each change, which outdates the node's scores
+}
+
+// A Claim is what one allocation holds.
+type Claim struct {
+	Node   model.ID
+	Demand model.Capacity
+	Ports  []model.Address
+}
+
+// ClaimOf returns what an allocation holds while it is live.
+func ClaimOf(alloc *model.Alloc) Claim {
+	return Claim{alloc.NodeID, alloc.TaskGroup().Demand(), alloc.Ports}
+}
+
+// NewLedger returns a ledger of no nodes.
+func NewLedger() *Ledger {
+	return &Ledger{slots: map[model.ID]slot{}, filters: map[filterKey]*filter{}}
+}
+
+// SetNode adds a node or takes note of its changes.
+func (l *Ledger) SetNode(node *model.Node) {
+	s := l.slotOf(node.ID)
+	a := &l.accounts[s]
+	l.free[s] = l.free[s].Minus(a.total).Plus(node.Capacity())
+	a.node, a.total = node, node.Capacity()
+	a.reserved, _ = model.ParsePortRanges(node.ReservedResources.Networks.ReservedHostPorts) // checked at registration
+	a.revision++
+	l.open.set(s, node.Schedulable())
+	for _, f := range l.filters {
+		f.known.set(s, false)
+	}
+}
+
+// RemoveNode forgets a node. Its account stays until its last claim is released.
+func (l *Ledger) RemoveNode(id model.ID) {
+	if s, ok := l.slots[id]; ok {
+		l.accounts[s].node = nil
+		l.open.set(s, false)
+		l.retire(id, s)
+	}
+}
+
+// Hold takes a claim from its node.
+func (l *Ledger) Hold(claim Claim) { l.hold(l.slotOf(claim.Node), claim) }
+
+func (l *Ledger) hold(s slot, claim Claim) {
+	a := &l.accounts[s]
+	l.free[s] = l.free[s].Minus(claim.Demand)
+	for _, port := range claim.Ports {
+		i, _ := slices.BinarySearchFunc(a.ports, port, byPort)
+		a.ports = slices.Insert(a.ports, i, port)
+	}
+	a.claims++
+	a.revision++
+	l.used.set(s, true)
+}
+
+// Release gives back a claim that was held.
+func (l *Ledger) Release(claim Claim) {
+	s := l.slots[claim.Node]
+	a := &l.accounts[s]
+	l.free[s] = l.free[s].Plus(claim.Demand)
+	for _, port := range claim.Ports {
+		i, _ := slices.BinarySearchFunc(a.ports, port, byPort)
+		a.ports = slices.Delete(a.ports, i, i+1)
+	}
+	a.claims--
+	a.revision++
+	l.used.set(s, a.claims > 0)
+	l.retire(claim.Node, s)
+}
+
+// slotOf returns a node's slot, opening an account if it has none.
+func (l *Ledger) slotOf(id model.ID) slot {
+	s, ok := l.slots[id]
+	switch {
+	case ok:
+		return s
+	case len(l.vacant) > 0:
+		s, l.vacant = l.vacant[len(l.vacant)-1], l.vacant[:len(l.vacant)-1]
+	default:
+		s, l.accounts, l.free = slot(len(l.accounts)), append(l.accounts, account{}), append(l.free, model.Capacity{})
+	}
+	l.slots[id] = s
+	return s
+}
+
+func (l *Ledger) retire(id model.ID, s slot) {
+	if a := &l.accounts[s]; a.node == nil && a.claims == 0 {
+		delete(l.slots, id)
+		*a, l.free[s], l.vacant = account{}, model.Capacity{}, append(l.vacant, s)
+	}
+}
+
+func byPort(a, b model.Address) int {
+	if a.Port != b.Port {
+		return cmp.Compare(a.Port, b.Port)
+	}
+	return strings.Compare(a.IP, b.IP)
+}

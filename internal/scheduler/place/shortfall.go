@@ -1,0 +1,77 @@
+package place
+
+import (
+	"github.com/muster/muster/internal/model"
+)
+
+// Shortfall says what keeps one more allocation of the group off each node.
+func (g *Group) Shortfall() *model.Shortfall {
+	why := &model.Shortfall{NodePool: g.spec.NodePool}
+	count := func(counts *map[string]int, key string) {
+		if key == "" {
+			return
+		}
+		if *counts == nil {
+			*counts = map[string]int{}
+		}
+		(*counts)[key]++
+	}
+	inPool, inDatacenter := g.scope[0], g.scope[1]
+	for word, mask := range g.ledger.open {
+		for s := range members(word, g.ledger.narrow(inPool, word, mask)) {
+			if why.NodesInPool++; !g.ledger.passes(inDatacenter, s) {
+				continue
+			}
+			node := g.ledger.accounts[s].node
+			why.NodesEvaluated++
+			count(&why.NodesAvailable, node.Datacenter)
+			if unmet := g.unmet(s); unmet != "" {
+				why.NodesFiltered++
+				count(&why.ConstraintFiltered, unmet)
+				count(&why.ClassFiltered, node.NodeClass)
+			} else if lacking := g.exhausted(s); lacking != "" {
+				why.NodesExhausted++
+				count(&why.DimensionExhausted, lacking)
+				count(&why.ClassExhausted, node.NodeClass)
+			}
+		}
+	}
+	return why
+}
+
+func (g *Group) unmet(s slot) string {
+	if f := g.ledger.failed(g.filters, s); f != nil {
+		return f.reason
+	}
+	if d := g.crowded(s, 0); d != nil {
+		return d.reason
+	}
+	return ""
+}
+
+func (g *Group) exhausted(s slot) string {
+	lacking := g.lacks(s)
+	if lacking == "" {
+		_, lacking = g.ledger.accounts[s].bind(g.ports, g.random)
+	}
+	return lacking
+}
+
+// A Want is a group that waits for room.
+type Want struct {
+	job    *model.JobSpec
+	group  *model.TaskGroup
+	demand model.Capacity
+}
+
+// Want returns what to test nodes with while the group waits.
+func (g *Group) Want() Want { return Want{g.spec, g.group, g.demand} }
+
+// Suits reports whether a node has room for a waiting group and passes its
+// constraints. It leaves ports and the job's other allocations to Place.
+func (l *Ledger) Suits(id model.ID, want Want) bool {
+	s, ok := l.slots[id]
+	return ok && l.open.has(s) && l.free[s].Holds(want.demand) &&
+		l.passes(l.pool(want.job.NodePool), s) && l.passes(l.datacenters(want.job.Datacenters), s) &&
+		l.failed(l.requirements(want.job, want.group), s) == nil
+}

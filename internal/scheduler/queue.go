@@ -1,0 +1,185 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/scheduler/place"
+)
+
+// A queue says which job to evaluate next: by priority and then arrival, among those
+// that have an evaluation due and those that wait for room where some has appeared.
+type queue struct {
+	jobs    map[model.JobKey]*ticket
+	ready   *btree.BTreeG[*ticket]
+	blocked *btree.BTreeG[*ticket]
+	delayed *btree.BTreeG[*model.Eval]
+
+	// rooms lists the nodes that have gained room, and swept is the last blocked job
+	// that has been compared with all of them.
+	rooms []room
+	swept *ticket
+	clock uint64 // counts the rooms there have been
+}
+
+type room struct {
+	node model.ID
+	at   uint64
+}
+
+// A ticket is a job's place in the queue. All its evaluations share it.
+type ticket struct {
+	job      model.JobKey
+	priority int
+	arrival  uint64
+	due      bool // it is in ready, or will be once its plan has landed
+	inFlight bool
+	wants    []place.Want
+	tried    uint64 // the clock when it last looked for room
+}
+
+func before(a, b *ticket) bool {
+	if a.priority != b.priority {
+		return a.priority > b.priority
+	}
+	return a.arrival < b.arrival || a.arrival == b.arrival && a.job.Compare(b.job) < 0
+}
+
+func newQueue() *queue {
+	unlocked := btree.Options{NoLocks: true}
+	return &queue{
+		jobs:    map[model.JobKey]*ticket{},
+		ready:   btree.NewBTreeGOptions(before, unlocked),
+		blocked: btree.NewBTreeGOptions(before, unlocked),
+		delayed: btree.NewBTreeGOptions(func(a, b *model.Eval) bool {
+			return cmp.Or(cmp.Compare(a.WaitUntil, b.WaitUntil), a.ID.Compare(b.ID)) < 0
+		}, unlocked),
+	}
+}
+
+// add queues an open evaluation.
+func (q *queue) add(eval *model.Eval) {
+	if eval.WaitUntil != 0 {
+		q.delayed.Set(eval)
+	} else {
+		q.admit(eval)
+	}
+}
+
+func (q *queue) admit(eval *model.Eval) {
+	t := q.jobs[eval.JobKey]
+	if t == nil {
+		t = &ticket{job: eval.JobKey, priority: eval.Priority, arrival: eval.CreateIndex}
+		q.jobs[t.job] = t
+	}
+	q.ready.Delete(t)
+	q.blocked.Delete(t)
+	if q.swept == t {
+		q.swept = nil
+	}
+	if !t.due || eval.Priority > t.priority {
+		t.priority = eval.Priority
+	}
+	t.wants, t.due = nil, true
+	if !t.inFlight {
+		q.ready.Set(t)
+	}
+}
+
+// retry has a job evaluated again if it waits for room.
+func (q *queue) retry(job model.JobKey) {
+	if t := q.jobs[job]; t != nil && t.wants != nil {
+		if t.due = true; !t.inFlight {
+			q.ready.Set(t)
+		}
+	}
+}
+
+// roomOn notes that a node may have room that it did not have.
+func (q *queue) roomOn(node model.ID) {
+	if q.blocked.Len() > 0 {
+		q.clock++
+		q.rooms, q.swept = append(q.rooms, room{node, q.clock}), nil
+	}
+}
+
+// alarm is when the next delayed evaluation is due, or 0.
+func (q *queue) alarm() model.Instant {
+	if eval, ok := q.delayed.Min(); ok {
+		return eval.WaitUntil
+	}
+	return 0
+}
+
+// next hands out a job, which is then in flight until done.
+func (q *queue) next(now model.Instant, ledger *place.Ledger) (model.JobKey, bool) {
+	for q.delayed.Len() > 0 && q.alarm() <= now {
+		eval, _ := q.delayed.PopMin()
+		q.admit(eval)
+	}
+	t, _ := q.ready.Min()
+	if waiting := q.sweep(ledger); waiting != nil && (t == nil || before(waiting, t)) {
+		t = waiting
+	}
+	// Nothing overtakes a job that is in flight and has room waiting, or it could take that room.
+	if t == nil || t.inFlight {
+		return model.JobKey{}, false
+	}
+	q.ready.Delete(t)
+	t.due, t.inFlight = false, true
+	return t.job, true
+}
+
+// sweep returns the first blocked job that new room might suit.
+func (q *queue) sweep(ledger *place.Ledger) (found *ticket) {
+	if len(q.rooms) == 0 {
+		return nil
+	}
+	visit := func(t *ticket) bool {
+		unseen, _ := slices.BinarySearchFunc(q.rooms, t.tried+1, func(r room, at uint64) int { return cmp.Compare(r.at, at) })
+		for _, room := range q.rooms[unseen:] {
+			if slices.ContainsFunc(t.wants, func(want place.Want) bool { return ledger.Suits(room.node, want) }) {
+				found = t
+				return false
+			}
+		}
+		t.tried, q.swept = q.clock, t
+		return true
+	}
+	if q.swept == nil {
+		q.blocked.Scan(visit)
+	} else {
+		q.blocked.Ascend(q.swept, visit)
+	}
+	if found == nil {
+		q.rooms = q.rooms[:0]
+	}
+	return found
+}
+
+// wait records what a job in flight could not place, which may be nothing.
+func (q *queue) wait(job model.JobKey, wants []place.Want) {
+	t := q.jobs[job]
+	if t.wants, t.tried = wants, q.clock; wants == nil {
+		q.blocked.Delete(t)
+	} else {
+		q.blocked.Set(t)
+	}
+}
+
+// done ends a job's flight, and queues it again if asked to or if more has come for it.
+func (q *queue) done(job model.JobKey, again bool) {
+	t := q.jobs[job]
+	if t == nil { // a restore has emptied the queue meanwhile
+		return
+	}
+	switch t.inFlight, t.due = false, t.due || again; {
+	case t.due:
+		q.ready.Set(t)
+	case t.wants == nil:
+		delete(q.jobs, job)
+	}
+}

@@ -1,0 +1,72 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// maxInFlight bounds how many plans an urgent job can find ahead of its own.
+const maxInFlight = 128
+
+// Run schedules until the context ends or the log fails.
+func Run(ctx context.Context, state *store.Store, log store.Writer) error {
+	s := New(state, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+	type landing struct {
+		plan *store.Plan
+		err  error
+	}
+	landings := make(chan landing, maxInFlight)
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+
+	for inFlight := 0; ; {
+		for s.catchUp(); inFlight < maxInFlight && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
+			plan := s.Next(model.Now())
+			if plan == nil {
+				break
+			}
+			writers.Go(func() {
+				_, err := log.Write(ctx, plan)
+				landings <- landing{plan, err}
+			})
+		}
+		if alarm.Stop(); inFlight < maxInFlight {
+			if at, now := s.queue.alarm(), model.Now(); at != 0 {
+				alarm.Reset(max(at.Sub(now), 10*time.Millisecond)) // it stays overdue while the queue is paused
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.feed.Ready():
+		case <-alarm.C:
+		case l := <-landings:
+			inFlight--
+			if err := s.land(ctx, log, l.plan, l.err); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// land settles a plan. One that can never apply fails its evaluations, and no others.
+func (s *Scheduler) land(ctx context.Context, log store.Writer, plan *store.Plan, err error) error {
+	if errors.Is(err, store.ErrFault) || errors.Is(err, model.ErrInvalid) {
+		_, err = log.Write(ctx, failure(plan, err.Error()))
+	}
+	if err != nil && !errors.Is(err, store.ErrStale) {
+		// The plan may yet apply, so the ledger cannot be trusted: the next term starts a new one.
+		return fmt.Errorf("scheduling job %s: %w", plan.Job.JobID, err)
+	}
+	s.Landed(plan, err != nil)
+	return nil
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"github.com/muster/muster/internal/model"
+)
+
+//go:generate go tool msgp -io=false -tests=false
+
+// The settings of the whole region, which exist from Found on.
+var (
+	Cluster         = defineSingle[model.Cluster]("cluster")
+	SchedulerConfig = defineSingle[model.SchedulerConfig]("scheduler-config")
+)
+
+var _ = []*kind{
+	command[*Found]("cluster.found", Operator),
+	command[*SetSchedulerConfig]("scheduler-config.set", Operator),
+}
+
+// Found gives a new cluster its identity and its built-in rows. It leaves an old one alone.
+type Found struct {
+	SigningKey [32]byte
+	Scheduler  model.SchedulerConfig
+}
+
+func (c *Found) apply(tx *Tx) error {
+	if Cluster.Get(tx) != nil {
+		return nil
+	}
+	Cluster.Put(tx, &model.Cluster{ID: tx.NewID(), CreateTime: tx.Now, SigningKey: c.SigningKey, FormatLevel: 1})
+	SchedulerConfig.Put(tx, new(c.Scheduler))
+	putPool(tx, model.NodePool{Name: model.AllPool, Description: "Every node of the cluster."})
+	putPool(tx, model.NodePool{Name: model.DefaultPool, Description: "The nodes that name no other pool."})
+	return nil
+}
+
+// SetSchedulerConfig replaces the scheduler's settings.
+type SetSchedulerConfig struct {
+	Config model.SchedulerConfig
+	CAS    *uint64 // if set, the ModifyIndex that they must have
+
+	Updated bool `msg:"-"`
+}
+
+func (c *SetSchedulerConfig) apply(tx *Tx) error {
+	if err := c.Config.SchedulerAlgorithm.Validate(); err != nil {
+		return err
+	}
+	if c.Updated = c.CAS == nil || *c.CAS == SchedulerConfig.Get(tx).ModifyIndex; c.Updated {
+		SchedulerConfig.Put(tx, new(c.Config))
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// Summaries holds the counts of each job's allocations.
+var Summaries = define("job-summaries", func(s *model.JobSummary) model.JobKey { return s.JobKey }, model.JobKey.Compare)
+
+// summarize brings up to date the summary and status of each job that a command touched.
+func summarize(tx *Tx) {
+	var tallies tallies
+	for _, change := range Jobs.Written(tx) {
+		tallies.of(tx, change.Row().Key()).regroup()
+	}
+	for _, change := range Allocs.Written(tx) {
+		if change.New != nil {
+			tallies.of(tx, change.New.Job.Key()).move(change.Old, change.New)
+		}
+	}
+	for _, change := range Evals.Written(tx) {
+		t := tallies.of(tx, change.Row().JobKey)
+		if eval := change.New; eval != nil && eval.QueuedAllocations != nil && eval.Status != model.EvalCanceled {
+			for i := range t.groups {
+				t.groups[i].Queued = eval.QueuedAllocations[t.groups[i].Name]
+			}
+		}
+	}
+	for _, t := range tallies.list {
+		t.store(tx)
+	}
+}
+
+// tallies keeps its order, so that every server lists the same changes.
+type tallies struct {
+	list  []*tally
+	byJob map[model.JobKey]*tally
+}
+
+// A tally is a summary in the making.
+type tally struct {
+	key    model.JobKey
+	job    *model.Job // nil once it is purged
+	old    *model.JobSummary
+	groups []model.GroupSummary
+}
+
+func (ts *tallies) of(tx *Tx, key model.JobKey) *tally {
+	if t := ts.byJob[key]; t != nil {
+		return t
+	}
+	t := &tally{key: key, job: Jobs.Get(tx, key), old: Summaries.Get(tx, key)}
+	if t.old != nil {
+		t.groups = slices.Clone(t.old.Groups)
+	}
+	if ts.byJob == nil {
+		ts.byJob = map[model.JobKey]*tally{}
+	}
+	ts.byJob[key], ts.list = t, append(ts.list, t)
+	return t
+}
+
+func (t *tally) group(name string) *model.GroupSummary {
+	i := slices.IndexFunc(t.groups, func(g model.GroupSummary) bool { return g.Name == name })
+	if i < 0 {
+		i, t.groups = len(t.groups), append(t.groups, model.GroupSummary{Name: name})
+	}
+	return &t.groups[i]
+}
+
+// regroup lists the job's groups, and drops former ones that have nothing left running.
+func (t *tally) regroup() {
+	if t.job == nil {
+		return
+	}
+	t.groups = slices.DeleteFunc(t.groups, func(g model.GroupSummary) bool { return !active(g) && t.job.Group(g.Name) == nil })
+	for _, group := range t.job.TaskGroups {
+		t.group(group.Name)
+	}
+}
+
+func (t *tally) move(old, alloc *model.Alloc) {
+	if t.counts(old) {
+		*t.group(old.Group).Count(old.Status)--
+	}
+	if t.counts(alloc) {
+		*t.group(alloc.Group).Count(alloc.Status)++
+	}
+}
+
+// counts leaves out the allocations of a purged job that had the same name.
+func (t *tally) counts(alloc *model.Alloc) bool {
+	return alloc != nil && t.job != nil && t.job.Owns(alloc)
+}
+
+func active(g model.GroupSummary) bool { return g.Starting+g.Running+g.Unknown > 0 }
+
+func (t *tally) store(tx *Tx) {
+	if t.job == nil {
+		Summaries.Delete(tx, t.key)
+		return
+	}
+	if t.old == nil || !slices.Equal(t.old.Groups, t.groups) {
+		Summaries.Put(tx, &model.JobSummary{JobKey: t.key, Groups: t.groups})
+	}
+	if status := t.status(tx); status != t.job.Status {
+		job := new(*t.job)
+		job.Status = status
+		Jobs.Put(tx, job)
+		History.Put(tx, new(*job))
+	}
+}
+
+func (t *tally) status(tx *Tx) model.JobStatus {
+	switch {
+	case t.job.Stop:
+		return model.JobDead
+	case slices.ContainsFunc(t.groups, active):
+		return model.JobRunning
+	case OpenEvals.First(tx, t.key) != nil:
+		return model.JobPending
+	}
+	return model.JobDead
+}
