@@ -85,13 +85,15 @@ func defaultPorts(networks []model.Network) {
 // defaultServices settles the names of a task's services, or with no task, the group's.
 func defaultServices(services []*api.Service, job *model.JobSpec, group *model.TaskGroup, task string) {
 	for _, service := range services {
-		// Validation refuses a longer name, which must not multiply first.
+		// Validation refuses a name past the limit, so none needs to grow beyond it.
 		if strings.Contains(service.Name, "${") && len(service.Name) <= validate.MaxNameLength {
 			owner := cmp.Or(task, "group")
-			service.Name = strings.NewReplacer(
+			name := strings.NewReplacer(
 				"${JOB}", job.Name, "${TASKGROUP}", group.Name, "${TASK}", owner, "${BASE}", job.Name+"-"+group.Name+"-"+owner,
 			).Replace(service.Name)
+			service.Name = strings.Clone(name[:min(len(name), validate.MaxNameLength+1)])
 		}
+		service.CheckRestart = nil // the checks have inherited it
 		service.TaskName = cmp.Or(service.TaskName, task)
 		for i := range service.Checks {
 			check := &service.Checks[i]

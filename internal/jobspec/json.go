@@ -24,11 +24,23 @@ type jsonFile struct {
 	api.Job
 }
 
+// isHCLAsJSON recognises {"job": {"name": {...}}}, which spells an HCL file in JSON.
+func isHCLAsJSON(text []byte) bool {
+	var top struct {
+		Job map[string]struct{} `json:"job"`
+	}
+	return json.Unmarshal(text, &top) == nil && len(top.Job) == 1
+}
+
 func parseJSON(file lang.File, report *diag.Report) (*api.Job, *diag.Origin) {
 	r := &jsonReader{
 		file: file, report: report, at: hcl.InitialPos,
 		decoder: jsontext.NewDecoder(bytes.NewReader(file.Body), model.JSON),
 		fields:  map[reflect.Type]map[string]reflect.StructField{},
+	}
+	if isHCLAsJSON(file.Body) {
+		report.Errorf(r.place(0), "HCL's JSON syntax is not supported; write the job in HCL, or convert it with nomad job run -output")
+		return nil, nil
 	}
 	var top jsonFile
 	err := json.Unmarshal(file.Body, &top, model.JSON)

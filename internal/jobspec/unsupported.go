@@ -115,11 +115,11 @@ var unsupported = []feature{
 	{name: "network mbits, device, cidr and ip", instead: "they are deprecated and have no effect",
 		network: func(n *api.NetworkResource) bool {
 			return n.Megabits() != 0 || n.Device != "" || n.CIDR != "" || n.IP != ""
-		}}, //nolint:staticcheck // to warn of them
+		}},
 	{name: "resources disk and iops", field: "Resources", instead: "they are deprecated, and ephemeral_disk sets the disk",
-		task: func(t *api.Task) bool { return deref(resources(t).DiskMB) != 0 || deref(resources(t).IOPS) != 0 }}, //nolint:staticcheck // to warn of them
+		task: func(t *api.Task) bool { return deref(resources(t).DiskMB) != 0 || deref(resources(t).IOPS) != 0 }},
 	{name: "logs enabled", field: "LogConfig", instead: "it is deprecated, and only disabled turns logs off",
-		task: func(t *api.Task) bool { return deref(t.LogConfig).Enabled != nil }}, //nolint:staticcheck // to warn of it
+		task: func(t *api.Task) bool { return deref(t.LogConfig).Enabled != nil }},
 }
 
 func resources(t *api.Task) api.Resources { return deref(t.Resources) }
@@ -155,7 +155,7 @@ func reportUnsupported(job *api.Job, origin *diag.Origin, report *diag.Report) {
 			where += fmt.Sprintf(" and %d more", len(places)-named)
 		}
 		if f.instead == "" {
-			report.Errorf(origin.Find(path), "muster does not support %s yet, and would run this job wrongly without it", f.name)
+			report.Errorf(origin.Find(path), "%s is not supported yet: muster refuses the job rather than run it wrongly", f.name)
 		} else {
 			report.Warnf(origin.Find(path), "muster does not act on %s (in %s): %s", f.name, where, f.instead)
 		}

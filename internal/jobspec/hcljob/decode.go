@@ -67,7 +67,7 @@ func (d *decoder) fields(target any, block lang.Block) *diag.Origin {
 	case schema.label == nil:
 		d.noLabels(block)
 	case len(block.Labels) != 1:
-		d.report.Errorf(block.TypeRange, `a %s block needs one label: %[1]s "name" { ... }`, block.Type)
+		d.report.Errorf(block.TypeRange, `%s needs one label: %[1]s "name" { ... }`, block.Type)
 	default:
 		allocate(v.FieldByIndex(schema.label)).SetString(block.Labels[0])
 	}
@@ -134,7 +134,7 @@ func (d *decoder) nested(v reflect.Value, name string, block lang.Block, parent 
 
 func (d *decoder) noLabels(block lang.Block) {
 	if len(block.Labels) > 0 {
-		d.report.Errorf(block.TypeRange, "Extraneous label %q: a %s block has none here", block.Labels[0], block.Type)
+		d.report.Errorf(block.TypeRange, "Extraneous label %q: %s has none here", block.Labels[0], block.Type)
 	}
 }
 

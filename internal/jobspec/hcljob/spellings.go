@@ -200,10 +200,15 @@ func (d *decoder) constraint(c *api.Constraint, block lang.Block) *diag.Origin {
 		shorthands
 		DistinctHosts    *bool  `hcl:"distinct_hosts,optional"`
 		DistinctProperty string `hcl:"distinct_property,optional"`
+		IsSet            *bool  `hcl:"is_set,optional"`
+		IsNotSet         *bool  `hcl:"is_not_set,optional"`
 	}
 	origin := d.fields(&form, block)
 	*c = form.Constraint
 	d.expand(form.shorthands, &c.Operand, &c.RTarget, block)
+	if form.IsSet != nil || form.IsNotSet != nil {
+		d.report.Warnf(block.TypeRange, `is_set and is_not_set have no effect as arguments; write operator = "is_set" or "is_not_set"`)
+	}
 	if form.DistinctHosts != nil {
 		c.Operand, c.RTarget = api.ConstraintDistinctHosts, strconv.FormatBool(*form.DistinctHosts)
 	}

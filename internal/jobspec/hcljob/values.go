@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/gocty"
@@ -66,7 +67,7 @@ func assign(v reflect.Value, value cty.Value) error {
 
 func assignEntry(m reflect.Value, key string, value cty.Value) error {
 	if config, ok := m.Interface().(map[string]any); ok {
-		setOpaque(config, key, value)
+		config[key] = plain(value)
 		return nil
 	}
 	entry := reflect.New(m.Type().Elem()).Elem()
@@ -99,8 +100,14 @@ func (d *decoder) plainMap(m reflect.Value, block lang.Block) {
 func (d *decoder) opaque(block lang.Block) map[string]any {
 	config := map[string]any{}
 	for _, attribute := range lang.Attributes(block.Body) {
-		if value, ok := d.scope.Value(block, attribute.Expr); ok {
-			setOpaque(config, attribute.Name, value)
+		value, ok := d.scope.Value(block, attribute.Expr)
+		if !ok || value.IsNull() {
+			continue
+		}
+		config[attribute.Name] = plain(value)
+		// Written out, name = { ... } is the block name { ... }; a computed object is not.
+		if _, written := attribute.Expr.(*hclsyntax.ObjectConsExpr); written {
+			config[attribute.Name] = []any{config[attribute.Name]}
 		}
 	}
 	blocks := map[string][]any{}
@@ -123,17 +130,6 @@ func (d *decoder) opaque(block lang.Block) map[string]any {
 		config[inner.Type] = blocks[inner.Type]
 	}
 	return config
-}
-
-// setOpaque treats name = { ... } as the block name { ... }.
-func setOpaque(config map[string]any, name string, value cty.Value) {
-	switch {
-	case value.IsNull():
-	case value.Type().IsObjectType():
-		config[name] = []any{plain(value)}
-	default:
-		config[name] = plain(value)
-	}
 }
 
 // plain converts a value to the types that JSON has.

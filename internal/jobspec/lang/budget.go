@@ -14,10 +14,11 @@ const (
 	MaxFileSize = 2 << 20
 	MaxDepth    = 256
 
-	maxTextPieces = 20_000
-	maxCallDepth  = 4096 // of expressions, counted through the locals that they use
-	maxExponent   = 1024 // binary, as in a float64
-	maxNumeral    = 1000 // characters
+	maxTokens      = 250_000
+	maxTextCopying = 4e9  // bytes
+	maxCallDepth   = 4096 // of expressions, counted through the locals that they use
+	maxExponent    = 1024 // binary, as in a float64
+	maxNumeral     = 1000 // characters
 )
 
 // Work is measured in bytes of the values that expressions yield, so one budget

@@ -2,6 +2,8 @@ package lang
 
 import (
 	"bytes"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -12,14 +14,14 @@ type level struct {
 	closer  hclsyntax.TokenType
 	chain   int  // operators, or template directives, that are still open at this level
 	byLines bool // a newline ends an expression
-	pieces  int  // of a template's text
+	text    int  // bytes of a template so far
 }
 
 // checkTokens refuses what HCL's parser cannot be trusted with: it recurses
 // without a limit, and a stack overflow cannot be recovered.
 func (s *Scope) checkTokens(tokens hclsyntax.Tokens) (ok bool) {
 	stack := []level{{byLines: true}}
-	depth := 0
+	depth, copied := 0, 0.0
 	for i, token := range tokens {
 		top := &stack[len(stack)-1]
 		chain := func(n int) { top.chain += n; depth += n }
@@ -64,12 +66,23 @@ func (s *Scope) checkTokens(tokens hclsyntax.Tokens) (ok bool) {
 			hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
 			chain(1)
 		case hclsyntax.TokenStringLit, hclsyntax.TokenQuotedLit:
-			// The parser joins the pieces in quadratic time.
-			if top.pieces++; top.pieces > maxTextPieces {
-				s.refuse(token.Range, "a string may have at most %d lines, $ and %% signs; read a longer one with file()", maxTextPieces)
+			// The parser copies a string anew for each of its lines, $ and % signs.
+			top.text += len(token.Bytes) + 16
+			if copied += float64(top.text); copied > maxTextCopying {
+				s.refuse(token.Range, "the heredocs are past the limit on lines times size; read the longest with file()")
+			}
+		case hclsyntax.TokenInvalid:
+			// HCL's own message would point at what looks like nothing.
+			if r, _ := utf8.DecodeRune(token.Bytes); r == '\r' {
+				s.refuse(token.Range, "a line ends in a lone carriage return; save the file with LF or CRLF endings")
+			} else if !unicode.IsPrint(r) {
+				s.refuse(token.Range, "the invisible character %U is not allowed here; remove it, or use a plain space", r)
 			}
 		case hclsyntax.TokenNumberLit:
 			s.checkNumeral(token.Range, string(token.Bytes))
+		}
+		if token.Type == hclsyntax.TokenLessThan && i > 0 && tokens[i-1].Type == hclsyntax.TokenLessThan {
+			s.refuse(tokens[i-1].Range, "a heredoc opens with <<NAME at the very end of its line: remove any quotes, and trailing spaces")
 		}
 		if depth > MaxDepth {
 			s.refuse(token.Range, "blocks, brackets and operators may nest at most %d deep", MaxDepth)
@@ -90,10 +103,23 @@ func nextWord(tokens hclsyntax.Tokens) string {
 	return ""
 }
 
+// lex tries ever longer beginnings of the text: a token takes a hundred bytes,
+// and the lexer cannot be stopped when there are too many.
+func (s *Scope) lex(name string, text []byte) hclsyntax.Tokens {
+	for size := maxTokens; ; size += maxTokens {
+		tokens, _ := hclsyntax.LexConfig(text[:min(size, len(text))], name, hcl.InitialPos) // the parser reports the same faults
+		if len(tokens) > maxTokens {
+			s.refuse(tokens[maxTokens].Range, "a file may have at most %d words, signs and heredoc lines", maxTokens)
+		}
+		if s.refused || size >= len(text) {
+			return tokens
+		}
+	}
+}
+
 // parseBody parses an HCL file, or returns nil.
 func (s *Scope) parseBody(name string, text []byte) *hclsyntax.Body {
-	tokens, _ := hclsyntax.LexConfig(text, name, hcl.InitialPos) // the parser reports the same faults
-	if !s.checkTokens(tokens) {
+	if tokens := s.lex(name, text); s.refused || !s.checkTokens(tokens) {
 		return nil
 	}
 	file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
@@ -106,8 +132,7 @@ func (s *Scope) parseBody(name string, text []byte) *hclsyntax.Body {
 // parseExpression parses one expression, or returns nil.
 func (s *Scope) parseExpression(name, text string) hclsyntax.Expression {
 	// Newlines end nothing in a lone expression, as within parentheses.
-	tokens, _ := hclsyntax.LexExpression([]byte(text), name, hcl.InitialPos)
-	if !s.checkTokens(append(hclsyntax.Tokens{{Type: hclsyntax.TokenOParen}}, tokens...)) {
+	if tokens := s.lex(name, []byte("("+text)); s.refused || !s.checkTokens(tokens) {
 		return nil
 	}
 	expr, diags := hclsyntax.ParseExpression([]byte(text), name, hcl.InitialPos)

@@ -46,7 +46,7 @@ func (c *checker) template(t *model.Template) {
 	case "signal":
 		c.must(t.ChangeSignal != "", t, "must specify signal value when change mode is signal")
 		c.must(!t.Envvars, t, "cannot use signals with env var templates")
-		c.signal(&t.ChangeSignal)
+		c.advise(func() { c.signal(&t.ChangeSignal) })
 	case "script":
 		c.must(t.ChangeScript != nil && *t.ChangeScript.Command != "", t, "must specify change script configuration value when change mode is script")
 	}

@@ -92,8 +92,8 @@ func (c *checker) networks(g *model.TaskGroup) (labels map[string]bool) {
 }
 
 func (c *checker) network(n *model.Network) {
-	if !strings.HasPrefix(n.Mode, "cni/") {
-		c.oneOf(&n.Mode, "Invalid network mode", "", "host", "bridge", "none", "cni/NAME")
+	if !strings.HasPrefix(n.Mode, "cni/") && !slices.Contains([]string{"", "host", "bridge", "none"}, n.Mode) {
+		c.warn(&n.Mode, "network mode %q is none of host, bridge, none and cni/NAME", n.Mode)
 	}
 	if n.CNI != nil {
 		for _, key := range slices.Sorted(maps.Keys(n.CNI.Args)) {
@@ -115,15 +115,18 @@ func (c *checker) port(n *model.Network, p *model.Port, static bool) {
 func (c *checker) volume(g *model.TaskGroup, name string, v *api.VolumeRequest) {
 	c.oneOf(&v.Type, "volume has unrecognized type", "", "host", "csi")
 	c.must(v.Source != "", v, "volume %q has an empty source", name)
-	c.oneOf(&v.AttachmentMode, "Invalid attachment mode", "", "file-system", "block-device")
-	c.oneOf(&v.AccessMode, "Invalid access mode", "", "single-node-reader-only", "single-node-writer", "single-node-single-writer",
-		"single-node-multi-writer", "multi-node-reader-only", "multi-node-single-writer", "multi-node-multi-writer")
+	c.advise(func() {
+		c.oneOf(&v.AttachmentMode, "Invalid attachment mode", "", "file-system", "block-device")
+		c.oneOf(&v.AccessMode, "Invalid access mode", "", "single-node-reader-only", "single-node-writer", "single-node-single-writer",
+			"single-node-multi-writer", "multi-node-reader-only", "multi-node-single-writer", "multi-node-multi-writer")
+	})
 	if v.PerAlloc {
 		c.must(g.Update == nil || g.Update.Canary == 0, v, "volume %q cannot be per_alloc when canaries are in use", name)
 		c.must(c.spec.Type != model.System && c.spec.Type != model.SysBatch, v, "volume %q cannot be per_alloc for system or sysbatch jobs", name)
 		c.must(!v.Sticky, v, "volume %q cannot be per_alloc and sticky at the same time", name)
 	}
 	if v.Type != "csi" {
+		c.must(!strings.HasPrefix(v.AccessMode, "multi-node"), &v.AccessMode, "host volumes cannot be mounted with %s access mode", v.AccessMode)
 		c.must(v.MountOptions == nil, v, "host volumes cannot have mount options")
 		return
 	}

@@ -72,7 +72,7 @@ func (c *checker) checkAttribute(target string) string {
 		return "attribute " + strconv.Quote(target) + " is missing a closing brace"
 	}
 	family, _, _ := strings.Cut(name, ".")
-	properties := []string{"${node.unique.id}", "${node.unique.name}", "${node.datacenter}", "${node.class}", "${node.pool}", "${node.region}"}
+	properties := []string{"${node.unique.id}", "${node.unique.name}", "${node.datacenter}", "${node.class}", "${node.pool}"}
 	if family == "attr" || family == "meta" || family == "device" || slices.Contains(properties, target) {
 		return ""
 	}

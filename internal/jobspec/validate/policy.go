@@ -11,6 +11,7 @@ import (
 func (c *checker) policies(g *model.TaskGroup) {
 	jobType := c.spec.Type
 	c.restart(&g.RestartPolicy)
+	c.restartPace(&g.RestartPolicy)
 	if g.ReschedulePolicy != nil {
 		c.reschedule(g.ReschedulePolicy)
 	}
@@ -43,9 +44,12 @@ func (c *checker) atLeast(d *time.Duration, name string, least time.Duration) {
 func (c *checker) restart(p *model.RestartPolicy) {
 	c.oneOf(&p.Mode, "Unsupported restart mode:", "fail", "delay")
 	c.must(p.Attempts >= 0, &p.Attempts, "restart attempts cannot be negative")
+	c.atLeast(&p.Delay, "restart Delay", 0)
+}
+
+func (c *checker) restartPace(p *model.RestartPolicy) {
 	c.must(p.Attempts != 0 || p.Mode != "delay", p, `Restart policy "delay" with 0 attempts is ambiguous`)
 	c.atLeast(&p.Interval, "restart Interval", 5*time.Second)
-	c.atLeast(&p.Delay, "restart Delay", 0)
 	if float64(p.Attempts)*float64(p.Delay) > float64(p.Interval) {
 		c.fail(p, "can't restart the TaskGroup %d times in an interval of %v with a delay of %v", p.Attempts, p.Interval, p.Delay)
 	}

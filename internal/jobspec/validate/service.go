@@ -55,7 +55,7 @@ func (c *checker) service(in serviceScope, s *api.Service) {
 	c.oneOf(&s.OnUpdate, "Invalid on_update", "require_healthy", "ignore_warnings", "ignore")
 	c.must(s.Address == "" || s.AddressMode == "auto", s, `Service address_mode must be "auto" if address is set`)
 	c.reach(in, &s.PortLabel, s.AddressMode)
-	c.taskName(in, &s.TaskName)
+	c.advise(func() { c.taskName(in, &s.TaskName) })
 	if s.Connect != nil {
 		c.connect(in, s)
 	}
@@ -81,17 +81,20 @@ func isServiceName(name string) bool {
 
 // reach checks the port and address mode of a service or a check.
 func (c *checker) reach(in serviceScope, label *string, mode string) {
-	c.must(in.task != nil || mode != "driver", label, `a group's service cannot use address_mode "driver"; move it to the task`)
-	if *label == "" || in.ports[*label] || strings.Contains(*label, "${") {
+	if in.task == nil && mode == "driver" {
+		c.warn(label, `address_mode "driver" works only in a task's service`)
+	}
+	c.must(in.task == nil || !strings.HasPrefix(mode, "alloc"), label, "address_mode %q works only in a group's service", mode)
+	if *label == "" || in.ports[*label] {
 		return
 	}
-	if _, err := strconv.ParseUint(*label, 10, 16); err == nil && (in.task == nil || mode == "driver" || strings.HasPrefix(mode, "alloc")) {
+	if _, err := strconv.ParseUint(*label, 10, 16); err == nil && (in.task == nil || mode == "driver") {
 		return
 	}
 	hint := c.suggest(*label, maps.Keys(in.ports))
 	if in.task != nil {
 		c.fail(label, "port label %q does not exist%s", *label, hint)
-	} else if !strings.HasPrefix(*label, "connect-") { // a proxy's ports are added later
+	} else if !strings.HasPrefix(*label, "connect-") && !strings.Contains(*label, "${") { // only the node knows these
 		c.warn(label, "port label %q does not exist%s", *label, hint) // Nomad accepts the job too
 	}
 }

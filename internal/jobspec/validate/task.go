@@ -32,6 +32,7 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 	c.logs(&t.LogConfig, g.EphemeralDisk.SizeMB)
 	if t.RestartPolicy != g.RestartPolicy {
 		c.restart(&t.RestartPolicy)
+		c.advise(func() { c.restartPace(&t.RestartPolicy) })
 	}
 	c.placement(t.Constraints, t.Affinities, nil)
 	for i, constraint := range t.Constraints {
@@ -47,7 +48,7 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 	}
 	var actions set[string]
 	for _, action := range t.Actions {
-		c.must(isName(action.Name, "-"), action, "Action has invalid name %q: use letters, digits and -", action.Name)
+		c.must(isName(action.Name, "-_"), action, "Action has invalid name %q: use letters, digits, - and _", action.Name)
 		c.must(actions.add(action.Name), action, "Action %s defined multiple times", action.Name)
 		c.must(action.Command != "", action, "Action %s: command cannot be empty", action.Name)
 	}
@@ -84,7 +85,7 @@ func (c *checker) rawExec(t *model.Task) {
 
 // signal checks a name against Linux's, whatever system the job is checked on.
 func (c *checker) signal(name *string) {
-	const signals = "SIGABRT SIGALRM SIGBUS SIGCHLD SIGCONT SIGFPE SIGHUP SIGILL SIGINT SIGIO SIGIOT SIGKILL SIGNULL SIGPIPE SIGPROF SIGPWR " +
+	const signals = "SIGABRT SIGALRM SIGBUS SIGCHLD SIGCONT SIGFPE SIGHUP SIGILL SIGINT SIGIO SIGKILL SIGPIPE SIGPROF SIGPWR " +
 		"SIGQUIT SIGSEGV SIGSTOP SIGSYS SIGTERM SIGTRAP SIGTSTP SIGTTIN SIGTTOU SIGURG SIGUSR1 SIGUSR2 SIGVTALRM SIGWINCH SIGXCPU SIGXFSZ"
 	if *name != "" && !slices.Contains(strings.Fields(signals), strings.ToUpper(*name)) {
 		c.fail(name, "Invalid signal %q%s", *name, c.suggest("SIG"+strings.TrimPrefix(*name, "SIG"), strings.FieldsSeq(signals)))
@@ -146,7 +147,7 @@ func (c *checker) credentials(t *model.Task) {
 		c.oneOf(&v.ChangeMode, "Unknown vault change mode", "noop", "restart", "signal")
 		if v.ChangeMode == "signal" {
 			c.must(v.ChangeSignal != "", v, `Signal must be specified when using change mode "signal"`)
-			c.signal(&v.ChangeSignal)
+			c.advise(func() { c.signal(&v.ChangeSignal) })
 		}
 	}
 	var secrets, identities set[string]
@@ -157,8 +158,11 @@ func (c *checker) credentials(t *model.Task) {
 	}
 	identities.add(t.Identity.Name)
 	c.identity(t.Identity)
+	c.must(t.Identity.TTL == 0, &t.Identity.TTL, "ttl for default identity not yet supported; give the identity a name")
 	for _, identity := range t.Identities {
-		c.must(identities.add(identity.Name), identity, "Duplicate identity %q found", identity.Name)
+		if !identities.add(identity.Name) {
+			c.warn(identity, "Duplicate identity %q found", identity.Name)
+		}
 		c.identity(identity)
 	}
 }
@@ -168,7 +172,7 @@ func (c *checker) identity(id *api.WorkloadIdentity) {
 	c.must(!slices.Contains(id.Audience, ""), &id.Audience, "an empty string is an invalid audience")
 	c.oneOf(&id.ChangeMode, "Invalid identity change_mode", "", "noop", "restart", "signal")
 	c.must((id.ChangeMode == "signal") == (id.ChangeSignal != ""), id, `change_signal and change_mode = "signal" go together`)
-	c.signal(&id.ChangeSignal)
+	c.advise(func() { c.signal(&id.ChangeSignal) })
 	c.atLeast(&id.TTL, "ttl", 0)
 	c.must(id.Filepath == "" || id.File, id, "file parameter must be true in order to specify filepath")
 	c.inside(&id.Filepath, "filepath", "task")

@@ -37,6 +37,7 @@ type checker struct {
 	spec             *model.JobSpec
 	findings         []finding
 	errors, warnings int
+	lenient          bool
 }
 
 // Job reports all that is wrong with a spec. The origin may be nil.
@@ -60,8 +61,18 @@ func Job(spec *model.JobSpec, origin *diag.Origin, report *diag.Report) {
 	}
 }
 
+// advise turns the failures of some rules into warnings: Nomad lets such a job
+// through, so a file that works there must not be refused here.
+func (c *checker) advise(rules func()) {
+	c.lenient = true
+	rules()
+	c.lenient = false
+}
+
 func (c *checker) fail(at place, format string, args ...any) {
-	if c.errors++; c.errors <= diag.MaxMessages+1 {
+	if c.lenient {
+		c.warn(at, format, args...)
+	} else if c.errors++; c.errors <= diag.MaxMessages+1 {
 		c.findings = append(c.findings, finding{at: at, message: fmt.Sprintf(format, args...)})
 	}
 }
@@ -103,8 +114,12 @@ func (c *checker) suggest(word string, choices iter.Seq[string]) string {
 // locate fills in the path to each place that is a key of paths.
 func locate(v reflect.Value, path []diag.Step, paths map[place][]diag.Step) {
 	if v.CanAddr() {
-		if _, wanted := paths[v.Addr().Interface()]; wanted {
-			paths[v.Addr().Interface()] = slices.Clone(path)
+		at := v.Addr()
+		if v.Kind() == reflect.String { // oneOf takes every kind of string as a plain one
+			at = at.Convert(reflect.TypeFor[*string]())
+		}
+		if _, wanted := paths[at.Interface()]; wanted {
+			paths[at.Interface()] = slices.Clone(path)
 		}
 	}
 	switch v.Kind() {

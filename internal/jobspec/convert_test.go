@@ -1,0 +1,47 @@
+package jobspec
+
+import (
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// A field that a newer client adds must get a home in the model, or a reason here.
+func TestEverySubmittedFieldHasAHome(t *testing.T) {
+	want := slices.Concat(
+		// The groups inherit these.
+		strings.Fields("Job.Reschedule Job.Migrate"),
+		// The server sets these, and a job that is read back carries them.
+		strings.Fields(`Job.Status Job.StatusDescription Job.Stable Job.Version Job.SubmitTime Job.CreateIndex Job.ModifyIndex
+			Job.JobModifyIndex Job.NomadTokenID Job.DispatchIdempotencyToken ScalingPolicy.ID ScalingPolicy.Namespace
+			ScalingPolicy.Target ScalingPolicy.CreateIndex ScalingPolicy.ModifyIndex`),
+		// These have a row in unsupported.go.
+		strings.Fields(`Job.Dispatched Job.Payload Job.VersionTag LogConfig.Enabled TaskGroup.MaxClientDisconnect
+			TaskGroup.StopAfterClientDisconnect TaskGroup.PreventRescheduleOnLost`),
+	)
+	var got []string
+	plan(reflect.TypeFor[model.JobSpec](), reflect.TypeFor[api.Job](), func(field string) { got = append(got, field) })
+	slices.Sort(got)
+	slices.Sort(want)
+	if got = slices.Compact(got); !slices.Equal(got, want) {
+		t.Errorf("fields with no home:\n%v\nwant:\n%v", got, want)
+	}
+}
+
+func TestManualListsWhatIsUnsupported(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/jobs.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range unsupported {
+		if row := "| " + f.name + " | " + f.instead; !strings.Contains(string(manual), row) {
+			t.Errorf("docs/jobs.md lacks the row %q", row)
+		}
+	}
+}
