@@ -66,7 +66,7 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 // rawExec only warns: the driver on the node has the last word on its configuration.
 func (c *checker) rawExec(t *model.Task) {
 	known := func() []string {
-		return []string{"command", "args", "work_dir", "cgroup_v1_override", "cgroup_v2_override", "oom_score_adj", "denied_envvars"}
+		return []string{"command", "args", "work_dir", "oom_score_adj", "denied_envvars"}
 	}
 	var unknown []string
 	for key := range t.Config {
