@@ -77,6 +77,15 @@ type Submission struct {
 	Stamp          `json:"-"`
 }
 
+// Size is the bytes of the source and its variables.
+func (s *Submission) Size() int {
+	size := len(s.Source) + len(s.Variables)
+	for name, value := range s.VariableFlags {
+		size += len(name) + len(value)
+	}
+	return size
+}
+
 // A JobSummary counts a job's allocations by group and status.
 type JobSummary struct {
 	JobKey

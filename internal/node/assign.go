@@ -114,6 +114,12 @@ func (n *Node) NumAllocs() int {
 	return len(n.allocs)
 }
 
+// Holds reports whether the node has the allocation.
+func (n *Node) Holds(id model.ID) bool {
+	_, err := n.find(id)
+	return err == nil
+}
+
 func (n *Node) find(id model.ID) (*allocation, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

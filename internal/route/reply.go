@@ -57,9 +57,16 @@ func (r *Request) send(reply any) error {
 	switch reply := reply.(type) {
 	case Empty:
 		return nil
+	case http.HandlerFunc:
+		reply(r.w, r.Request)
+		return nil
 	case Stream:
 		r.SetHeader("Content-Type", reply.ContentType)
-		return reply.Write(&Body{r})
+		body := &Body{r}
+		if err := reply.Write(body); err != nil {
+			return err
+		}
+		return body.Flush()
 	}
 	r.SetHeader("Content-Type", "application/json")
 	buffer := buffers.Get().(*bufio.Writer)

@@ -44,10 +44,10 @@ func (r *Request) Namespace() string {
 	return cmp.Or(r.Query.Get("namespace"), r.Header.Get("X-Nomad-Namespace"), model.DefaultNamespace)
 }
 
-// InNamespace reports whether a list is to include rows of that namespace.
-func (r *Request) InNamespace(namespace string) bool {
+// InNamespace returns the test of whether a list is to include a namespace's rows.
+func (r *Request) InNamespace() func(namespace string) bool {
 	asked := r.Namespace()
-	return asked == namespace || asked == AllNamespaces
+	return func(namespace string) bool { return asked == namespace || asked == AllNamespaces }
 }
 
 // ID reads a UUID from the path.

@@ -23,7 +23,7 @@ type Route struct {
 	Do               Handler
 }
 
-// A Handler returns a reply to be sent as JSON, a Stream, or Empty.
+// A Handler returns a reply to be sent as JSON, a Stream, Empty, or an http.HandlerFunc to take over.
 type Handler func(*Request) (reply any, err error)
 
 // A Destination is the agent that answers a route.
@@ -63,7 +63,7 @@ type Router struct {
 }
 
 // Handler serves the routes.
-func (router *Router) Handler(routes []Route) http.Handler {
+func (router *Router) Handler(routes []Route) *http.ServeMux {
 	mux := http.NewServeMux()
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { router.serve(route, w, r) }

@@ -38,8 +38,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "route fleet cluster store jobspec config"},
-	{"server", "nomadapi route fleet workload/** scheduler cluster store nodelink config"},
+	{"nomadapi", "route cluster store node jobspec config"},
+	{"server", "fleet workload/** scheduler cluster store config"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},

@@ -1,0 +1,160 @@
+// Package agent assembles one running muster: a server, a node or both, behind the HTTP API.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/transport"
+)
+
+// An Agent is a running muster.
+type Agent struct {
+	config *config.Agent
+	logger *slog.Logger
+	server *server.Server // nil on a node alone
+	node   *node.Node     // nil on a server alone
+	url    string
+	failed chan error
+	undo   []func() error // what Close does, last first
+}
+
+// Start starts what the configuration asks for, and fills in its folders and ports.
+func Start(cfg *config.Agent, logOutput io.Writer) (*Agent, error) {
+	a := &Agent{config: cfg, logger: newLogger(cfg, logOutput), failed: make(chan error, 1)}
+	if err := a.start(); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+func newLogger(cfg *config.Agent, to io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: cfg.LogLevel}
+	if cfg.LogJSON {
+		return slog.New(slog.NewJSONHandler(to, options))
+	}
+	return slog.New(slog.NewTextHandler(to, options))
+}
+
+func (a *Agent) start() error {
+	cfg := a.config
+	if err := a.claimFolders(); err != nil {
+		return err
+	}
+	public, err := a.listen(cfg.Addresses.HTTP, &cfg.Ports.HTTP, &cfg.Advertise.HTTP)
+	if err != nil {
+		return fmt.Errorf("cannot serve HTTP: %w", err)
+	}
+	a.url = "http://" + reachable(public)
+	sink := startMetrics()
+	servers := cfg.Client.Servers
+	if cfg.Server.Enabled {
+		rpc, err := a.listen(cfg.Addresses.RPC, &cfg.Ports.RPC, &cfg.Advertise.RPC)
+		if err != nil {
+			return fmt.Errorf("cannot serve RPC: %w", err)
+		}
+		if err := a.startServer(rpc); err != nil {
+			return err
+		}
+		servers = append(slices.Clip(servers), reachable(rpc))
+	}
+	calls := transport.NewQueue(public.Addr())
+	if cfg.Client.Enabled {
+		if err := a.startNode(servers, calls); err != nil {
+			return err
+		}
+	}
+	a.serveHTTP(public, calls, sink)
+	return nil
+}
+
+// listen binds a port, and records in the configuration which it got.
+func (a *Agent) listen(ip string, port *int, advertise *string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(ip, strconv.Itoa(*port)))
+	if err != nil {
+		return nil, err
+	}
+	a.undo = append(a.undo, func() error { _ = listener.Close(); return nil }) // its server may have done so
+	*port = listener.Addr().(*net.TCPAddr).Port
+	if _, _, err := net.SplitHostPort(*advertise); err != nil {
+		*advertise = net.JoinHostPort(*advertise, strconv.Itoa(*port))
+	}
+	return listener, nil
+}
+
+// reachable is the address at which this machine reaches its own listener.
+func reachable(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return address.String()
+}
+
+func (a *Agent) startServer(rpc net.Listener) (err error) {
+	if a.server, err = server.Start(a.config, rpc, a.logger); err != nil {
+		return err
+	}
+	a.undo = append(a.undo, a.server.Close)
+	go func() {
+		<-a.server.Stopped()
+		if fault := a.server.Fault(); fault != nil {
+			a.failed <- fault
+		}
+	}()
+	return nil
+}
+
+func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) {
+	cfg, client := a.config, a.config.Client
+	a.node, err = node.Start(node.Config{
+		Name: cfg.Name, Region: cfg.Region, Datacenter: cfg.Datacenter, Class: client.NodeClass, Pool: client.NodePool,
+		HTTPAddr: cfg.Advertise.HTTP, StateDir: client.StateDir, AllocDir: client.AllocDir,
+		Meta: client.Meta, NetworkInterface: client.NetworkInterface,
+		CPUTotalCompute: client.CPUTotalCompute, MemoryTotalMB: client.MemoryTotalMB,
+		DiskTotalMB: client.DiskTotalMB, DiskFreeMB: client.DiskFreeMB, Reserved: client.Reserved.Resources(),
+		MinDynamicPort: client.MinDynamicPort, MaxDynamicPort: client.MaxDynamicPort,
+		MaxAllocs: client.NodeMaxAllocs, MaxKillTimeout: client.MaxKillTimeout,
+		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
+		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, Logger: a.logger,
+		Link: nodelink.Config{
+			Servers: servers, Serve: calls.Push, Logger: a.logger,
+			Dial: func(ctx context.Context, address string) (net.Conn, error) {
+				return transport.Dial(ctx, address, transport.NodeLink)
+			},
+		},
+	})
+	if err == nil {
+		a.undo = append(a.undo, a.node.Close, calls.Close)
+	}
+	return err
+}
+
+// URL is where this machine reaches the agent's HTTP API.
+func (a *Agent) URL() string { return a.url }
+
+// Logger is the agent's log.
+func (a *Agent) Logger() *slog.Logger { return a.logger }
+
+// Failed delivers a fault that the agent cannot work past, such as a full disk.
+func (a *Agent) Failed() <-chan error { return a.failed }
+
+// Close stops the agent. Tasks keep running, except in development mode.
+func (a *Agent) Close() (err error) {
+	for _, undo := range slices.Backward(a.undo) {
+		err = errors.Join(err, undo())
+	}
+	a.undo = nil
+	return err
+}
+

@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// claimFolders makes the agent's folders, and keeps any other agent out of them.
+func (a *Agent) claimFolders() error {
+	cfg := a.config
+	if cfg.DataDir == "" && cfg.DevMode {
+		dir, err := os.MkdirTemp("", "muster-dev-")
+		if err != nil {
+			return err
+		}
+		a.undo = append(a.undo, func() error { return removeAll(dir) })
+		if err := os.Chmod(dir, 0o711); err != nil { // tasks may run as other users
+			return err
+		}
+		cfg.UseDataDir(dir)
+	}
+	var claimed []fs.FileInfo
+	for _, folder := range []struct {
+		used bool
+		path string
+		mode fs.FileMode
+	}{
+		{cfg.DataDir != "", cfg.DataDir, 0o711},
+		{cfg.Server.Enabled, cfg.Server.DataDir, 0o700},
+		{cfg.Client.Enabled, cfg.Client.StateDir, 0o700},
+		{cfg.Client.Enabled, cfg.Client.AllocDir, 0o711},
+	} {
+		if !folder.used {
+			continue
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(folder.path), 0o711), os.MkdirAll(folder.path, folder.mode)); err != nil {
+			return err
+		}
+		if err := a.lock(folder.path, &claimed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lock holds a folder until Close. The kernel lets go if the agent dies.
+func (a *Agent) lock(path string, claimed *[]fs.FileInfo) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	a.undo = append(a.undo, folder.Close)
+	info, err := folder.Stat()
+	if err != nil || slices.ContainsFunc(*claimed, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		return err
+	}
+	*claimed = append(*claimed, info)
+	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("the data folder %s is in use by another agent", path)
+	}
+	return err
+}
+
+// removeAll also removes what a task has made read-only.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // what matters is reported below
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	metrics "github.com/hashicorp/go-metrics/compat"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/nomadapi"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/transport"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	// drainTime is how long requests in progress may hold up the agent's end.
+	drainTime = time.Second
+)
+
+// serveHTTP serves the API to users, to other agents on the RPC port, and to the servers' calls on this node.
+func (a *Agent) serveHTTP(public, calls net.Listener, sink *metrics.InmemSink) {
+	api := &nomadapi.API{Config: a.config, Node: a.node, Metrics: sink}
+	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
+		return a.node != nil && a.node.Holds(alloc)
+	}}
+	onNode := router
+	if a.server != nil {
+		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, over(a.dialNode)
+	} else {
+		router.ToServer = over(a.dialServer)
+	}
+	routes := api.Routes()
+	handler := nomadapi.SlashesInJobIDs(router.Handler(routes))
+
+	hostname, _ := os.Hostname()
+	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
+	guard := route.Guard{Hosts: append([]string{hostname, advertised}, a.config.AllowedHosts...), Headers: a.config.HTTPAPIResponseHeaders}
+	a.serve(public, guard.Wrap(handler), a.config.Limits.HTTPMaxConnsPerClient)
+	if a.server != nil {
+		a.serve(a.server.RPC.Listener(transport.HTTP), handler, 0)
+	}
+	if a.node != nil {
+		a.serve(calls, onNode.Handler(slices.DeleteFunc(routes, func(r route.Route) bool { return r.At != route.AllocNode })), 0)
+	}
+}
+
+func (a *Agent) serve(listener net.Listener, handler http.Handler, maxConnsPerClient int) {
+	ctx, endRequests := context.WithCancel(context.Background())
+	server := &http.Server{
+		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn),
+	}
+	if maxConnsPerClient > 0 {
+		server.ConnState = limitConns(maxConnsPerClient)
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // it returns only when closed
+	a.undo = append(a.undo, func() error {
+		defer serving.Wait()
+		endRequests() // blocking queries answer with what they have
+		drained, cancel := context.WithTimeout(context.Background(), drainTime)
+		defer cancel()
+		if server.Shutdown(drained) != nil {
+			_ = server.Close()
+		}
+		return nil
+	})
+}
+
+// limitConns turns away a client's connections beyond the limit.
+func limitConns(limit int) func(net.Conn, http.ConnState) {
+	var mu sync.Mutex
+	open := map[string]int{}
+	return func(conn net.Conn, state http.ConnState) {
+		client, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+		mu.Lock()
+		defer mu.Unlock()
+		switch state {
+		case http.StateNew:
+			if open[client]++; open[client] > limit {
+				_, _ = io.WriteString(conn, "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\n\r\nthis address is over http_max_conns_per_client")
+				_ = conn.Close()
+			}
+		case http.StateClosed, http.StateHijacked:
+			if open[client]--; open[client] == 0 {
+				delete(open, client)
+			}
+		}
+	}
+}
+
+// over returns an HTTP transport whose connections to a host come from dial.
+func over(dial func(ctx context.Context, host string) (net.Conn, error)) http.RoundTripper {
+	return &http.Transport{
+		DisableCompression: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			host, _, _ := net.SplitHostPort(address)
+			return dial(ctx, host)
+		},
+	}
+}
+
+func (a *Agent) dialNode(ctx context.Context, host string) (net.Conn, error) {
+	id, err := model.ParseID(host)
+	if err != nil {
+		return nil, err
+	}
+	return a.server.Hub.Dial(ctx, id)
+}
+
+func (a *Agent) dialServer(ctx context.Context, _ string) (conn net.Conn, err error) {
+	servers := a.node.Link().Servers()
+	err = errors.New("none is configured")
+	for _, i := range rand.Perm(len(servers)) {
+		if conn, err = transport.Dial(ctx, servers[i], transport.HTTP); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, model.Unavailablef("no servers: %w", err)
+}

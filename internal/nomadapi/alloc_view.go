@@ -1,0 +1,121 @@
+package nomadapi
+
+import (
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+type allocStub struct {
+	ID, EvalID            model.ID
+	Name, Namespace       string
+	NodeID                model.ID
+	NodeName              string
+	JobID                 string
+	JobType               model.JobType
+	JobVersion            uint64
+	TaskGroup             string
+	AllocatedResources    *allocatedResources `json:",omitzero"`
+	DesiredStatus         string
+	DesiredDescription    string
+	DesiredTransition     api.DesiredTransition
+	ClientStatus          string
+	ClientDescription     string
+	TaskStates            map[string]taskStateView
+	DeploymentStatus      *api.AllocDeploymentStatus
+	FollowupEvalID        model.ID
+	NextAllocation        model.ID
+	RescheduleTracker     *rescheduleTracker
+	PreemptedAllocations  []model.ID
+	PreemptedByAllocation model.ID
+	CreateTime            int64
+	ModifyTime            int64
+	model.Stamp
+}
+
+type rescheduleTracker struct{ Events []model.Reschedule }
+
+var clientDescriptions = [...]string{
+	model.AllocPending:  "",
+	model.AllocRunning:  "Tasks are running",
+	model.AllocUnknown:  "alloc is unknown since its node is disconnected",
+	model.AllocComplete: "All tasks have completed",
+	model.AllocFailed:   "Failed tasks",
+	model.AllocLost:     "",
+}
+
+func newAllocStub(s *store.Snapshot, alloc *model.Alloc, withResources, withTasks bool) allocStub {
+	stub := allocStub{
+		ID: alloc.ID, EvalID: alloc.EvalID, Name: alloc.Name(), Namespace: alloc.Job.Namespace, NodeID: alloc.NodeID,
+		JobID: alloc.Job.ID, JobType: alloc.Job.Type, JobVersion: alloc.Job.Version, TaskGroup: alloc.Group,
+		DesiredStatus: alloc.Desired.String(), DesiredDescription: alloc.DesiredDescription,
+		ClientStatus: alloc.Status.String(), ClientDescription: clientDescriptions[alloc.Status],
+		FollowupEvalID: alloc.FollowupEval, NextAllocation: alloc.Next,
+		CreateTime: int64(alloc.CreateTime), ModifyTime: int64(alloc.ModifyTime), Stamp: alloc.Stamp,
+	}
+	if node := store.Nodes.Get(s, alloc.NodeID); node != nil {
+		stub.NodeName = node.Name
+	}
+	if len(alloc.Reschedules) > 0 {
+		stub.RescheduleTracker = &rescheduleTracker{alloc.Reschedules}
+	}
+	if withResources {
+		stub.AllocatedResources = newAllocatedResources(alloc)
+	}
+	if withTasks {
+		stub.TaskStates = newTaskStates(alloc.Tasks)
+	}
+	return stub
+}
+
+type allocView struct {
+	allocStub
+	Job                jobView
+	PreviousAllocation model.ID `json:",omitzero"`
+	AllocModifyIndex   uint64
+	Metrics            allocMetrics
+	// The older forms of AllocatedResources, which Nomad's CLI still reads.
+	Resources, SharedResources model.Resources
+	TaskResources              map[string]model.Resources
+}
+
+type allocMetrics struct {
+	model.Shortfall
+	ScoreMetaData []api.NodeScoreMeta
+}
+
+func newAllocView(s *store.Snapshot, alloc *model.Alloc) allocView {
+	view := allocView{
+		allocStub: newAllocStub(s, alloc, true, true), Job: versionView(s, alloc.Job),
+		PreviousAllocation: alloc.Previous, AllocModifyIndex: alloc.AllocModifyIndex,
+		Metrics: newAllocMetrics(alloc), TaskResources: map[string]model.Resources{},
+	}
+	shared := view.AllocatedResources.Shared
+	view.SharedResources = model.Resources{DiskMB: shared.DiskMB, Networks: shared.Networks}
+	view.Resources = view.SharedResources
+	for _, task := range alloc.TaskGroup().Tasks {
+		resources := task.Resources
+		resources.Networks = view.AllocatedResources.Tasks[task.Name].Networks
+		view.TaskResources[task.Name] = resources
+		view.Resources.CPU += resources.CPU
+		view.Resources.MemoryMB += resources.MemoryMB
+		view.Resources.MemoryMaxMB += max(resources.MemoryMB, resources.MemoryMaxMB)
+	}
+	return view
+}
+
+func newAllocMetrics(alloc *model.Alloc) allocMetrics {
+	score := alloc.Score
+	scores := map[string]float64{
+		"binpack": float64(score.Fit), "job-anti-affinity": float64(score.AntiAffinity),
+		"node-affinity": float64(score.Affinity), "node-reschedule-penalty": float64(score.Penalty),
+	}
+	if score.Spread != 0 {
+		scores["allocation-spread"] = float64(score.Spread)
+	}
+	return allocMetrics{
+		model.Shortfall{NodePool: alloc.Job.NodePool, NodesEvaluated: int(score.Evaluated)},
+		[]api.NodeScoreMeta{{NodeID: alloc.NodeID.String(), Scores: scores, NormScore: float64(score.Total)}},
+	}
+}

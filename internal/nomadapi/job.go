@@ -1,0 +1,173 @@
+package nomadapi
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+var jobRoutes = []route.Route{
+	{Get: "/v1/jobs", Do: jobList.Serve},
+	{Get: "/v1/job/{job}", Do: route.Read(readJob)},
+	{Delete: "/v1/job/{job}", Do: route.Do(stopJob)},
+	{Get: "/v1/job/{job}/summary", Do: route.Read(readSummary)},
+	{Get: "/v1/job/{job}/versions", Do: route.Read(readVersions)},
+	{Get: "/v1/job/{job}/submission", Do: route.Read(readSubmission)},
+	{Get: "/v1/job/{job}/allocations", Do: allocsAmong(jobAllocs).Serve},
+	{Get: "/v1/job/{job}/evaluations", Do: jobEvals.Serve},
+	{Put: "/v1/job/{job}/evaluate", Do: route.With(evaluateJob)},
+	// No job has a deployment: each version replaces the last at once.
+	{Get: "/v1/job/{job}/deployment", Do: route.Read(func(r *route.Request, s *store.Snapshot) (*struct{}, error) {
+		store.Jobs.Get(s, jobKey(r))
+		return nil, nil
+	})},
+	{Get: "/v1/job/{job}/deployments", Do: route.Read(func(r *route.Request, s *store.Snapshot) ([]struct{}, error) {
+		store.Jobs.Get(s, jobKey(r))
+		return []struct{}{}, nil
+	})},
+}
+
+var errNoJob = model.NotFoundf("job not found")
+
+func jobKey(r *route.Request) model.JobKey {
+	return model.JobKey{Namespace: r.Namespace(), JobID: r.PathValue("job")}
+}
+
+var jobsByKey = route.ByJob(store.Jobs, (*model.Job).Key)
+
+var jobList = route.List[*model.Job, jobStub]{
+	From: func(r *route.Request, s *store.Snapshot) (route.Rows[*model.Job], error) {
+		store.Summaries.Watch(s, route.JobSpan(r).Within)
+		return jobsByKey(r, s)
+	},
+	Keep: func(r *route.Request) func(*model.Job) bool {
+		prefix := r.Query.Get("prefix")
+		return func(job *model.Job) bool { return strings.HasPrefix(job.ID, prefix) }
+	},
+	View: func(r *route.Request, s *store.Snapshot) (func(*model.Job) jobStub, error) {
+		withMeta, err := r.Bool("meta", false)
+		return func(job *model.Job) jobStub { return newJobStub(s, job, withMeta) }, err
+	},
+	Subject: func(s *store.Snapshot, job *model.Job) any {
+		return struct {
+			jobView
+			JobSummary *summaryView
+		}{newJobView(job), newSummaryView(store.Summaries.Get(s, job.Key()))}
+	},
+}
+
+func readJob(r *route.Request, s *store.Snapshot) (jobView, error) {
+	job := store.Jobs.Get(s, jobKey(r))
+	if job == nil {
+		return jobView{}, errNoJob
+	}
+	return newJobView(job), nil
+}
+
+func readSummary(r *route.Request, s *store.Snapshot) (*summaryView, error) {
+	summary := store.Summaries.Get(s, jobKey(r))
+	if summary == nil {
+		return nil, errNoJob
+	}
+	return newSummaryView(summary), nil
+}
+
+type versionsReply struct {
+	Versions []jobView
+	Diffs    []struct{}
+}
+
+func readVersions(r *route.Request, s *store.Snapshot) (reply versionsReply, err error) {
+	if r.Flag("diffs") {
+		return reply, model.Invalidf("muster does not compute the diffs of versions")
+	}
+	for version := range store.Versions(s, jobKey(r)) {
+		reply.Versions = append(reply.Versions, newJobView(version))
+	}
+	if slices.Reverse(reply.Versions); reply.Versions == nil {
+		err = model.NotFoundf("job versions not found")
+	}
+	return reply, err
+}
+
+func readSubmission(r *route.Request, s *store.Snapshot) (*model.Submission, error) {
+	version, err := r.Uint("version")
+	if err != nil {
+		return nil, err
+	}
+	source := store.Submissions.Get(s, model.VersionKey{JobKey: jobKey(r), Version: version})
+	if source == nil {
+		return nil, model.NotFoundf("job source not found")
+	}
+	return source, nil
+}
+
+// jobAllocs leaves out those of a purged job of the same name, unless the request says `all`.
+func jobAllocs(r *route.Request, s *store.Snapshot) ([]*model.Alloc, error) {
+	allocs, job := store.AllocsByJob.List(s, jobKey(r)), store.Jobs.Get(s.Unwatched(), jobKey(r))
+	if job != nil && !r.Flag("all") {
+		allocs = slices.DeleteFunc(allocs, func(alloc *model.Alloc) bool { return !job.Owns(alloc) })
+	}
+	return allocs, nil
+}
+
+var jobEvals = route.List[*model.Eval, *model.Eval]{
+	From: route.Among(func(r *route.Request, s *store.Snapshot) ([]*model.Eval, error) {
+		return store.EvalsByJob.List(s, jobKey(r)), nil
+	}, func(eval *model.Eval) string { return eval.ID.String() }),
+	View: route.AsIs[*model.Eval],
+}
+
+// A jobReply answers a write to a job.
+type jobReply struct {
+	store.JobOutcome
+	EvalCreateIndex uint64
+	Warnings        string
+	Index           uint64
+}
+
+func newJobReply(outcome store.JobOutcome, index uint64) jobReply {
+	reply := jobReply{JobOutcome: outcome, Index: index}
+	if !outcome.EvalID.IsZero() {
+		reply.EvalCreateIndex = index
+	}
+	return reply
+}
+
+func stopJob(r *route.Request) (jobReply, error) {
+	purge, errPurge := r.Bool("purge", false)
+	priority, errPriority := r.Uint("eval_priority")
+	if err := errors.Join(errPurge, errPriority, checkEvalPriority(int(priority))); err != nil {
+		return jobReply{}, err
+	}
+	if r.Flag("no_shutdown_delay") {
+		return jobReply{}, model.Invalidf("muster does not support no_shutdown_delay")
+	}
+	stop := store.StopJob{Job: jobKey(r), Purge: purge, EvalPriority: int(priority)}
+	index, err := r.Write(&stop)
+	return newJobReply(stop.Outcome, index), err
+}
+
+func checkEvalPriority(priority int) error {
+	if priority < 0 || priority > 100 {
+		return model.Invalidf("Eval priority must be between 1 and 100 inclusively")
+	}
+	return nil
+}
+
+type evaluateRequest struct {
+	EvalOptions struct{ ForceReschedule bool }
+}
+
+func evaluateJob(r *route.Request, body *evaluateRequest) (jobReply, error) {
+	if body.EvalOptions.ForceReschedule {
+		return jobReply{}, model.Invalidf("muster does not support ForceReschedule")
+	}
+	evaluate := store.EvaluateJob{Job: jobKey(r)}
+	index, err := r.Write(&evaluate)
+	return newJobReply(evaluate.Outcome, index), err
+}

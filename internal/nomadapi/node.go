@@ -1,0 +1,126 @@
+package nomadapi
+
+import (
+	"errors"
+	"net"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+var nodeRoutes = []route.Route{
+	{Get: "/v1/nodes", Do: nodeList.Serve},
+	{Get: "/v1/node/{node}", Do: route.Read(readNode)},
+	{Get: "/v1/node/{node}/{part}", Do: nodePart},
+}
+
+// nodePart stands for a row of its own, which would clash with /v1/node/pool/{pool}.
+func nodePart(r *route.Request) (any, error) {
+	if r.PathValue("part") != "allocations" {
+		return nil, model.NotFoundf("not found")
+	}
+	return nodeAllocs.Serve(r)
+}
+
+var nodeList = route.List[*model.Node, nodeStub]{
+	From: route.ByID(store.Nodes, func(node *model.Node) model.ID { return node.ID }),
+	View: func(r *route.Request, _ *store.Snapshot) (func(*model.Node) nodeStub, error) {
+		resources, errResources := r.Bool("resources", false)
+		os, errOS := r.Bool("os", false)
+		return func(node *model.Node) nodeStub { return newNodeStub(node, resources, os) }, errors.Join(errResources, errOS)
+	},
+	Subject: func(_ *store.Snapshot, node *model.Node) any {
+		stub := newNodeStub(node, false, false)
+		return struct {
+			nodeView
+			Address, Version string
+		}{newNodeView(node), stub.Address, stub.Version}
+	},
+}
+
+var nodeAllocs = route.List[*model.Alloc, allocView]{
+	From: route.Among(func(r *route.Request, s *store.Snapshot) ([]*model.Alloc, error) {
+		id, err := r.ID("node")
+		return store.AllocsByNode.List(s, id), err
+	}, allocID),
+	View: func(_ *route.Request, s *store.Snapshot) (func(*model.Alloc) allocView, error) {
+		return func(alloc *model.Alloc) allocView { return newAllocView(s, alloc) }, nil
+	},
+}
+
+func readNode(r *route.Request, s *store.Snapshot) (nodeView, error) {
+	node, err := find(r, s, store.Nodes, "node")
+	if err != nil {
+		return nodeView{}, err
+	}
+	return newNodeView(node), nil
+}
+
+type nodeView struct {
+	*model.Node
+	NodeResources nodeResources
+	Drain         bool
+	DrainStrategy *api.DrainStrategy
+	LastDrain     *api.DrainMetadata
+	TLSEnabled    bool
+}
+
+// nodeResources adds the older form of NodeNetworks.
+type nodeResources struct {
+	*model.NodeResources
+	Networks []model.Network
+}
+
+func newNodeView(node *model.Node) nodeView {
+	return nodeView{Node: node, NodeResources: newNodeResources(node)}
+}
+
+func newNodeResources(node *model.Node) nodeResources {
+	view := nodeResources{NodeResources: &node.NodeResources}
+	for _, network := range view.NodeNetworks {
+		for _, address := range network.Addresses {
+			cidr := address.Address + "/32"
+			if address.Family == "ipv6" {
+				cidr = address.Address + "/128"
+			}
+			view.Networks = append(view.Networks, model.Network{Mode: network.Mode, Device: network.Device, CIDR: cidr, IP: address.Address, MBits: network.Speed})
+		}
+	}
+	return view
+}
+
+type nodeStub struct {
+	ID                        model.ID
+	Address, Datacenter, Name string
+	NodeClass, NodePool       string
+	Version                   string
+	Drain                     bool
+	LastDrain                 *api.DrainMetadata
+	SchedulingEligibility     model.Eligibility
+	Status                    model.NodeStatus
+	StatusDescription         string
+	Drivers                   map[string]model.Driver
+	Attributes                map[string]string        `json:",omitzero"`
+	NodeResources             *nodeResources           `json:",omitzero"`
+	ReservedResources         *model.ReservedResources `json:",omitzero"`
+	model.Stamp
+}
+
+func newNodeStub(node *model.Node, withResources, withOS bool) nodeStub {
+	stub := nodeStub{
+		ID: node.ID, Datacenter: node.Datacenter, Name: node.Name, NodeClass: node.NodeClass, NodePool: node.NodePool,
+		Version: node.Attributes.Get("nomad.version"), SchedulingEligibility: node.SchedulingEligibility,
+		Status: node.Status, StatusDescription: node.StatusDescription, Drivers: node.Drivers, Stamp: node.Stamp,
+	}
+	stub.Address, _, _ = net.SplitHostPort(node.HTTPAddr)
+	if withResources {
+		stub.NodeResources, stub.ReservedResources = new(newNodeResources(node)), &node.ReservedResources
+	}
+	if withOS {
+		stub.Attributes = map[string]string{"os.name": node.Attributes.Get("os.name")}
+	}
+	return stub
+}

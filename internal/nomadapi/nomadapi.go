@@ -1,0 +1,67 @@
+// Package nomadapi is Nomad's HTTP API. It only translates: requests into commands
+// and reads, and rows into the shapes that Nomad's clients expect.
+package nomadapi
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	metrics "github.com/hashicorp/go-metrics/compat"
+
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
+)
+
+// An API answers for one agent.
+type API struct {
+	Config  *config.Agent
+	Cluster *cluster.Cluster // nil unless the agent is a server
+	Node    *node.Node       // nil unless it runs tasks
+	Metrics *metrics.InmemSink
+}
+
+// Routes is the whole route table.
+func (a *API) Routes() []route.Route {
+	return slices.Concat(
+		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
+		a.fileRoutes(), a.operatorRoutes(), a.agentRoutes(),
+	)
+}
+
+// SlashesInJobIDs lets a job's ID have slashes that are not escaped, as Nomad does.
+func SlashesInJobIDs(mux *http.ServeMux) http.Handler {
+	const prefix, longestSuffix = "/v1/job/", 3
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if rest, ok := strings.CutPrefix(r.URL.Path, prefix); ok && r.URL.RawPath == "" && strings.Contains(strings.TrimSuffix(rest, "/"), "/") {
+			segments := strings.Split(rest, "/")
+			for end := max(1, len(segments)-longestSuffix); end <= len(segments); end++ {
+				id := url.PathEscape(strings.Join(segments[:end], "/"))
+				r.URL.RawPath = prefix + strings.Join(slices.Concat([]string{id}, segments[end:]), "/")
+				if _, pattern := mux.Handler(r); pattern != "" {
+					break
+				}
+			}
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// find returns the row whose ID is in the path under the noun's name.
+func find[R table.Row](r *route.Request, s *store.Snapshot, t *table.Table[model.ID, R], noun string) (row R, err error) {
+	id, err := r.ID(noun)
+	if err != nil {
+		return row, err
+	}
+	if found := t.Get(s, id); found != row {
+		return found, nil
+	}
+	return row, model.NotFoundf("%s not found", noun)
+}
+

@@ -1,0 +1,91 @@
+// Package server assembles a server: the log, and the controllers that run on its leader.
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/fleet"
+	"github.com/muster/muster/internal/scheduler"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/transport"
+)
+
+// A Server keeps a region's state, and schedules while it leads.
+type Server struct {
+	*cluster.Cluster
+	Hub *fleet.Hub
+	RPC *transport.Mux
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start takes over the listener, which is the server's RPC port.
+func Start(cfg *config.Agent, rpc net.Listener, logger *slog.Logger) (_ *Server, err error) {
+	s := &Server{RPC: transport.NewMux(rpc)}
+	if s.Cluster, err = cluster.Open(cluster.Config{
+		Dir: cfg.Server.DataDir, Address: cfg.Advertise.RPC, Listener: s.RPC.Listener(transport.Raft),
+		Multiplier: cfg.Server.RaftMultiplier, Logger: logger,
+	}); err != nil {
+		return nil, errors.Join(err, s.RPC.Close())
+	}
+	s.Hub = fleet.NewHub(fleet.Config{
+		Region: cfg.Region, Store: s.Store, Servers: s.Peers, Logger: logger,
+		Heartbeats: fleet.Heartbeats{
+			MinTTL: cfg.Server.MinHeartbeatTTL, MaxPerSecond: cfg.Server.MaxHeartbeatsPerSecond,
+			Grace: cfg.Server.HeartbeatGrace, FailoverTTL: cfg.Server.FailoverHeartbeatTTL,
+		},
+	})
+	s.Lead(cluster.Duties{
+		Prepare: func(ctx context.Context, log store.Writer) error { return s.found(ctx, log, cfg.Server) },
+		Controllers: []cluster.Controller{
+			s.Hub.Run,
+			func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) },
+		},
+	})
+
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.running.Go(func() {
+		for links := s.RPC.Listener(transport.NodeLink); ; {
+			conn, err := links.Accept()
+			if err != nil {
+				return
+			}
+			s.running.Go(func() { s.Hub.Admit(ctx, conn) })
+		}
+	})
+	return s, nil
+}
+
+// found gives a new cluster its first rows.
+func (s *Server) found(ctx context.Context, log store.Writer, cfg config.Server) error {
+	if store.Cluster.Get(s.Store.Snapshot()) != nil {
+		return nil
+	}
+	found := store.Found{Scheduler: cfg.DefaultSchedulerConfig}
+	_, _ = rand.Read(found.SigningKey[:]) // documented never to fail
+	_, err := log.Write(ctx, &found)
+	return err
+}
+
+// State is the server's store.
+func (s *Server) State() *store.Store { return s.Store }
+
+// HasLeader reports whether the region has a leader, as far as this server knows.
+func (s *Server) HasLeader() bool { return s.Leader() != "" }
+
+// Close stops the server.
+func (s *Server) Close() error {
+	s.stop()
+	err := errors.Join(s.RPC.Close(), s.Cluster.Close())
+	s.running.Wait()
+	return err
+}
