@@ -12,6 +12,7 @@ import (
 
 func commands() []command.Command {
 	return slices.Concat(
+		agentCommands(),
 		allocCommands(),
 		evalCommands(),
 		jobCommands(),
@@ -20,6 +21,7 @@ func commands() []command.Command {
 		poolCommands(),
 		simulateCommands(),
 		statusCommands(),
+		upCommands(),
 		versionCommands(),
 	)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -105,12 +106,12 @@ func (c *remoteCall) showProgress(eval *api.Evaluation) error {
 		for _, alloc := range allocs {
 			counts[progress(alloc)]++
 		}
-		line := fmt.Sprintf("%d placed", len(allocs))
+		parts := []string{fmt.Sprintf("%d placed", len(allocs))}
 		for _, state := range output.Keys(counts) {
-			line += fmt.Sprintf(", %d %s", counts[state], state)
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 		if len(allocs) > 0 {
-			c.Out.Redrawf("%s %s: %s", detail, output.Time(time.Now()), line)
+			c.Out.Redrawf("%s %s: %s", detail, output.Time(time.Now()), strings.Join(parts, ", "))
 			drawn = true
 		}
 		return counts[api.AllocClientStatusPending] == 0

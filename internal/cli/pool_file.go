@@ -46,16 +46,27 @@ func parsePool(file jobspec.File, asJSON bool) (*api.NodePool, error) {
 	if !asJSON {
 		return parsePoolHCL(file.Name, text)
 	}
-	var pool api.NodePool
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&pool); err != nil {
+	pool, err := parsePoolJSON(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
-	if decoder.More() {
-		return nil, fmt.Errorf("%s holds more than one value", file.Name)
+	return pool, nil
+}
+
+func parsePoolJSON(text []byte) (*api.NodePool, error) {
+	// The client's type decodes itself and drops unknown fields, so its bare fields are checked first.
+	type fields api.NodePool
+	var strict struct {
+		fields
+		NodeIdentityTTL json.RawMessage
 	}
-	return &pool, nil
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&strict); err != nil {
+		return nil, err
+	}
+	pool := new(api.NodePool)
+	return pool, json.Unmarshal(text, pool)
 }
 
 func parsePoolHCL(name string, text []byte) (*api.NodePool, error) {

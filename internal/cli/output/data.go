@@ -36,7 +36,11 @@ func (f *Format) Print(p *Printer, data any) error {
 	if f.json {
 		return errors.New("give either -json or -t, not both")
 	}
-	parsed, err := template.New("-t").Funcs(sprig.TxtFuncMap()).Parse(f.template)
+	functions := template.FuncMap{}
+	for name, function := range sprig.TxtFuncMap() {
+		functions["sprig_"+name] = function // as Nomad names them
+	}
+	parsed, err := template.New("-t").Funcs(functions).Parse(f.template)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -91,9 +92,9 @@ func (r *run) awaitBatchWork(ctx context.Context, failure *api.Evaluation) (last
 }
 
 func (r *run) explain(style output.Style, verdict string, failure *api.Evaluation) {
-	text := fmt.Sprintf("==> Job %q %s", failure.JobID, verdict)
+	lines := []string{fmt.Sprintf("==> Job %q %s", failure.JobID, verdict)}
 	for _, group := range output.Keys(failure.FailedTGAllocs) {
-		text += "\n    " + output.Shortfall(group, failure.FailedTGAllocs[group], "    ")
+		lines = append(lines, output.Shortfall(group, failure.FailedTGAllocs[group], "    "))
 	}
-	r.status.Styledf(style, "%s", text)
+	r.status.Styledf(style, "%s", strings.Join(lines, "\n    "))
 }

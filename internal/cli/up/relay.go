@@ -28,9 +28,9 @@ type relay struct {
 type taskKey struct{ alloc, name string }
 
 type task struct {
-	label     string
-	lastEvent int64
-	streaming bool
+	label    string
+	told     []*api.TaskEvent // the events at the last look
+	toStream bool             // whether it has logs that are not yet being copied
 }
 
 func newRelay(r *run, stdout, stderr *output.Printer, abort func(error)) *relay {
@@ -85,17 +85,19 @@ func (r *relay) drain(ctx, listening context.Context) error {
 func (r *relay) observe(ctx context.Context, alloc *api.AllocationListStub, name string) {
 	state, t := alloc.TaskStates[name], r.tasks[taskKey{alloc.ID, name}]
 	if t == nil {
-		t = &task{label: r.label(alloc, name)}
+		t = r.newTask(alloc, name)
 		r.tasks[taskKey{alloc.ID, name}] = t
 	}
 	for _, event := range state.Events {
-		if event.Time > t.lastEvent && event.Type != api.TaskReceived && event.Type != api.TaskSetup {
+		// Events are not in order of time: a short task can exit before its start is noted.
+		old := slices.ContainsFunc(t.told, func(e *api.TaskEvent) bool { return e.Time == event.Time && e.Type == event.Type })
+		if !old && event.Type != api.TaskReceived && event.Type != api.TaskSetup {
 			r.status.Linef("==> %s: %s: %s", t.label, event.Type, cmp.Or(event.DisplayMessage, event.Message))
-			t.lastEvent = event.Time
 		}
 	}
-	if !t.streaming && watch.Started(state) {
-		t.streaming = true
+	t.told = state.Events
+	if t.toStream && watch.Started(state) {
+		t.toStream = false
 		whole := &api.Allocation{ID: alloc.ID, Namespace: alloc.Namespace, NodeID: alloc.NodeID}
 		for stream := range r.targets {
 			log := watch.Log{Alloc: whole, Task: name, Stream: stream, Origin: api.OriginStart, Follow: true}
@@ -104,17 +106,25 @@ func (r *relay) observe(ctx context.Context, alloc *api.AllocationListStub, name
 	}
 }
 
-// label is the task's name, with as much of its allocation's as tells it apart.
-func (r *relay) label(alloc *api.AllocationListStub, name string) string {
+// newTask labels a task with its name, and as much of its allocation's as tells it apart.
+func (r *relay) newTask(alloc *api.AllocationListStub, name string) *task {
+	t, groupName := &task{label: name, toStream: true}, alloc.JobID+"."+alloc.TaskGroup
 	if r.names[name] > 1 {
-		name = alloc.JobID + "." + alloc.TaskGroup + "." + name
+		t.label = groupName + "." + name
 	}
 	for _, job := range r.jobs {
-		if group := job.LookupTaskGroup(alloc.TaskGroup); *job.ID == alloc.JobID && group != nil && *group.Count > 1 {
-			return name + strings.TrimPrefix(alloc.Name, alloc.JobID+"."+alloc.TaskGroup)
+		group := job.LookupTaskGroup(alloc.TaskGroup)
+		if *job.ID != alloc.JobID || group == nil {
+			continue
 		}
+		if *group.Count > 1 {
+			t.label += strings.TrimPrefix(alloc.Name, groupName)
+		}
+		t.toStream = !slices.ContainsFunc(group.Tasks, func(spec *api.Task) bool {
+			return spec.Name == name && *spec.LogConfig.Disabled
+		})
 	}
-	return name
+	return t
 }
 
 func (r *relay) copy(ctx context.Context, log watch.Log, label string) (err error) {
