@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 
 	"github.com/hashicorp/go-hclog"
 )
@@ -28,6 +30,9 @@ func (s sink) Accept(_ string, from hclog.Level, message string, args ...any) {
 		level = slog.LevelWarn
 	}
 	for i, arg := range args {
+		if err, ok := arg.(error); ok && errors.Is(err, net.ErrClosed) {
+			level = slog.LevelDebug // the agent is stopping
+		}
 		if format, ok := arg.(hclog.Format); ok {
 			args[i] = fmt.Sprintf(format[0].(string), format[1:]...)
 		}

@@ -43,6 +43,31 @@ func (s ClientStatus) String() string {
 // Terminal reports whether the status is final.
 func (s ClientStatus) Terminal() bool { return s >= AllocComplete }
 
+// Health says whether an allocation came up well: for its deployment if it has one,
+// and otherwise by its group's migrate block. It is settled once for each deployment.
+type Health uint8
+
+// The verdicts. Their numbers are stored.
+const (
+	HealthUnset Health = iota
+	Healthy
+	Unhealthy
+)
+
+// A Transition is a set of things asked of the scheduler or the node for one allocation.
+type Transition uint8
+
+// The transitions. Their numbers are stored.
+const (
+	Migrate         Transition = 1 << iota // leave a draining node
+	Replace                                // stop, and be placed anew
+	ForceReschedule                        // be replaced now, whatever the policy says
+	NoShutdownDelay
+)
+
+// Has reports whether any of the others is asked.
+func (t Transition) Has(others Transition) bool { return t&others != 0 }
+
 // An Alloc is one instance of a task group on one node. There can be millions,
 // so it holds only what its job does not; the API's shape is built from both.
 type Alloc struct {
@@ -52,6 +77,7 @@ type Alloc struct {
 	Job    *JobVersion `msg:"-"`
 	Group  string
 	Ports  []Address `msg:",omitempty"` // one for each of the group's Ports
+	Cores  []uint16  `msg:",omitempty"` // reserved, for each task that asks in turn
 	Score  Score
 	Index  uint32
 
@@ -59,6 +85,18 @@ type Alloc struct {
 	Status             ClientStatus  `msg:",omitempty"`
 	DesiredDescription string        `msg:",omitempty"`
 	Tasks              []TaskState   `msg:",omitempty"`
+
+	Deployment ID      `msg:",omitzero"`
+	Canary     bool    `msg:",omitempty"` // until it is promoted
+	Health     Health  `msg:",omitempty"`
+	HealthTime Instant `msg:",omitempty"`
+
+	Transition Transition `msg:",omitempty"`
+	// Oversubscribed says that its tasks may use their MemoryMaxMB.
+	Oversubscribed bool `msg:",omitempty"`
+	PreemptedBy    ID   `msg:",omitzero"`
+	// UnknownSince is when its node was found to be out of reach, until the scheduler has dealt with its return.
+	UnknownSince Instant `msg:",omitempty"`
 
 	Previous     ID           `msg:",omitzero"` // the allocation that this one replaces
 	Next         ID           `msg:",omitzero"` // the one that replaces it
@@ -135,6 +173,9 @@ type AllocReport struct {
 	ID     ID
 	Status ClientStatus
 	Tasks  []TaskState
+	// Health is the node's verdict for the Deployment that it knew the allocation to be in.
+	Health     Health `msg:",omitempty"`
+	Deployment ID     `msg:",omitzero"`
 }
 
 // The states of a task.

@@ -58,44 +58,72 @@ func (z Address) Msgsize() (s int) {
 func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(20)
-	var zb0001Mask uint32 /* 20 bits */
+	zb0001Len := uint32(29)
+	var zb0001Mask uint32 /* 29 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Desired == 0 {
+	if z.Cores == nil {
 		zb0001Len--
-		zb0001Mask |= 0x80
+		zb0001Mask |= 0x20
 	}
-	if z.Status == 0 {
+	if z.Desired == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.DesiredDescription == "" {
+	if z.Status == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.Tasks == nil {
+	if z.DesiredDescription == "" {
 		zb0001Len--
 		zb0001Mask |= 0x400
 	}
-	if z.Previous.IsZero() {
+	if z.Tasks == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.Next.IsZero() {
+	if z.Deployment.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.FollowupEval.IsZero() {
+	if z.Canary == false {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Reschedules == nil {
+	if z.Health == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x4000
+	}
+	if z.Transition == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x10000
+	}
+	if z.Oversubscribed == false {
+		zb0001Len--
+		zb0001Mask |= 0x20000
+	}
+	if z.PreemptedBy.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x40000
+	}
+	if z.Previous.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x100000
+	}
+	if z.Next.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x200000
+	}
+	if z.FollowupEval.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x400000
+	}
+	if z.Reschedules == nil {
+		zb0001Len--
+		zb0001Mask |= 0x800000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -137,6 +165,14 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendUint16(o, z.Ports[za0001].Port)
 			}
 		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "Cores"
+			o = append(o, 0xa5, 0x43, 0x6f, 0x72, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Cores)))
+			for za0002 := range z.Cores {
+				o = msgp.AppendUint16(o, z.Cores[za0002])
+			}
+		}
 		// string "Score"
 		o = append(o, 0xa5, 0x53, 0x63, 0x6f, 0x72, 0x65)
 		o, err = z.Score.MarshalMsg(o)
@@ -147,34 +183,86 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "Index"
 		o = append(o, 0xa5, 0x49, 0x6e, 0x64, 0x65, 0x78)
 		o = msgp.AppendUint32(o, z.Index)
-		if (zb0001Mask & 0x80) == 0 { // if not omitted
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "Desired"
 			o = append(o, 0xa7, 0x44, 0x65, 0x73, 0x69, 0x72, 0x65, 0x64)
 			o = msgp.AppendUint8(o, uint8(z.Desired))
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "Status"
 			o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
 			o = msgp.AppendUint8(o, uint8(z.Status))
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "DesiredDescription"
 			o = append(o, 0xb2, 0x44, 0x65, 0x73, 0x69, 0x72, 0x65, 0x64, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendString(o, z.DesiredDescription)
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "Tasks"
 			o = append(o, 0xa5, 0x54, 0x61, 0x73, 0x6b, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
-			for za0002 := range z.Tasks {
-				o, err = z.Tasks[za0002].MarshalMsg(o)
+			for za0003 := range z.Tasks {
+				o, err = z.Tasks[za0003].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Tasks", za0002)
+					err = msgp.WrapError(err, "Tasks", za0003)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+			// string "Deployment"
+			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
+			o, err = z.Deployment.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Deployment")
+				return
+			}
+		}
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "Canary"
+			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x61, 0x72, 0x79)
+			o = msgp.AppendBool(o, z.Canary)
+		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "Health"
+			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
+			o = msgp.AppendUint8(o, uint8(z.Health))
+		}
+		// string "HealthTime"
+		o = append(o, 0xaa, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68, 0x54, 0x69, 0x6d, 0x65)
+		o, err = z.HealthTime.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "HealthTime")
+			return
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+			// string "Transition"
+			o = append(o, 0xaa, 0x54, 0x72, 0x61, 0x6e, 0x73, 0x69, 0x74, 0x69, 0x6f, 0x6e)
+			o = msgp.AppendUint8(o, uint8(z.Transition))
+		}
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "Oversubscribed"
+			o = append(o, 0xae, 0x4f, 0x76, 0x65, 0x72, 0x73, 0x75, 0x62, 0x73, 0x63, 0x72, 0x69, 0x62, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Oversubscribed)
+		}
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+			// string "PreemptedBy"
+			o = append(o, 0xab, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64, 0x42, 0x79)
+			o, err = z.PreemptedBy.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "PreemptedBy")
+				return
+			}
+		}
+		// string "UnknownSince"
+		o = append(o, 0xac, 0x55, 0x6e, 0x6b, 0x6e, 0x6f, 0x77, 0x6e, 0x53, 0x69, 0x6e, 0x63, 0x65)
+		o, err = z.UnknownSince.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "UnknownSince")
+			return
+		}
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "Previous"
 			o = append(o, 0xa8, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73)
 			o, err = z.Previous.MarshalMsg(o)
@@ -183,7 +271,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "Next"
 			o = append(o, 0xa4, 0x4e, 0x65, 0x78, 0x74)
 			o, err = z.Next.MarshalMsg(o)
@@ -192,7 +280,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "FollowupEval"
 			o = append(o, 0xac, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.FollowupEval.MarshalMsg(o)
@@ -201,14 +289,14 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "Reschedules"
 			o = append(o, 0xab, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reschedules)))
-			for za0003 := range z.Reschedules {
-				o, err = z.Reschedules[za0003].MarshalMsg(o)
+			for za0004 := range z.Reschedules {
+				o, err = z.Reschedules[za0004].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0003)
+					err = msgp.WrapError(err, "Reschedules", za0004)
 					return
 				}
 			}
@@ -332,6 +420,29 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Cores":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Cores")
+				return
+			}
+			if zb0004 > z0bacdbd6limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Cores) >= int(zb0004) {
+				z.Cores = (z.Cores)[:zb0004]
+			} else {
+				z.Cores = make([]uint16, zb0004)
+			}
+			for za0002 := range z.Cores {
+				z.Cores[za0002], bts, err = msgp.ReadUint16Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Cores", za0002)
+					return
+				}
+			}
 		case "Score":
 			bts, err = z.Score.UnmarshalMsg(bts)
 			if err != nil {
@@ -346,23 +457,23 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Desired":
 			{
-				var zb0004 uint8
-				zb0004, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0005 uint8
+				zb0005, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Desired")
 					return
 				}
-				z.Desired = DesiredStatus(zb0004)
+				z.Desired = DesiredStatus(zb0005)
 			}
 		case "Status":
 			{
-				var zb0005 uint8
-				zb0005, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0006 uint8
+				zb0006, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Status")
 					return
 				}
-				z.Status = ClientStatus(zb0005)
+				z.Status = ClientStatus(zb0006)
 			}
 		case "DesiredDescription":
 			z.DesiredDescription, bts, err = msgp.ReadStringBytes(bts)
@@ -371,27 +482,83 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Tasks":
-			var zb0006 uint32
-			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Tasks")
 				return
 			}
-			if zb0006 > z0bacdbd6limitArrays {
+			if zb0007 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Tasks) >= int(zb0006) {
-				z.Tasks = (z.Tasks)[:zb0006]
+			if cap(z.Tasks) >= int(zb0007) {
+				z.Tasks = (z.Tasks)[:zb0007]
 			} else {
-				z.Tasks = make([]TaskState, zb0006)
+				z.Tasks = make([]TaskState, zb0007)
 			}
-			for za0002 := range z.Tasks {
-				bts, err = z.Tasks[za0002].UnmarshalMsg(bts)
+			for za0003 := range z.Tasks {
+				bts, err = z.Tasks[za0003].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Tasks", za0002)
+					err = msgp.WrapError(err, "Tasks", za0003)
 					return
 				}
+			}
+		case "Deployment":
+			bts, err = z.Deployment.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Deployment")
+				return
+			}
+		case "Canary":
+			z.Canary, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Canary")
+				return
+			}
+		case "Health":
+			{
+				var zb0008 uint8
+				zb0008, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Health")
+					return
+				}
+				z.Health = Health(zb0008)
+			}
+		case "HealthTime":
+			bts, err = z.HealthTime.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "HealthTime")
+				return
+			}
+		case "Transition":
+			{
+				var zb0009 uint8
+				zb0009, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Transition")
+					return
+				}
+				z.Transition = Transition(zb0009)
+			}
+		case "Oversubscribed":
+			z.Oversubscribed, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Oversubscribed")
+				return
+			}
+		case "PreemptedBy":
+			bts, err = z.PreemptedBy.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "PreemptedBy")
+				return
+			}
+		case "UnknownSince":
+			bts, err = z.UnknownSince.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "UnknownSince")
+				return
 			}
 		case "Previous":
 			bts, err = z.Previous.UnmarshalMsg(bts)
@@ -412,25 +579,25 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Reschedules":
-			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Reschedules")
 				return
 			}
-			if zb0007 > z0bacdbd6limitArrays {
+			if zb0010 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Reschedules) >= int(zb0007) {
-				z.Reschedules = (z.Reschedules)[:zb0007]
+			if cap(z.Reschedules) >= int(zb0010) {
+				z.Reschedules = (z.Reschedules)[:zb0010]
 			} else {
-				z.Reschedules = make([]Reschedule, zb0007)
+				z.Reschedules = make([]Reschedule, zb0010)
 			}
-			for za0003 := range z.Reschedules {
-				bts, err = z.Reschedules[za0003].UnmarshalMsg(bts)
+			for za0004 := range z.Reschedules {
+				bts, err = z.Reschedules[za0004].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0003)
+					err = msgp.WrapError(err, "Reschedules", za0004)
 					return
 				}
 			}
@@ -482,13 +649,13 @@ func (z *Alloc) Msgsize() (s int) {
 	for za0001 := range z.Ports {
 		s += 1 + msgp.StringPrefixSize + len(z.Ports[za0001].IP) + msgp.Uint16Size
 	}
-	s += 6 + z.Score.Msgsize() + 6 + msgp.Uint32Size + 8 + msgp.Uint8Size + 7 + msgp.Uint8Size + 19 + msgp.StringPrefixSize + len(z.DesiredDescription) + 6 + msgp.ArrayHeaderSize
-	for za0002 := range z.Tasks {
-		s += z.Tasks[za0002].Msgsize()
+	s += 6 + msgp.ArrayHeaderSize + (len(z.Cores) * (msgp.Uint16Size)) + 6 + z.Score.Msgsize() + 6 + msgp.Uint32Size + 8 + msgp.Uint8Size + 7 + msgp.Uint8Size + 19 + msgp.StringPrefixSize + len(z.DesiredDescription) + 6 + msgp.ArrayHeaderSize
+	for za0003 := range z.Tasks {
+		s += z.Tasks[za0003].Msgsize()
 	}
-	s += 9 + z.Previous.Msgsize() + 5 + z.Next.Msgsize() + 13 + z.FollowupEval.Msgsize() + 12 + msgp.ArrayHeaderSize
-	for za0003 := range z.Reschedules {
-		s += z.Reschedules[za0003].Msgsize()
+	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 12 + z.PreemptedBy.Msgsize() + 13 + z.UnknownSince.Msgsize() + 9 + z.Previous.Msgsize() + 5 + z.Next.Msgsize() + 13 + z.FollowupEval.Msgsize() + 12 + msgp.ArrayHeaderSize
+	for za0004 := range z.Reschedules {
+		s += z.Reschedules[za0004].Msgsize()
 	}
 	s += 17 + msgp.Uint64Size + 11 + z.CreateTime.Msgsize() + 11 + z.ModifyTime.Msgsize() + 8 + z.EndTime.Msgsize() + 6 + z.Stamp.Msgsize()
 	return
@@ -497,25 +664,56 @@ func (z *Alloc) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
-	// string "ID"
-	o = append(o, 0x83, 0xa2, 0x49, 0x44)
-	o, err = z.ID.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "ID")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.Health == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
-	// string "Status"
-	o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
-	o = msgp.AppendUint8(o, uint8(z.Status))
-	// string "Tasks"
-	o = append(o, 0xa5, 0x54, 0x61, 0x73, 0x6b, 0x73)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
-	for za0001 := range z.Tasks {
-		o, err = z.Tasks[za0001].MarshalMsg(o)
+	if z.Deployment.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "ID"
+		o = append(o, 0xa2, 0x49, 0x44)
+		o, err = z.ID.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Tasks", za0001)
+			err = msgp.WrapError(err, "ID")
 			return
+		}
+		// string "Status"
+		o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
+		o = msgp.AppendUint8(o, uint8(z.Status))
+		// string "Tasks"
+		o = append(o, 0xa5, 0x54, 0x61, 0x73, 0x6b, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
+		for za0001 := range z.Tasks {
+			o, err = z.Tasks[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Tasks", za0001)
+				return
+			}
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "Health"
+			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
+			o = msgp.AppendUint8(o, uint8(z.Health))
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "Deployment"
+			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
+			o, err = z.Deployment.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Deployment")
+				return
+			}
 		}
 	}
 	return
@@ -582,6 +780,22 @@ func (z *AllocReport) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Health":
+			{
+				var zb0004 uint8
+				zb0004, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Health")
+					return
+				}
+				z.Health = Health(zb0004)
+			}
+		case "Deployment":
+			bts, err = z.Deployment.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Deployment")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -600,6 +814,7 @@ func (z *AllocReport) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
+	s += 7 + msgp.Uint8Size + 11 + z.Deployment.Msgsize()
 	return
 }
 
@@ -655,6 +870,34 @@ func (z *DesiredStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z DesiredStatus) Msgsize() (s int) {
+	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Health) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Health) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Health(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Health) Msgsize() (s int) {
 	s = msgp.Uint8Size
 	return
 }
@@ -1136,5 +1379,33 @@ func (z *TaskState) Msgsize() (s int) {
 	for za0001 := range z.Events {
 		s += z.Events[za0001].Msgsize()
 	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Transition) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Transition) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Transition(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Transition) Msgsize() (s int) {
+	s = msgp.Uint8Size
 	return
 }

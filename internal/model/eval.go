@@ -20,11 +20,19 @@ type Trigger string
 
 // The triggers.
 const (
-	JobRegistered   Trigger = "job-register"
-	JobDeregistered Trigger = "job-deregister"
-	NodeUpdated     Trigger = "node-update"
-	AllocFailure    Trigger = "alloc-failure"
-	QueuedAllocs    Trigger = "queued-allocs"
+	JobRegistered     Trigger = "job-register"
+	JobDeregistered   Trigger = "job-deregister"
+	NodeUpdated       Trigger = "node-update"
+	AllocFailure      Trigger = "alloc-failure"
+	QueuedAllocs      Trigger = "queued-allocs"
+	JobScaled         Trigger = "job-scaling"
+	PeriodicLaunch    Trigger = "periodic-job"
+	NodeDraining      Trigger = "node-drain"
+	AllocStopped      Trigger = "alloc-stop"
+	DeploymentMoved   Trigger = "deployment-watcher"
+	Preempted         Trigger = "preemption"
+	Reconnected       Trigger = "reconnect"
+	DisconnectTimeout Trigger = "max-disconnect-timeout"
 )
 
 // An Eval is a request to bring a job's allocations in line with its spec, and its outcome.
@@ -36,6 +44,7 @@ type Eval struct {
 	Priority          int
 	TriggeredBy       Trigger
 	NodeID            ID `json:",omitzero" msg:",omitzero"`
+	DeploymentID      ID `json:",omitzero" msg:",omitzero"`
 	Status            EvalStatus
 	StatusDescription string  `json:",omitzero" msg:",omitempty"`
 	WaitUntil         Instant `json:",omitzero" msg:",omitempty"`

@@ -10,36 +10,40 @@ import (
 func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(18)
-	var zb0001Mask uint32 /* 18 bits */
+	zb0001Len := uint32(19)
+	var zb0001Mask uint32 /* 19 bits */
 	_ = zb0001Mask
 	if z.NodeID.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
+	if z.DeploymentID.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
 	if z.StatusDescription == "" {
 		zb0001Len--
-		zb0001Mask |= 0x100
+		zb0001Mask |= 0x200
 	}
 	if z.PreviousEval.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x400
+		zb0001Mask |= 0x800
 	}
 	if z.BlockedEval.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x800
+		zb0001Mask |= 0x1000
 	}
 	if z.FailedTGAllocs == nil {
 		zb0001Len--
-		zb0001Mask |= 0x1000
+		zb0001Mask |= 0x2000
 	}
 	if z.QueuedAllocations == nil {
 		zb0001Len--
-		zb0001Mask |= 0x2000
+		zb0001Mask |= 0x4000
 	}
 	if z.SnapshotIndex == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x4000
+		zb0001Mask |= 0x8000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -81,10 +85,19 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "DeploymentID"
+			o = append(o, 0xac, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74, 0x49, 0x44)
+			o, err = z.DeploymentID.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "DeploymentID")
+				return
+			}
+		}
 		// string "Status"
 		o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
 		o = msgp.AppendString(o, string(z.Status))
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "StatusDescription"
 			o = append(o, 0xb1, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendString(o, z.StatusDescription)
@@ -96,7 +109,7 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "WaitUntil")
 			return
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "PreviousEval"
 			o = append(o, 0xac, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.PreviousEval.MarshalMsg(o)
@@ -105,7 +118,7 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "BlockedEval"
 			o = append(o, 0xab, 0x42, 0x6c, 0x6f, 0x63, 0x6b, 0x65, 0x64, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.BlockedEval.MarshalMsg(o)
@@ -114,7 +127,7 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "FailedTGAllocs"
 			o = append(o, 0xae, 0x46, 0x61, 0x69, 0x6c, 0x65, 0x64, 0x54, 0x47, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
 			o = msgp.AppendMapHeader(o, uint32(len(z.FailedTGAllocs)))
@@ -131,7 +144,7 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "QueuedAllocations"
 			o = append(o, 0xb1, 0x51, 0x75, 0x65, 0x75, 0x65, 0x64, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x61, 0x74, 0x69, 0x6f, 0x6e, 0x73)
 			o = msgp.AppendMapHeader(o, uint32(len(z.QueuedAllocations)))
@@ -140,7 +153,7 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt(o, za0004)
 			}
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "SnapshotIndex"
 			o = append(o, 0xad, 0x53, 0x6e, 0x61, 0x70, 0x73, 0x68, 0x6f, 0x74, 0x49, 0x6e, 0x64, 0x65, 0x78)
 			o = msgp.AppendUint64(o, z.SnapshotIndex)
@@ -228,6 +241,12 @@ func (z *Eval) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			bts, err = z.NodeID.UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "NodeID")
+				return
+			}
+		case "DeploymentID":
+			bts, err = z.DeploymentID.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "DeploymentID")
 				return
 			}
 		case "Status":
@@ -369,7 +388,7 @@ func (z *Eval) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Eval) Msgsize() (s int) {
-	s = 3 + 3 + z.ID.Msgsize() + 7 + z.JobKey.Msgsize() + 15 + msgp.Uint64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 9 + msgp.IntSize + 12 + msgp.StringPrefixSize + len(string(z.TriggeredBy)) + 7 + z.NodeID.Msgsize() + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 18 + msgp.StringPrefixSize + len(z.StatusDescription) + 10 + z.WaitUntil.Msgsize() + 13 + z.PreviousEval.Msgsize() + 12 + z.BlockedEval.Msgsize() + 15 + msgp.MapHeaderSize
+	s = 3 + 3 + z.ID.Msgsize() + 7 + z.JobKey.Msgsize() + 15 + msgp.Uint64Size + 5 + msgp.StringPrefixSize + len(string(z.Type)) + 9 + msgp.IntSize + 12 + msgp.StringPrefixSize + len(string(z.TriggeredBy)) + 7 + z.NodeID.Msgsize() + 13 + z.DeploymentID.Msgsize() + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 18 + msgp.StringPrefixSize + len(z.StatusDescription) + 10 + z.WaitUntil.Msgsize() + 13 + z.PreviousEval.Msgsize() + 12 + z.BlockedEval.Msgsize() + 15 + msgp.MapHeaderSize
 	if z.FailedTGAllocs != nil {
 		for za0001, za0002 := range z.FailedTGAllocs {
 			_ = za0002

@@ -57,6 +57,7 @@ const (
 type Job struct {
 	*JobVersion `msg:"-"`
 	Status      JobStatus
+	Stable      bool `msg:",omitempty"` // a deployment of it has succeeded
 	Stamp
 }
 

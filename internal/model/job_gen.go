@@ -124,16 +124,34 @@ func (z *GroupSummary) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Job) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 2
-	// string "Status"
-	o = append(o, 0x82, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
-	o = msgp.AppendString(o, string(z.Status))
-	// string "Stamp"
-	o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
-	o, err = z.Stamp.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Stamp")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
+	_ = zb0001Mask
+	if z.Stable == false {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "Status"
+		o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
+		o = msgp.AppendString(o, string(z.Status))
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "Stable"
+			o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x62, 0x6c, 0x65)
+			o = msgp.AppendBool(o, z.Stable)
+		}
+		// string "Stamp"
+		o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
+		o, err = z.Stamp.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Stamp")
+			return
+		}
 	}
 	return
 }
@@ -166,6 +184,12 @@ func (z *Job) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.Status = JobStatus(zb0002)
 			}
+		case "Stable":
+			z.Stable, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stable")
+				return
+			}
 		case "Stamp":
 			bts, err = z.Stamp.UnmarshalMsg(bts)
 			if err != nil {
@@ -186,7 +210,7 @@ func (z *Job) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Job) Msgsize() (s int) {
-	s = 1 + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 6 + z.Stamp.Msgsize()
+	s = 1 + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 7 + msgp.BoolSize + 6 + z.Stamp.Msgsize()
 	return
 }
 

@@ -17,6 +17,8 @@ type NodeStatus string
 const (
 	NodeReady NodeStatus = "ready"
 	NodeDown  NodeStatus = "down"
+	// NodeDisconnected is down, but with allocations that may outlast that.
+	NodeDisconnected NodeStatus = "disconnected"
 )
 
 // Eligibility says whether a node takes new allocations.
@@ -52,6 +54,8 @@ type Node struct {
 	StatusDescription     string
 	StatusUpdatedAt       int64 // Unix seconds
 	SchedulingEligibility Eligibility
+	DrainStrategy         *Drain       `msg:",omitempty"` // set while it drains
+	LastDrain             *DrainRecord `msg:",omitempty"`
 	Events                []NodeEvent
 	Stamp
 }

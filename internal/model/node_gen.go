@@ -514,102 +514,145 @@ func (z Memory) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 19
-	// string "ID"
-	o = append(o, 0xde, 0x0, 0x13, 0xa2, 0x49, 0x44)
-	o, err = z.ID.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "ID")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(21)
+	var zb0001Mask uint32 /* 21 bits */
+	_ = zb0001Mask
+	if z.DrainStrategy == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000
 	}
-	// string "Name"
-	o = append(o, 0xa4, 0x4e, 0x61, 0x6d, 0x65)
-	o = msgp.AppendString(o, z.Name)
-	// string "Datacenter"
-	o = append(o, 0xaa, 0x44, 0x61, 0x74, 0x61, 0x63, 0x65, 0x6e, 0x74, 0x65, 0x72)
-	o = msgp.AppendString(o, z.Datacenter)
-	// string "NodeClass"
-	o = append(o, 0xa9, 0x4e, 0x6f, 0x64, 0x65, 0x43, 0x6c, 0x61, 0x73, 0x73)
-	o = msgp.AppendString(o, z.NodeClass)
-	// string "NodePool"
-	o = append(o, 0xa8, 0x4e, 0x6f, 0x64, 0x65, 0x50, 0x6f, 0x6f, 0x6c)
-	o = msgp.AppendString(o, z.NodePool)
-	// string "HTTPAddr"
-	o = append(o, 0xa8, 0x48, 0x54, 0x54, 0x50, 0x41, 0x64, 0x64, 0x72)
-	o = msgp.AppendString(o, z.HTTPAddr)
-	// string "Attributes"
-	o = append(o, 0xaa, 0x41, 0x74, 0x74, 0x72, 0x69, 0x62, 0x75, 0x74, 0x65, 0x73)
-	o, err = z.Attributes.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Attributes")
-		return
+	if z.LastDrain == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40000
 	}
-	// string "Meta"
-	o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
-	o, err = z.Meta.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Meta")
-		return
-	}
-	// string "Drivers"
-	o = append(o, 0xa7, 0x44, 0x72, 0x69, 0x76, 0x65, 0x72, 0x73)
-	o = msgp.AppendMapHeader(o, uint32(len(z.Drivers)))
-	for za0001, za0002 := range z.Drivers {
-		o = msgp.AppendString(o, za0001)
-		o, err = za0002.MarshalMsg(o)
+	// variable map header, size zb0001Len
+	o = msgp.AppendMapHeader(o, zb0001Len)
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "ID"
+		o = append(o, 0xa2, 0x49, 0x44)
+		o, err = z.ID.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Drivers", za0001)
+			err = msgp.WrapError(err, "ID")
 			return
 		}
-	}
-	// string "NodeResources"
-	o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
-	o, err = z.NodeResources.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "NodeResources")
-		return
-	}
-	// string "ReservedResources"
-	o = append(o, 0xb1, 0x52, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
-	o, err = z.ReservedResources.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "ReservedResources")
-		return
-	}
-	// string "NodeMaxAllocs"
-	o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x4d, 0x61, 0x78, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
-	o = msgp.AppendInt(o, z.NodeMaxAllocs)
-	// string "SecretHash"
-	o = append(o, 0xaa, 0x53, 0x65, 0x63, 0x72, 0x65, 0x74, 0x48, 0x61, 0x73, 0x68)
-	o = msgp.AppendBytes(o, (z.SecretHash)[:])
-	// string "Status"
-	o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
-	o = msgp.AppendString(o, string(z.Status))
-	// string "StatusDescription"
-	o = append(o, 0xb1, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
-	o = msgp.AppendString(o, z.StatusDescription)
-	// string "StatusUpdatedAt"
-	o = append(o, 0xaf, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73, 0x55, 0x70, 0x64, 0x61, 0x74, 0x65, 0x64, 0x41, 0x74)
-	o = msgp.AppendInt64(o, z.StatusUpdatedAt)
-	// string "SchedulingEligibility"
-	o = append(o, 0xb5, 0x53, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x69, 0x6e, 0x67, 0x45, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x69, 0x6c, 0x69, 0x74, 0x79)
-	o = msgp.AppendString(o, string(z.SchedulingEligibility))
-	// string "Events"
-	o = append(o, 0xa6, 0x45, 0x76, 0x65, 0x6e, 0x74, 0x73)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
-	for za0004 := range z.Events {
-		o, err = z.Events[za0004].MarshalMsg(o)
+		// string "Name"
+		o = append(o, 0xa4, 0x4e, 0x61, 0x6d, 0x65)
+		o = msgp.AppendString(o, z.Name)
+		// string "Datacenter"
+		o = append(o, 0xaa, 0x44, 0x61, 0x74, 0x61, 0x63, 0x65, 0x6e, 0x74, 0x65, 0x72)
+		o = msgp.AppendString(o, z.Datacenter)
+		// string "NodeClass"
+		o = append(o, 0xa9, 0x4e, 0x6f, 0x64, 0x65, 0x43, 0x6c, 0x61, 0x73, 0x73)
+		o = msgp.AppendString(o, z.NodeClass)
+		// string "NodePool"
+		o = append(o, 0xa8, 0x4e, 0x6f, 0x64, 0x65, 0x50, 0x6f, 0x6f, 0x6c)
+		o = msgp.AppendString(o, z.NodePool)
+		// string "HTTPAddr"
+		o = append(o, 0xa8, 0x48, 0x54, 0x54, 0x50, 0x41, 0x64, 0x64, 0x72)
+		o = msgp.AppendString(o, z.HTTPAddr)
+		// string "Attributes"
+		o = append(o, 0xaa, 0x41, 0x74, 0x74, 0x72, 0x69, 0x62, 0x75, 0x74, 0x65, 0x73)
+		o, err = z.Attributes.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Events", za0004)
+			err = msgp.WrapError(err, "Attributes")
 			return
 		}
-	}
-	// string "Stamp"
-	o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
-	o, err = z.Stamp.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Stamp")
-		return
+		// string "Meta"
+		o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
+		o, err = z.Meta.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Meta")
+			return
+		}
+		// string "Drivers"
+		o = append(o, 0xa7, 0x44, 0x72, 0x69, 0x76, 0x65, 0x72, 0x73)
+		o = msgp.AppendMapHeader(o, uint32(len(z.Drivers)))
+		for za0001, za0002 := range z.Drivers {
+			o = msgp.AppendString(o, za0001)
+			o, err = za0002.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Drivers", za0001)
+				return
+			}
+		}
+		// string "NodeResources"
+		o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
+		o, err = z.NodeResources.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "NodeResources")
+			return
+		}
+		// string "ReservedResources"
+		o = append(o, 0xb1, 0x52, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
+		o, err = z.ReservedResources.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "ReservedResources")
+			return
+		}
+		// string "NodeMaxAllocs"
+		o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x4d, 0x61, 0x78, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
+		o = msgp.AppendInt(o, z.NodeMaxAllocs)
+		// string "SecretHash"
+		o = append(o, 0xaa, 0x53, 0x65, 0x63, 0x72, 0x65, 0x74, 0x48, 0x61, 0x73, 0x68)
+		o = msgp.AppendBytes(o, (z.SecretHash)[:])
+		// string "Status"
+		o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
+		o = msgp.AppendString(o, string(z.Status))
+		// string "StatusDescription"
+		o = append(o, 0xb1, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
+		o = msgp.AppendString(o, z.StatusDescription)
+		// string "StatusUpdatedAt"
+		o = append(o, 0xaf, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73, 0x55, 0x70, 0x64, 0x61, 0x74, 0x65, 0x64, 0x41, 0x74)
+		o = msgp.AppendInt64(o, z.StatusUpdatedAt)
+		// string "SchedulingEligibility"
+		o = append(o, 0xb5, 0x53, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x69, 0x6e, 0x67, 0x45, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x69, 0x6c, 0x69, 0x74, 0x79)
+		o = msgp.AppendString(o, string(z.SchedulingEligibility))
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "DrainStrategy"
+			o = append(o, 0xad, 0x44, 0x72, 0x61, 0x69, 0x6e, 0x53, 0x74, 0x72, 0x61, 0x74, 0x65, 0x67, 0x79)
+			if z.DrainStrategy == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.DrainStrategy.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "DrainStrategy")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+			// string "LastDrain"
+			o = append(o, 0xa9, 0x4c, 0x61, 0x73, 0x74, 0x44, 0x72, 0x61, 0x69, 0x6e)
+			if z.LastDrain == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.LastDrain.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "LastDrain")
+					return
+				}
+			}
+		}
+		// string "Events"
+		o = append(o, 0xa6, 0x45, 0x76, 0x65, 0x6e, 0x74, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
+		for za0004 := range z.Events {
+			o, err = z.Events[za0004].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Events", za0004)
+				return
+			}
+		}
+		// string "Stamp"
+		o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
+		o, err = z.Stamp.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Stamp")
+			return
+		}
 	}
 	return
 }
@@ -772,6 +815,40 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.SchedulingEligibility = Eligibility(zb0004)
 			}
+		case "DrainStrategy":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.DrainStrategy = nil
+			} else {
+				if z.DrainStrategy == nil {
+					z.DrainStrategy = new(Drain)
+				}
+				bts, err = z.DrainStrategy.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "DrainStrategy")
+					return
+				}
+			}
+		case "LastDrain":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.LastDrain = nil
+			} else {
+				if z.LastDrain == nil {
+					z.LastDrain = new(DrainRecord)
+				}
+				bts, err = z.LastDrain.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "LastDrain")
+					return
+				}
+			}
 		case "Events":
 			var zb0005 uint32
 			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
@@ -822,7 +899,19 @@ func (z *Node) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + za0002.Msgsize()
 		}
 	}
-	s += 14 + z.NodeResources.Msgsize() + 18 + z.ReservedResources.Msgsize() + 14 + msgp.IntSize + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 18 + msgp.StringPrefixSize + len(z.StatusDescription) + 16 + msgp.Int64Size + 22 + msgp.StringPrefixSize + len(string(z.SchedulingEligibility)) + 7 + msgp.ArrayHeaderSize
+	s += 14 + z.NodeResources.Msgsize() + 18 + z.ReservedResources.Msgsize() + 14 + msgp.IntSize + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 18 + msgp.StringPrefixSize + len(z.StatusDescription) + 16 + msgp.Int64Size + 22 + msgp.StringPrefixSize + len(string(z.SchedulingEligibility)) + 14
+	if z.DrainStrategy == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.DrainStrategy.Msgsize()
+	}
+	s += 10
+	if z.LastDrain == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.LastDrain.Msgsize()
+	}
+	s += 7 + msgp.ArrayHeaderSize
 	for za0004 := range z.Events {
 		s += z.Events[za0004].Msgsize()
 	}

@@ -22,6 +22,9 @@ const (
 // Finite reports whether the job's tasks are meant to end.
 func (t JobType) Finite() bool { return t == Batch || t == SysBatch }
 
+// PerNode reports whether the job runs once on every node that suits it.
+func (t JobType) PerNode() bool { return t == System || t == SysBatch }
+
 // DefaultNamespace holds the jobs that name no other.
 const DefaultNamespace = "default"
 
@@ -54,10 +57,20 @@ type JobSpec struct {
 	UI               *api.JobUIConfig
 	ConsulNamespace  string
 	VaultNamespace   string
+
+	// Set on the children of a parameterized job.
+	Dispatched               bool
+	DispatchIdempotencyToken string
+	Payload                  []byte
 }
 
 // Key names the job.
 func (j *JobSpec) Key() JobKey { return JobKey{j.Namespace, j.ID} }
+
+// IsParent reports whether the job is only a pattern for children, and has no allocations itself.
+func (j *JobSpec) IsParent() bool {
+	return j.Periodic != nil || j.ParameterizedJob != nil && !j.Dispatched
+}
 
 // Group returns the group of that name, or nil.
 func (j *JobSpec) Group(name string) *TaskGroup {

@@ -10,13 +10,9 @@ import (
 // A jobView adds the fields that Nomad's clients expect of every job.
 type jobView struct {
 	*model.Job
-	StatusDescription        string
-	Stable                   bool
-	VersionTag               *api.JobVersionTag
-	Dispatched               bool
-	DispatchIdempotencyToken string
-	Payload                  []byte
-	NomadTokenID             string
+	StatusDescription string
+	VersionTag        *api.JobVersionTag
+	NomadTokenID      string
 }
 
 func newJobView(job *model.Job) jobView { return jobView{Job: job} }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"net"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
@@ -63,8 +61,6 @@ type nodeView struct {
 	*model.Node
 	NodeResources nodeResources
 	Drain         bool
-	DrainStrategy *api.DrainStrategy
-	LastDrain     *api.DrainMetadata
 	TLSEnabled    bool
 }
 
@@ -75,7 +71,7 @@ type nodeResources struct {
 }
 
 func newNodeView(node *model.Node) nodeView {
-	return nodeView{Node: node, NodeResources: newNodeResources(node)}
+	return nodeView{Node: node, Drain: node.DrainStrategy != nil, NodeResources: newNodeResources(node)}
 }
 
 func newNodeResources(node *model.Node) nodeResources {
@@ -98,7 +94,7 @@ type nodeStub struct {
 	NodeClass, NodePool       string
 	Version                   string
 	Drain                     bool
-	LastDrain                 *api.DrainMetadata
+	LastDrain                 *model.DrainRecord
 	SchedulingEligibility     model.Eligibility
 	Status                    model.NodeStatus
 	StatusDescription         string
@@ -113,6 +109,7 @@ func newNodeStub(node *model.Node, withResources, withOS bool) nodeStub {
 	stub := nodeStub{
 		ID: node.ID, Datacenter: node.Datacenter, Name: node.Name, NodeClass: node.NodeClass, NodePool: node.NodePool,
 		Version: node.Attributes.Get("nomad.version"), SchedulingEligibility: node.SchedulingEligibility,
+		Drain: node.DrainStrategy != nil, LastDrain: node.LastDrain,
 		Status: node.Status, StatusDescription: node.StatusDescription, Drivers: node.Drivers, Stamp: node.Stamp,
 	}
 	stub.Address, _, _ = net.SplitHostPort(node.HTTPAddr)

@@ -64,4 +64,3 @@ func find[R table.Row](r *route.Request, s *store.Snapshot, t *table.Table[model
 	}
 	return row, model.NotFoundf("%s not found", noun)
 }
-

@@ -128,8 +128,7 @@ func addVersion(tx *Tx, old *model.Job, spec model.JobSpec, source *model.Submis
 	if old != nil {
 		version.Version, job.Status = old.Version+1, old.Status
 	}
-	Jobs.Put(tx, job)
-	History.Put(tx, new(*job))
+	putJob(tx, job)
 	if source != nil {
 		source = new(*source)
 		source.Namespace, source.JobID, source.Version, source.JobModifyIndex = spec.Namespace, spec.ID, version.Version, tx.Index
@@ -137,6 +136,32 @@ func addVersion(tx *Tx, old *model.Job, spec model.JobSpec, source *model.Submis
 	}
 	forgetVersions(tx, spec.Key(), trackedVersions)
 	return job
+}
+
+// putJob stores a job's current version in both tables.
+func putJob(tx *Tx, job *model.Job) {
+	Jobs.Put(tx, job)
+	History.Put(tx, new(*job))
+}
+
+// editVersion stores a changed copy of one version of a job, and reports whether there is such a version.
+func editVersion(tx *Tx, key model.VersionKey, edit func(*model.Job)) bool {
+	old := History.Get(tx, key)
+	if old == nil {
+		return false
+	}
+	job := new(*old)
+	if edit(job); Jobs.Get(tx, key.JobKey).Version == key.Version {
+		putJob(tx, job)
+	} else {
+		History.Put(tx, job)
+	}
+	return true
+}
+
+// revert makes an earlier version's spec and source the next version.
+func revert(tx *Tx, job, to *model.Job) *model.Job {
+	return addVersion(tx, job, to.JobSpec, Submissions.Get(tx, versionKey(to.JobVersion)))
 }
 
 func forgetVersions(tx *Tx, job model.JobKey, keep int) {

@@ -108,8 +108,7 @@ func (t *tally) store(tx *Tx) {
 	if status := t.status(tx); status != t.job.Status {
 		job := new(*t.job)
 		job.Status = status
-		Jobs.Put(tx, job)
-		History.Put(tx, new(*job))
+		putJob(tx, job)
 	}
 }
 

@@ -28,7 +28,8 @@ const leaves = "model table textfile transport version"
 // that fits applies. Tests may import what they like.
 var rules = []struct{ packages, mayImport string }{
 	// Formats and protocols.
-	{"config jobspec nodelink", ""},
+	{"config nodelink", ""},
+	{"jobspec/**", "jobspec/**"},
 
 	// The server, from its state outwards.
 	{"store", ""},

@@ -1,0 +1,57 @@
+package model
+
+import "time"
+
+//go:generate go tool msgp -io=false -tests=false
+
+// DeploymentStatus is how far a deployment has come.
+type DeploymentStatus string
+
+// The deployment statuses.
+const (
+	DeploymentRunning    DeploymentStatus = "running"
+	DeploymentPaused     DeploymentStatus = "paused"
+	DeploymentFailed     DeploymentStatus = "failed"
+	DeploymentSuccessful DeploymentStatus = "successful"
+	DeploymentCancelled  DeploymentStatus = "cancelled"
+)
+
+// A Deployment takes a job to one version, a few allocations at a time.
+type Deployment struct {
+	ID ID
+	JobKey
+	JobVersion         uint64
+	JobModifyIndex     uint64
+	JobSpecModifyIndex uint64 // the version's JobModifyIndex
+	JobCreateIndex     uint64
+	TaskGroups         map[string]DeploymentGroup
+	Status             DeploymentStatus
+	StatusDescription  string
+	EvalPriority       int
+	CreateTime         int64
+	ModifyTime         int64
+	Stamp
+}
+
+// Active reports whether the deployment has yet to end.
+func (d *Deployment) Active() bool {
+	return d.Status == DeploymentRunning || d.Status == DeploymentPaused
+}
+
+// A DeploymentGroup is the progress of one task group.
+type DeploymentGroup struct {
+	AutoRevert        bool
+	AutoPromote       bool
+	ProgressDeadline  time.Duration
+	RequireProgressBy Instant
+	Promoted          bool
+	PlacedCanaries    []ID
+	DesiredCanaries   int
+	DesiredTotal      int
+	PlacedAllocs      int
+	HealthyAllocs     int
+	UnhealthyAllocs   int
+}
+
+// AwaitsPromotion reports whether the group's canaries hold back the rest of it.
+func (g DeploymentGroup) AwaitsPromotion() bool { return g.DesiredCanaries > 0 && !g.Promoted }
