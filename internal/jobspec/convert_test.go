@@ -19,10 +19,10 @@ func TestEverySubmittedFieldHasAHome(t *testing.T) {
 		strings.Fields("Job.Reschedule Job.Migrate"),
 		// The server sets these, and a job that is read back carries them.
 		strings.Fields(`Job.Status Job.StatusDescription Job.Stable Job.Version Job.SubmitTime Job.CreateIndex Job.ModifyIndex
-			Job.JobModifyIndex Job.NomadTokenID Job.DispatchIdempotencyToken ScalingPolicy.ID ScalingPolicy.Namespace
+			Job.JobModifyIndex Job.NomadTokenID ScalingPolicy.ID ScalingPolicy.Namespace
 			ScalingPolicy.Target ScalingPolicy.CreateIndex ScalingPolicy.ModifyIndex`),
 		// These have a row in unsupported.go.
-		strings.Fields(`Job.Dispatched Job.Payload Job.VersionTag LogConfig.Enabled TaskGroup.MaxClientDisconnect
+		strings.Fields(`Job.VersionTag LogConfig.Enabled TaskGroup.MaxClientDisconnect
 			TaskGroup.StopAfterClientDisconnect TaskGroup.PreventRescheduleOnLost`),
 	)
 	var got []string

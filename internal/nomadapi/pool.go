@@ -2,6 +2,7 @@ package nomadapi
 
 import (
 	"cmp"
+"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
@@ -28,7 +29,11 @@ func readPool(r *route.Request, s *store.Snapshot) (*model.NodePool, error) {
 	return pool, nil
 }
 
-func putPool(r *route.Request, pool *model.NodePool) (route.Empty, error) {
+func putPool(r *route.Request, in *api.NodePool) (route.Empty, error) {
+	pool := &model.NodePool{Name: in.Name, Description: in.Description, Meta: in.Meta, NodeIdentityTTL: in.NodeIdentityTTL}
+	if c := in.SchedulerConfiguration; c != nil {
+		pool.SchedulerConfiguration = &model.PoolSchedulerConfig{SchedulerAlgorithm: model.Algorithm(c.SchedulerAlgorithm), MemoryOversubscriptionEnabled: c.MemoryOversubscriptionEnabled}
+	}
 	named := r.PathValue("pool")
 	if pool.Name = cmp.Or(pool.Name, named); named != "" && named != pool.Name {
 		return route.Empty{}, model.Invalidf("Node pool name does not match request path")
