@@ -24,9 +24,11 @@ type Agent struct {
 	logger *slog.Logger
 	server *server.Server // nil on a node alone
 	node   *node.Node     // nil on a server alone
-	url    string
-	failed chan error
-	undo   []func() error // what Close does, last first
+	// credentials make every connection to another agent.
+	credentials *transport.Credentials
+	url         string
+	failed      chan error
+	undo        []func() error // what Close does, last first
 }
 
 // Start starts what the configuration asks for, and fills in its folders and ports.
@@ -102,7 +104,7 @@ func reachable(listener net.Listener) string {
 }
 
 func (a *Agent) startServer(rpc net.Listener) (err error) {
-	if a.server, err = server.Start(a.config, rpc, a.logger); err != nil {
+	if a.server, err = server.Start(a.config, rpc, a.credentials, a.logger); err != nil {
 		return err
 	}
 	a.undo = append(a.undo, a.server.Close)
@@ -130,7 +132,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		Link: nodelink.Config{
 			Servers: servers, Serve: calls.Push, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {
-				return transport.Dial(ctx, address, transport.NodeLink)
+				return a.credentials.Dial(ctx, address, transport.NodeLink)
 			},
 		},
 	})
@@ -157,4 +159,3 @@ func (a *Agent) Close() (err error) {
 	a.undo = nil
 	return err
 }
-

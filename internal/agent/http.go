@@ -123,7 +123,7 @@ func (a *Agent) dialServer(ctx context.Context, _ string) (conn net.Conn, err er
 	servers := a.node.Link().Servers()
 	err = errors.New("none is configured")
 	for _, i := range rand.Perm(len(servers)) {
-		if conn, err = transport.Dial(ctx, servers[i], transport.HTTP); err == nil {
+		if conn, err = a.credentials.Dial(ctx, servers[i], transport.HTTP); err == nil {
 			return conn, nil
 		}
 	}

@@ -28,6 +28,8 @@ type Config struct {
 	Dir      string
 	Address  string       // the RPC address that others reach it at
 	Listener net.Listener // of transport.Raft
+	// Credentials make the connections to other servers.
+	Credentials *transport.Credentials
 	// Multiplier stretches Raft's timeouts for slow links.
 	Multiplier int
 	Logger     *slog.Logger
@@ -60,7 +62,7 @@ func Open(config Config) (_ *Cluster, err error) {
 	if c.disk, err = openDisk(config.Dir, logger, c.end); err != nil {
 		return nil, err
 	}
-	c.transport = raft.NewNetworkTransportWithLogger(stream{config.Listener, config.Address}, 3, 10*time.Second, logger)
+	c.transport = raft.NewNetworkTransportWithLogger(stream{config.Listener, config.Address, config.Credentials}, 3, 10*time.Second, logger)
 
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger = c.disk.serverID, logger
@@ -151,7 +153,8 @@ func (c *Cluster) Stats() map[string]string { return c.raft.Stats() }
 // A stream is Raft's share of the RPC port.
 type stream struct {
 	net.Listener
-	advertised string
+	advertised  string
+	credentials *transport.Credentials
 }
 
 func (s stream) Addr() net.Addr  { return s }
@@ -161,5 +164,5 @@ func (s stream) String() string  { return s.advertised }
 func (s stream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return transport.Dial(ctx, string(address), transport.Raft)
+	return s.credentials.Dial(ctx, string(address), transport.Raft)
 }

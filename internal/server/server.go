@@ -28,11 +28,11 @@ type Server struct {
 }
 
 // Start takes over the listener, which is the server's RPC port.
-func Start(cfg *config.Agent, rpc net.Listener, logger *slog.Logger) (_ *Server, err error) {
-	s := &Server{RPC: transport.NewMux(rpc)}
+func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentials, logger *slog.Logger) (_ *Server, err error) {
+	s := &Server{RPC: transport.NewMux(rpc, credentials)}
 	if s.Cluster, err = cluster.Open(cluster.Config{
 		Dir: cfg.Server.DataDir, Address: cfg.Advertise.RPC, Listener: s.RPC.Listener(transport.Raft),
-		Multiplier: cfg.Server.RaftMultiplier, Logger: logger,
+		Credentials: credentials, Multiplier: cfg.Server.RaftMultiplier, Logger: logger,
 	}); err != nil {
 		return nil, errors.Join(err, s.RPC.Close())
 	}

@@ -24,7 +24,8 @@ const (
 )
 
 func dial(ctx context.Context, address string) (net.Conn, error) {
-	return transport.Dial(ctx, address, transport.NodeLink)
+	var plain *transport.Credentials
+	return plain.Dial(ctx, address, transport.NodeLink)
 }
 
 // Register registers the nodes as ready and hangs up. It stops at the first that fails.

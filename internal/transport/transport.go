@@ -4,7 +4,6 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"sync"
@@ -25,30 +24,19 @@ const (
 // patience is how long connecting, or naming the protocol, may take.
 const patience = 10 * time.Second
 
-// Dial connects to a server's RPC address.
-func Dial(ctx context.Context, address string, protocol Protocol) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := conn.Write([]byte{byte(protocol)}); err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return conn, nil
-}
-
 // A Mux sorts the connections of one listener by protocol.
 type Mux struct {
-	listener net.Listener
-	queues   map[Protocol]*Queue
-	stop     context.CancelFunc
-	running  sync.WaitGroup
+	listener    net.Listener
+	credentials *Credentials
+	queues      map[Protocol]*Queue
+	stop        context.CancelFunc
+	running     sync.WaitGroup
 }
 
 // NewMux takes over the listener.
-func NewMux(listener net.Listener) *Mux {
+func NewMux(listener net.Listener, credentials *Credentials) *Mux {
 	ctx, stop := context.WithCancel(context.Background())
-	m := &Mux{listener: listener, queues: map[Protocol]*Queue{}, stop: stop}
+	m := &Mux{listener: listener, credentials: credentials, queues: map[Protocol]*Queue{}, stop: stop}
 	for _, protocol := range []Protocol{Raft, NodeLink, HTTP} {
 		m.queues[protocol] = NewQueue(listener.Addr())
 	}
