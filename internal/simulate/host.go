@@ -72,7 +72,8 @@ func (h *host) Assign(allocs []*model.Alloc, removed []model.ID) {
 			started = 0
 		default:
 			fill(&started, now)
-			if h.running++; alloc.Status != model.AllocRunning {
+			_, judged := alloc.HealthRule()
+			if h.running++; alloc.Status != model.AllocRunning || judged && alloc.Health == model.HealthUnset {
 				h.link.Report(report(alloc, started, 0))
 			}
 		}
@@ -101,9 +102,11 @@ func (h *host) state() (linked bool, running int) {
 
 // report describes an allocation that started and stopped at those times, where 0 is never.
 func report(alloc *model.Alloc, started, stopped model.Instant) model.AllocReport {
-	r := model.AllocReport{ID: alloc.ID, Status: model.AllocRunning}
+	r := model.AllocReport{ID: alloc.ID, Status: model.AllocRunning, Health: alloc.Health, Deployment: alloc.Deployment}
 	if stopped != 0 {
 		r.Status = model.AllocComplete
+	} else if _, judged := alloc.HealthRule(); judged {
+		fill(&r.Health, model.Healthy)
 	}
 	for _, task := range alloc.TaskGroup().Tasks {
 		from, to := started, stopped

@@ -16,7 +16,7 @@ import (
 func (s *situation) end(i int, exit driver.Exit) {
 	t := &s.Tasks[i]
 	t.Run++
-	t.State.State = model.TaskPending
+	t.State.State, t.Unseen = model.TaskPending, false
 	noteExit(t, exit)
 	switch {
 	case t.SignalAt != 0:

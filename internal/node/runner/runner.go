@@ -71,6 +71,11 @@ func New(host *Host, alloc *model.Alloc) *Runner {
 // Restore carries on from a record. One that had begun keeps its room, so restore all before running any.
 func Restore(host *Host, record *state.Record) *Runner {
 	r := newRunner(host, *record)
+	r.change(func(s *situation) {
+		for i := range s.Tasks {
+			s.Tasks[i].Unseen = s.Tasks[i].State.State == model.TaskRunning
+		}
+	})
 	if r.now.admitted = r.now.begun() && !r.now.finished(); r.now.admitted {
 		host.Gate.Hold(record.Alloc)
 	}
@@ -113,11 +118,28 @@ func (r *Runner) Run(ctx context.Context) {
 		}
 	}
 	var wg sync.WaitGroup
-	for i := 1; i < len(now.Tasks); i++ {
+	for i := range now.Tasks {
 		wg.Go(func() { task{r, i}.live(ctx) })
 	}
-	task{r, 0}.live(ctx)
+	r.keepTime(ctx)
 	wg.Wait()
+}
+
+// keepTime makes the changes that come of time passing, until every task is dead.
+func (r *Runner) keepTime(ctx context.Context) {
+	for now, changed := r.look(); !now.finished(); now, changed = r.look() {
+		var due <-chan time.Time
+		if _, at := now.prospect(); at != 0 {
+			due = time.After(at.Sub(model.Now()))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-due:
+			r.update(func(*situation) {})
+		}
+	}
 }
 
 // Update takes the server's latest word on the allocation.
@@ -131,6 +153,11 @@ func (r *Runner) Update(alloc *model.Alloc) {
 			s.specs = specs
 		} else { // only a new allocation can have other tasks
 			next.Job, next.Ports = s.Alloc.Job, s.Alloc.Ports
+		}
+		if next.Deployment != s.Alloc.Deployment {
+			s.Health, s.JudgedFrom = model.HealthUnset, 0
+		} else if s.unconfirmed { // its tasks start over, and so does their time
+			s.JudgedFrom = 0
 		}
 		s.Alloc, s.Boot, s.unconfirmed = next, r.host.Boot, false
 		if delay := next.TaskGroup().ShutdownDelay; !next.Live() && s.StopAt == 0 && delay != nil && *delay > 0 {
@@ -202,6 +229,7 @@ func (r *Runner) change(edit func(*situation)) {
 func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 	r.change(func(s *situation) {
 		edit(s)
+		s.judge(model.Now())
 		commit = r.host.State.Save(new(s.Record))
 	})
 	return commit
@@ -211,7 +239,8 @@ func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 // every task is dead, since it tells them that the room is free. There is no
 // news of an allocation that they count as ended and that never ran here.
 func Report(record *state.Record) (_ model.AllocReport, news bool) {
-	report, now := model.AllocReport{ID: record.Alloc.ID}, situation{Record: *record}
+	report := model.AllocReport{ID: record.Alloc.ID, Health: record.Health, Deployment: record.Alloc.Deployment}
+	now := situation{Record: *record}
 	failed, running := false, false
 	for _, t := range record.Tasks {
 		report.Tasks = append(report.Tasks, t.State)

@@ -53,7 +53,7 @@ func (t task) live(ctx context.Context) {
 			continue
 		}
 		ended = append(ended, run)
-		if t.edit(func(s *situation, _ *state.Task) { s.end(t.i, run.Exit()) }).Wait() == nil {
+		if t.update(func(s *situation) { s.end(t.i, run.Exit()) }).Wait() == nil {
 			for _, run := range ended {
 				run.Release()
 			}
@@ -118,6 +118,9 @@ func (t task) awaitStart(ctx context.Context) bool {
 
 // watch stops the run when it should be stopped, and reports whether it ended before the context.
 func (t task) watch(ctx context.Context, run driver.Run) bool {
+	if !isDone(run) {
+		t.change(func(s *situation) { s.Tasks[t.i].Unseen = false })
+	}
 	var limited *model.Task
 	for signalled := false; ; {
 		now, changed := t.look()

@@ -11,6 +11,10 @@ type Record struct {
 	Tasks []Task
 	// StopAt is when the tasks are to be stopped, once the group's shutdown_delay has begun.
 	StopAt model.Instant
+
+	// Health is the verdict for Alloc.Deployment, whose times count from JudgedFrom.
+	Health     model.Health
+	JudgedFrom model.Instant
 }
 
 // A Task is a task's public state and the node's own notes on it.
@@ -22,4 +26,7 @@ type Task struct {
 	Attempts int           // restarts since then
 	StartAt  model.Instant // when it may start again
 	SignalAt model.Instant // when it gets its kill signal, once it is being stopped
+
+	// Unseen says that this agent has yet to find the run, which may have ended while there was none.
+	Unseen bool `msg:"-"`
 }

@@ -10,9 +10,9 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
+	// map header, size 6
 	// string "Alloc"
-	o = append(o, 0x84, 0xa5, 0x41, 0x6c, 0x6c, 0x6f, 0x63)
+	o = append(o, 0x86, 0xa5, 0x41, 0x6c, 0x6c, 0x6f, 0x63)
 	if z.Alloc == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -40,6 +40,20 @@ func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	o, err = z.StopAt.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "StopAt")
+		return
+	}
+	// string "Health"
+	o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
+	o, err = z.Health.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Health")
+		return
+	}
+	// string "JudgedFrom"
+	o = append(o, 0xaa, 0x4a, 0x75, 0x64, 0x67, 0x65, 0x64, 0x46, 0x72, 0x6f, 0x6d)
+	o, err = z.JudgedFrom.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "JudgedFrom")
 		return
 	}
 	return
@@ -111,6 +125,18 @@ func (z *Record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "StopAt")
 				return
 			}
+		case "Health":
+			bts, err = z.Health.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Health")
+				return
+			}
+		case "JudgedFrom":
+			bts, err = z.JudgedFrom.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "JudgedFrom")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -135,7 +161,7 @@ func (z *Record) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += 7 + z.StopAt.Msgsize()
+	s += 7 + z.StopAt.Msgsize() + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize()
 	return
 }
 

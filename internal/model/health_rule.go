@@ -1,0 +1,21 @@
+package model
+
+import "time"
+
+// A HealthRule says when a node calls an allocation healthy: once its tasks have
+// run for MinTime, if that is within Deadline.
+type HealthRule struct{ MinTime, Deadline time.Duration }
+
+// HealthRule returns the rule of the allocation's deployment, or else that by
+// which a service is migrated. There is none if its node is to give no verdict.
+func (a *Alloc) HealthRule() (_ HealthRule, ok bool) {
+	switch group := a.TaskGroup(); {
+	case !a.Deployment.IsZero():
+		if u := group.Update; u != nil && u.HealthCheck != "manual" {
+			return HealthRule{u.MinHealthyTime, u.HealthyDeadline}, true
+		}
+	case a.Job.Type == Service && group.Migrate != nil:
+		return HealthRule{group.Migrate.MinHealthyTime, group.Migrate.HealthyDeadline}, true
+	}
+	return HealthRule{}, false
+}
