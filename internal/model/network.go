@@ -22,8 +22,8 @@ type Network struct {
 	MBits         int            `json:",omitzero" change:"inplace"`
 	DNS           *api.DNSConfig `json:",omitzero"`
 	CNI           *api.CNIConfig `json:",omitzero"`
-	ReservedPorts []Port         `json:",omitzero"`
-	DynamicPorts  []Port         `json:",omitzero"`
+	ReservedPorts []Port         `json:",omitzero" diff:"Static Port"`
+	DynamicPorts  []Port         `json:",omitzero" diff:"Dynamic Port"`
 }
 
 // A Port is a request for one port of the node: Value if that is set, or else any.

@@ -33,10 +33,11 @@ const DefaultNamespace = "default"
 // keep the types of Nomad's client.
 //
 // A change to a field tagged `change:"inplace"` leaves running tasks alone; see Restarts.
+// The `diff` tags shape what Diff shows.
 type JobSpec struct {
 	Region           string
 	Namespace        string
-	ID               string
+	ID               string `diff:"-"`
 	Name             string
 	ParentID         string
 	Type             JobType
@@ -46,10 +47,10 @@ type JobSpec struct {
 	Datacenters      []string
 	NodePool         string
 	Constraints      []Constraint
-	Affinities       []Affinity
+	Affinities       []Affinity `diff:"Affinity"`
 	Spreads          []Spread
-	TaskGroups       []*TaskGroup
-	Update           *UpdateStrategy
+	TaskGroups       []*TaskGroup    `diff:"-"`
+	Update           *UpdateStrategy `diff:"-"`
 	Multiregion      *api.Multiregion
 	Periodic         *Periodic
 	ParameterizedJob *Parameterized
@@ -61,7 +62,7 @@ type JobSpec struct {
 	// Set on the children of a parameterized job.
 	Dispatched               bool
 	DispatchIdempotencyToken string
-	Payload                  []byte
+	Payload                  []byte `diff:"-"`
 }
 
 // Key names the job.
@@ -102,12 +103,12 @@ func (j *JobSpec) Msgsize() int { return 1024 }
 
 // A TaskGroup is a set of tasks that run together on one node.
 type TaskGroup struct {
-	Name             string
+	Name             string       `diff:"-"`
 	Count            int          `change:"inplace"`
 	Constraints      []Constraint `change:"inplace"`
-	Affinities       []Affinity   `change:"inplace"`
+	Affinities       []Affinity   `change:"inplace" diff:"Affinity"`
 	Spreads          []Spread     `change:"inplace"`
-	Tasks            []*Task
+	Tasks            []*Task      `diff:"-"`
 	Networks         []Network
 	Volumes          map[string]*api.VolumeRequest
 	EphemeralDisk    EphemeralDisk
@@ -146,7 +147,7 @@ func (g *TaskGroup) Demand() Capacity {
 
 // A Task is one process or container.
 type Task struct {
-	Name            string
+	Name            string `diff:"-"`
 	Driver          string
 	User            string
 	Config          map[string]any // its shape is the driver's
@@ -154,7 +155,7 @@ type Task struct {
 	Meta            map[string]string
 	Resources       Resources
 	Constraints     []Constraint   `change:"inplace"`
-	Affinities      []Affinity     `change:"inplace"`
+	Affinities      []Affinity     `change:"inplace" diff:"Affinity"`
 	Services        []*api.Service `change:"inplace"`
 	RestartPolicy   RestartPolicy  `change:"inplace"`
 	KillTimeout     time.Duration  `change:"inplace"`
@@ -173,10 +174,10 @@ type Task struct {
 	VolumeMounts    []VolumeMount
 	CSIPluginConfig *api.TaskCSIPluginConfig
 	Identity        *api.WorkloadIdentity
-	Identities      []*api.WorkloadIdentity
-	ScalingPolicies []*Scaling        `change:"inplace"`
-	Actions         []*api.Action     `change:"inplace"`
-	Schedule        *api.TaskSchedule `change:"inplace"`
+	Identities      []*api.WorkloadIdentity `diff:"Identity"`
+	ScalingPolicies []*Scaling              `change:"inplace" diff:"Scaling"`
+	Actions         []*api.Action           `change:"inplace"`
+	Schedule        *api.TaskSchedule       `change:"inplace"`
 }
 
 // Resources is what a task asks of its node.
@@ -214,14 +215,14 @@ type Artifact struct {
 	GetterHeaders  map[string]string
 	GetterMode     string
 	GetterInsecure bool
-	RelativeDest   string
+	RelativeDest   string `diff:"key"`
 	Chown          bool
 }
 
 // A Template is rendered into a task's folder and kept current.
 type Template struct {
 	SourcePath    string
-	DestPath      string
+	DestPath      string `diff:"key"`
 	EmbeddedTmpl  string
 	ChangeMode    string
 	ChangeScript  *api.ChangeScript
