@@ -33,6 +33,9 @@ func (a *Agent) serveHTTP(public, calls net.Listener, sink *metrics.InmemSink) {
 	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
 		return a.node != nil && a.node.Holds(alloc)
 	}}
+	if a.node != nil {
+		router.Node = a.node.ID()
+	}
 	onNode := router
 	if a.server != nil {
 		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, over(a.dialNode)
@@ -50,7 +53,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener, sink *metrics.InmemSink) {
 		a.serve(a.server.RPC.Listener(transport.HTTP), handler, 0)
 	}
 	if a.node != nil {
-		a.serve(calls, onNode.Handler(slices.DeleteFunc(routes, func(r route.Route) bool { return r.At != route.AllocNode })), 0)
+		a.serve(calls, onNode.Handler(slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })), 0)
 	}
 }
 

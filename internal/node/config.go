@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -51,6 +52,9 @@ func (c Config) withDefaults() (_ Config, err error) {
 	c.Region, c.Datacenter, c.Pool = cmp.Or(c.Region, "global"), cmp.Or(c.Datacenter, "dc1"), cmp.Or(c.Pool, model.DefaultPool)
 	c.MinDynamicPort, c.MaxDynamicPort = cmp.Or(c.MinDynamicPort, 20000), cmp.Or(c.MaxDynamicPort, 32000)
 	c.MaxKillTimeout = cmp.Or(c.MaxKillTimeout, 30*time.Second)
+	meta := defaultMeta()
+	maps.Copy(meta, c.Meta)
+	c.Meta = meta
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Link.Logger = cmp.Or(c.Link.Logger, c.Logger)
 	c.AllocDir, err = filepath.Abs(c.AllocDir)
@@ -70,7 +74,7 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 	f := model.Fingerprint{
 		ID: id, Name: cmp.Or(c.Name, attributes["unique.hostname"]), Datacenter: c.Datacenter,
 		NodeClass: c.Class, NodePool: c.Pool, HTTPAddr: c.HTTPAddr,
-		Meta: model.NewLabels(c.Meta), Drivers: map[string]model.Driver{},
+		Drivers:       map[string]model.Driver{},
 		NodeResources: machine.Resources, ReservedResources: c.Reserved, NodeMaxAllocs: c.MaxAllocs,
 	}
 	f.NodeResources.MinDynamicPort, f.NodeResources.MaxDynamicPort = c.MinDynamicPort, c.MaxDynamicPort

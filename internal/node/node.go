@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/driver/rawexec"
@@ -22,7 +23,7 @@ import (
 
 // A Node is the part of an agent that runs tasks.
 type Node struct {
-	fingerprint model.Fingerprint
+	fingerprint atomic.Pointer[model.Fingerprint]
 	host        runner.Host
 	supervisor  *supervisor.Client
 	link        *nodelink.Client
@@ -34,6 +35,9 @@ type Node struct {
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 	close  func() error
+
+	metaMu sync.Mutex
+	meta   Meta
 
 	mu     sync.Mutex
 	allocs map[model.ID]*allocation
@@ -64,16 +68,20 @@ func Start(config Config) (*Node, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	n.host = runner.Host{
-		Env:      taskenv.Host{Node: &n.fingerprint, Region: config.Region, Inherited: taskenv.Inherit(config.EnvDenylist)},
+		Env:      taskenv.Host{Node: n.fingerprint.Load, Region: config.Region, Inherited: taskenv.Inherit(config.EnvDenylist)},
 		AllocDir: config.AllocDir, Boot: supervisor.BootID(),
 		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist,
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
 		State:   db, Logger: n.logger,
 	}
-	if n.fingerprint, err = config.fingerprint(db.ID, n.host.Drivers); err != nil {
+	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
+	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.host.Gate = runner.NewGate(n.fingerprint.Capacity())
+	n.meta = newMeta(config.Meta, db.Meta)
+	fingerprint.Meta = model.NewLabels(n.meta.Meta)
+	n.fingerprint.Store(&fingerprint)
+	n.host.Gate = runner.NewGate(fingerprint.Capacity())
 	n.restore(records)
 	n.wg.Go(func() { n.link.Run(n.ctx) })
 	return n, nil
@@ -93,13 +101,13 @@ func (n *Node) shutDown() error {
 }
 
 // ID names the node.
-func (n *Node) ID() model.ID { return n.fingerprint.ID }
+func (n *Node) ID() model.ID { return n.host.State.ID }
 
 // Link is the node's link to its servers.
 func (n *Node) Link() *nodelink.Client { return n.link }
 
 // Fingerprint describes the node.
-func (n *Node) Fingerprint() model.Fingerprint { return n.fingerprint }
+func (n *Node) Fingerprint() model.Fingerprint { return *n.fingerprint.Load() }
 
 // report tells the servers what has been stored, so that a crash cannot take back
 // what they were told. If the disk fails they are told all the same.

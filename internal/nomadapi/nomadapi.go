@@ -31,7 +31,7 @@ type API struct {
 func (a *API) Routes() []route.Route {
 	return slices.Concat(
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
-		a.fileRoutes(), a.operatorRoutes(), a.agentRoutes(),
+		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 	)
 }
 

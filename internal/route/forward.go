@@ -31,6 +31,13 @@ func (router *Router) nextHop(at Destination, r *Request) (*hop, error) {
 			return nil, err
 		}
 	}
+	var node model.ID
+	if at == NamedNode {
+		var err error
+		if node, err = router.namedNode(r); err != nil || node == router.Node && !node.IsZero() {
+			return nil, err
+		}
+	}
 	switch region := r.Query.Get("region"); {
 	case at == Local:
 		return nil, nil
@@ -45,6 +52,9 @@ func (router *Router) nextHop(at Destination, r *Request) (*hop, error) {
 	}
 	if err := router.Server.AwaitLeadership(r.Context()); err != nil || at == Leader {
 		return nil, err
+	}
+	if at == NamedNode {
+		return router.hopToNode(node)
 	}
 	if found := store.Allocs.Get(router.Server.State().Snapshot(), alloc); found != nil {
 		return &hop{router.ToNode, found.NodeID.String()}, nil

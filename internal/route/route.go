@@ -39,7 +39,12 @@ const (
 	Local
 	// AllocNode is the node that runs the path's {alloc}.
 	AllocNode
+	// NamedNode is the node with the request's node_id, or else the agent's own.
+	NamedNode
 )
+
+// OnNode reports whether a node answers.
+func (d Destination) OnNode() bool { return d == AllocNode || d == NamedNode }
 
 // A Server is what the routes need of a server in this agent.
 type Server interface {
@@ -54,7 +59,8 @@ type Server interface {
 // A Router sends each request to its destination.
 type Router struct {
 	Region string
-	Server Server // nil on an agent that is only a node
+	Server Server   // nil on an agent that is only a node
+	Node   model.ID // zero on an agent that is only a server
 	// Holds reports whether this agent's own node, if it has one, runs an allocation.
 	Holds func(alloc model.ID) bool
 	// ToServer reaches a server from an agent that is not one, and ToNode the node whose ID is the host.

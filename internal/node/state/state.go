@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
 
@@ -24,6 +25,7 @@ const format = 1
 // its spec, once, and the records of its allocations by ID.
 const (
 	nodeBucket = "node"
+	metaKey    = "meta"
 	jobPrefix  = "job/"
 	specKey    = "spec"
 )
@@ -32,6 +34,7 @@ const (
 type DB struct {
 	ID     model.ID
 	Secret model.Secret
+	Meta   map[string]*string // the dynamic metadata, as it was at Open
 
 	bolt    *bbolt.DB
 	buckets map[model.ID]string // where each record is; the writer's own
@@ -115,8 +118,22 @@ func (db *DB) readIdentity(node *bbolt.Bucket) (err error) {
 		return fmt.Errorf("it has format %s, and this muster knows only up to %d; run the newer release", found, format)
 	}
 	db.Secret = model.Secret(node.Get([]byte("secret")))
+	if meta := node.Get([]byte(metaKey)); meta != nil {
+		if err := json.Unmarshal(meta, &db.Meta, model.JSON); err != nil {
+			return err
+		}
+	}
 	db.ID, err = model.ParseID(string(node.Get([]byte("id"))))
 	return err
+}
+
+// SaveMeta replaces the dynamic metadata, and returns once that is durable.
+func (db *DB) SaveMeta(meta map[string]*string) error {
+	text, err := json.Marshal(meta, model.JSON)
+	if err != nil {
+		return err
+	}
+	return db.bolt.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(nodeBucket)).Put([]byte(metaKey), text) })
 }
 
 func (db *DB) readRecords(tx *bbolt.Tx) (records []*Record, err error) {

@@ -15,7 +15,7 @@ import (
 
 // A Host is what a node adds to the environment of every task.
 type Host struct {
-	Node      *model.Fingerprint
+	Node      func() *model.Fingerprint
 	Region    string
 	Inherited map[string]string
 }
@@ -50,7 +50,7 @@ type Env struct {
 // New builds the environment. Later sources win: the agent's, the user's
 // account, the NOMAD_ variables, and the task's env block.
 func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, account map[string]string) (*Env, error) {
-	e := &Env{Vars: make(map[string]string, len(h.Inherited)+32), node: h.Node, budget: maxExpansion}
+	e := &Env{Vars: make(map[string]string, len(h.Inherited)+32), node: h.Node(), budget: maxExpansion}
 	job := alloc.Job
 	maps.Copy(e.Vars, h.Inherited)
 	maps.Copy(e.Vars, account)
@@ -67,7 +67,7 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 		"NOMAD_JOB_ID":         job.ID,
 		"NOMAD_JOB_NAME":       job.Name,
 		"NOMAD_NAMESPACE":      job.Namespace,
-		"NOMAD_DC":             h.Node.Datacenter,
+		"NOMAD_DC":             e.node.Datacenter,
 		"NOMAD_REGION":         h.Region,
 		"NOMAD_CPU_LIMIT":      strconv.Itoa(task.Resources.CPU),
 		"NOMAD_CPU_CORES":      "",

@@ -1,0 +1,40 @@
+package route
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// namedNode returns the node that a request is for. Nomad's client names it in the query or in the body.
+func (router *Router) namedNode(r *Request) (model.ID, error) {
+	named := struct{ NodeID string }{r.Query.Get("node_id")}
+	if named.NodeID == "" && r.Method != http.MethodGet {
+		body, err := r.Bytes()
+		if err != nil {
+			return model.ID{}, err
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		_ = json.Unmarshal(body, &named, model.JSON) // the handler says what is wrong with it
+	}
+	switch {
+	case named.NodeID != "":
+		return model.ParseID(named.NodeID)
+	case router.Node.IsZero():
+		return model.ID{}, model.Invalidf("this agent is not a client, so the request needs a node_id")
+	}
+	return router.Node, nil
+}
+
+// hopToNode is a server's way to one of its nodes.
+func (router *Router) hopToNode(id model.ID) (*hop, error) {
+	if store.Nodes.Get(router.Server.State().Snapshot(), id) == nil {
+		return nil, model.NotFoundf("Unknown node %s", id)
+	}
+	return &hop{via: router.ToNode, host: id.String()}, nil
+}
