@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/telemetry"
 	"github.com/muster/muster/internal/transport"
 )
 
@@ -29,23 +30,19 @@ type Agent struct {
 	url         string
 	failed      chan error
 	undo        []func() error // what Close does, last first
+
+	log     *telemetry.Log
+	metrics *telemetry.Metrics
 }
 
 // Start starts what the configuration asks for, and fills in its folders and ports.
 func Start(cfg *config.Agent, logOutput io.Writer) (*Agent, error) {
-	a := &Agent{config: cfg, logger: newLogger(cfg, logOutput), failed: make(chan error, 1)}
+	log := telemetry.NewLog(logOutput, cfg.LogLevel, cfg.LogJSON)
+	a := &Agent{config: cfg, log: log, logger: log.Logger(), failed: make(chan error, 1)}
 	if err := a.start(); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
-}
-
-func newLogger(cfg *config.Agent, to io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: cfg.LogLevel}
-	if cfg.LogJSON {
-		return slog.New(slog.NewJSONHandler(to, options))
-	}
-	return slog.New(slog.NewTextHandler(to, options))
 }
 
 func (a *Agent) start() error {
@@ -58,7 +55,9 @@ func (a *Agent) start() error {
 		return fmt.Errorf("cannot serve HTTP: %w", err)
 	}
 	a.url = "http://" + reachable(public)
-	sink := startMetrics()
+	if err := a.startMetrics(); err != nil {
+		return err
+	}
 	servers := cfg.Client.Servers
 	if cfg.Server.Enabled {
 		rpc, err := a.listen(cfg.Addresses.RPC, &cfg.Ports.RPC, &cfg.Advertise.RPC)
@@ -76,7 +75,7 @@ func (a *Agent) start() error {
 			return err
 		}
 	}
-	a.serveHTTP(public, calls, sink)
+	a.serveHTTP(public, calls)
 	return nil
 }
 
@@ -108,6 +107,7 @@ func (a *Agent) startServer(rpc net.Listener) (err error) {
 		return err
 	}
 	a.undo = append(a.undo, a.server.Close)
+	a.metrics.Add(a.server.Gauges)
 	go func() {
 		<-a.server.Stopped()
 		if fault := a.server.Fault(); fault != nil {
@@ -138,6 +138,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 	})
 	if err == nil {
 		a.undo = append(a.undo, a.node.Close, calls.Close)
+		a.metrics.Add(a.node.Gauges)
 	}
 	return err
 }
@@ -147,6 +148,12 @@ func (a *Agent) URL() string { return a.url }
 
 // Logger is the agent's log.
 func (a *Agent) Logger() *slog.Logger { return a.logger }
+
+// Reload takes from a new configuration what can change while the agent runs.
+func (a *Agent) Reload(cfg *config.Agent) error {
+	a.log.SetLevel(cfg.LogLevel)
+	return nil
+}
 
 // Failed delivers a fault that the agent cannot work past, such as a full disk.
 func (a *Agent) Failed() <-chan error { return a.failed }

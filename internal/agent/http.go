@@ -28,8 +28,8 @@ const (
 )
 
 // serveHTTP serves the API to users, to other agents on the RPC port, and to the servers' calls on this node.
-func (a *Agent) serveHTTP(public, calls net.Listener, sink *metrics.InmemSink) {
-	api := &nomadapi.API{Config: a.config, Node: a.node, Metrics: sink}
+func (a *Agent) serveHTTP(public, calls net.Listener) {
+	api := &nomadapi.API{Config: a.config, Node: a.node, Metrics: a.metrics, Log: a.log}
 	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
 		return a.node != nil && a.node.Holds(alloc)
 	}}
@@ -43,7 +43,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener, sink *metrics.InmemSink) {
 		router.ToServer = over(a.dialServer)
 	}
 	routes := api.Routes()
-	handler := nomadapi.SlashesInJobIDs(router.Handler(routes))
+	handler := a.measured(nomadapi.SlashesInJobIDs(router.Handler(routes)))
 
 	hostname, _ := os.Hostname()
 	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
@@ -92,6 +92,7 @@ func limitConns(limit int) func(net.Conn, http.ConnState) {
 		switch state {
 		case http.StateNew:
 			if open[client]++; open[client] > limit {
+				metrics.IncrCounter([]string{"agent", "http", "exceeded"}, 1)
 				_, _ = io.WriteString(conn, "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\n\r\nthis address is over http_max_conns_per_client")
 				_ = conn.Close()
 			}

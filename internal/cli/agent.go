@@ -19,7 +19,7 @@ func agentCommands() []command.Command {
 	return []command.Command{{
 		Name: "agent", Define: runAgent,
 		Summary: "Run a server, a client or both",
-		Help:    "SIGINT or SIGTERM stops it in good order, and a second one at once. Tasks keep running, except with -dev.",
+		Help:    "SIGINT or SIGTERM stops it in good order, and a second one at once. Tasks keep running, except with -dev. SIGHUP reloads log_level.",
 	}}
 }
 
@@ -44,7 +44,7 @@ func runAgent(c *command.Call) func() error {
 		if !cfg.LogJSON { // a collector expects nothing but JSON
 			banner(c.Out, cfg, a.URL())
 		}
-		fault := awaitEnd(a, stop, reload)
+		fault := awaitEnd(a, load, stop, reload)
 		closed := make(chan error, 1)
 		go func() { closed <- a.Close() }()
 		select {
@@ -56,11 +56,11 @@ func runAgent(c *command.Call) func() error {
 	}
 }
 
-func awaitEnd(a *agent.Agent, stop, reload <-chan os.Signal) (fault error) {
+func awaitEnd(a *agent.Agent, load configLoader, stop, reload <-chan os.Signal) (fault error) {
 	for {
 		select {
 		case <-reload:
-			a.Logger().Warn("SIGHUP has no effect: restart the agent to change its configuration")
+			reloadAgent(a, load)
 		case received := <-stop:
 			a.Logger().Info("stopping", slog.String("signal", received.String()))
 			return nil
@@ -68,6 +68,20 @@ func awaitEnd(a *agent.Agent, stop, reload <-chan os.Signal) (fault error) {
 			return fmt.Errorf("the agent failed: %w", err)
 		}
 	}
+}
+
+type configLoader = func() (cfg *config.Agent, warnings []string, err error)
+
+func reloadAgent(a *agent.Agent, load configLoader) {
+	cfg, _, err := load() // the warnings are about settings that a reload does not touch
+	if err == nil {
+		err = a.Reload(cfg)
+	}
+	if err != nil {
+		a.Logger().Error("cannot reload the configuration; the old one stays", "error", err)
+		return
+	}
+	a.Logger().Info("reloaded the log level; other settings need a restart")
 }
 
 func banner(p *output.Printer, cfg *config.Agent, url string) {

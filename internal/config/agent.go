@@ -40,6 +40,7 @@ type Agent struct {
 	AllowedHosts           []string          `setting:"http_allowed_hosts"` // further names for the Host header
 	HTTPAPIResponseHeaders map[string]string `setting:"http_api_response_headers"`
 	Limits                 Limits            `setting:"limits"`
+	Telemetry              Telemetry         `setting:"telemetry"`
 
 	Server  Server `setting:"server"`
 	Client  Client `setting:"client"`
@@ -129,6 +130,7 @@ func defaults() *Agent {
 		Datacenter: "dc1",
 		BindAddr:   loopback,
 		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: 4648},
+		Telemetry:  defaultTelemetry(),
 		Server: Server{
 			HeartbeatGrace:         10 * time.Second,
 			MinHeartbeatTTL:        10 * time.Second,

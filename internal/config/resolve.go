@@ -35,6 +35,7 @@ func (l *loader) resolve() {
 			l.refuse("http_api_response_headers", "has %q, which is not the name of a header", name)
 		}
 	}
+	l.checkTelemetry()
 	l.resolveFolders()
 	l.resolveListeners()
 	if a.Server.Enabled {

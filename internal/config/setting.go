@@ -136,10 +136,7 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 		d, err := time.ParseDuration(text)
 		return result(d, err == nil && d >= 0, `a duration such as "30s"`)
 	case slog.Level:
-		level, ok := map[string]slog.Level{
-			"TRACE": slog.LevelDebug - 4, "DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo,
-			"WARN": slog.LevelWarn, "ERROR": slog.LevelError, "OFF": slog.LevelError + 4,
-		}[strings.ToUpper(text)]
+		level, ok := ParseLogLevel(text)
 		return result(level, ok, "TRACE, DEBUG, INFO, WARN, ERROR or OFF")
 	case float64:
 		f, err := strconv.ParseFloat(text, 64)
@@ -153,6 +150,15 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 		return result(f, err == nil && f == math.Trunc(f) && f >= 0 && f <= math.MaxInt32, "a whole number from 0 to 2147483647")
 	}
 	return reflect.ValueOf(text), nil
+}
+
+// ParseLogLevel reads the name of a level, in any case.
+func ParseLogLevel(text string) (slog.Level, bool) {
+	level, ok := map[string]slog.Level{
+		"TRACE": slog.LevelDebug - 4, "DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo,
+		"WARN": slog.LevelWarn, "ERROR": slog.LevelError, "OFF": slog.LevelError + 4,
+	}[strings.ToUpper(text)]
+	return level, ok
 }
 
 // splitCommas never returns nil, which would mean that the list was not set.

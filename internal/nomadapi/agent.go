@@ -2,8 +2,6 @@ package nomadapi
 
 import (
 	"net"
-	"net/http"
-	"net/http/pprof"
 	"runtime"
 	"strconv"
 	"strings"
@@ -24,8 +22,6 @@ func (a *API) agentRoutes() []route.Route {
 		{Get: "/v1/agent/health", At: route.Local, Do: route.Do(a.health)},
 		{Get: "/v1/agent/servers", At: route.Local, Do: route.Do(a.servers)},
 		{Get: "/v1/agent/members", At: route.AnyServer, Do: route.Do(a.members)},
-		{Get: "/v1/metrics", At: route.Local, Do: a.metrics},
-		{Get: "/debug/pprof/{profile...}", At: route.Local, Do: route.Do(a.profile)},
 	}
 }
 
@@ -109,24 +105,4 @@ func (a *API) health(r *route.Request) (api.AgentHealthResponse, error) {
 	}
 	text, _ := json.Marshal(reply, model.JSON)
 	return reply, model.Unavailablef("%s", text)
-}
-
-func (a *API) metrics(r *route.Request) (any, error) {
-	if format := r.Query.Get("format"); format != "" {
-		return nil, model.Invalidf("muster has no metrics in the format %q", format)
-	}
-	return a.Metrics.DisplayMetrics(nil, r.Request)
-}
-
-func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
-	if !a.Config.EnableDebug {
-		return nil, model.Forbiddenf("profiles need enable_debug")
-	}
-	switch r.PathValue("profile") {
-	case "profile":
-		return pprof.Profile, nil
-	case "trace":
-		return pprof.Trace, nil
-	}
-	return pprof.Index, nil
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	metrics "github.com/hashicorp/go-metrics/compat"
-
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
@@ -17,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
+	"github.com/muster/muster/internal/telemetry"
 )
 
 // An API answers for one agent.
@@ -24,7 +23,8 @@ type API struct {
 	Config  *config.Agent
 	Cluster *cluster.Cluster // nil unless the agent is a server
 	Node    *node.Node       // nil unless it runs tasks
-	Metrics *metrics.InmemSink
+	Metrics *telemetry.Metrics
+	Log     *telemetry.Log
 }
 
 // Routes is the whole route table.
@@ -32,6 +32,7 @@ func (a *API) Routes() []route.Route {
 	return slices.Concat(
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
+		a.observeRoutes(),
 	)
 }
 

@@ -2,7 +2,7 @@ package nomadapi
 
 import (
 	"cmp"
-"github.com/hashicorp/nomad/api"
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"

@@ -30,6 +30,7 @@ var rules = []struct{ packages, mayImport string }{
 	// Formats and protocols.
 	{"config nodelink", ""},
 	{"jobspec/**", "jobspec/**"},
+	{"telemetry", "config"},
 
 	// The server, from its state outwards.
 	{"store", ""},
@@ -39,7 +40,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "route cluster store node jobspec config"},
+	{"nomadapi", "route cluster store node jobspec config telemetry"},
 	{"server", "fleet workload/** scheduler cluster store config"},
 
 	// The node.
@@ -49,7 +50,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "server nomadapi route cluster node nodelink config"},
+	{"agent", "server nomadapi route cluster node nodelink config telemetry"},
 	{"cli/**", "cli/** agent simulate supervisor jobspec config"},
 }
 

@@ -1,0 +1,10 @@
+package runner
+
+import "github.com/muster/muster/internal/model"
+
+// Standing returns the allocation, and what the node would now report of it.
+func (r *Runner) Standing() (*model.Alloc, model.AllocReport) {
+	now, _ := r.look()
+	report, _ := Report(&now.Record)
+	return now.Alloc, report
+}

@@ -1,0 +1,122 @@
+package nomadapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"net/http"
+	"net/http/pprof"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+)
+
+func (a *API) observeRoutes() []route.Route {
+	return []route.Route{
+		{Get: "/v1/metrics", At: route.Local, Do: a.metrics},
+		{Get: "/v1/agent/monitor", At: route.Local, Do: route.Do(a.monitor)},
+		{Get: "/v1/agent/pprof/{profile}", At: route.Local, Do: route.Do(a.agentProfile)},
+		{Get: "/debug/pprof/{profile...}", At: route.Local, Do: route.Do(a.profile)},
+	}
+}
+
+func (a *API) metrics(r *route.Request) (any, error) {
+	switch format := r.Query.Get("format"); {
+	case format == "", format == "json":
+		return a.Metrics.Summary()
+	case format != "prometheus":
+		return nil, model.Invalidf("muster has no metrics in the format %q", format)
+	case !a.Metrics.HasPrometheus():
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			route.Refuse(w, http.StatusUnsupportedMediaType, "Prometheus is not enabled: set telemetry.prometheus_metrics")
+		}), nil
+	}
+	return route.Stream{ContentType: "text/plain; version=0.0.4; charset=utf-8", Write: func(body *route.Body) error {
+		var text bytes.Buffer // the library would drop a failure to write
+		a.Metrics.WritePrometheus(&text)
+		_, err := text.WriteTo(body)
+		return err
+	}}, nil
+}
+
+// monitorBeat is how often a silent monitor sends an empty frame.
+const monitorBeat = time.Second
+
+func (a *API) monitor(r *route.Request) (route.Stream, error) {
+	asJSON, errJSON := r.Bool("log_json", false)
+	plain, errPlain := r.Bool("plain", false)
+	located, errLocated := r.Bool("log_include_location", false)
+	level, known := config.ParseLogLevel(cmp.Or(r.Query.Get("log_level"), "info"))
+	switch err := errors.Join(errJSON, errPlain, errLocated); {
+	case err != nil:
+		return route.Stream{}, err
+	case !known:
+		return route.Stream{}, model.Invalidf("Unknown log level: %s", r.Query.Get("log_level"))
+	case located:
+		return route.Stream{}, model.Invalidf("log_include_location is not supported: muster's log does not name source files")
+	}
+	contentType := "application/json"
+	if plain {
+		contentType = "text/plain; charset=utf-8"
+	}
+	return route.Stream{ContentType: contentType, Write: func(body *route.Body) error {
+		monitor := a.Log.Monitor(level, asJSON)
+		defer monitor.Close()
+		for beats := time.Tick(monitorBeat); ; {
+			var err error
+			if lines := monitor.Take(); plain {
+				_, err = body.Write(lines)
+			} else {
+				err = json.MarshalWrite(body, api.StreamFrame{Data: lines}, json.OmitZeroStructFields(true))
+			}
+			if err := errors.Join(err, body.Flush()); err != nil {
+				return err
+			}
+			select {
+			case <-r.Context().Done():
+				return nil
+			case <-monitor.Ready():
+			case <-beats:
+			}
+		}
+	}}, nil
+}
+
+// agentProfile reads the parameters as Nomad's clients mean them: they always send
+// seconds, which only a CPU profile or a trace is to take, and 0 stands for 1.
+func (a *API) agentProfile(r *route.Request) (http.HandlerFunc, error) {
+	seconds, err := r.Uint("seconds")
+	if err != nil {
+		return nil, err
+	}
+	r.Form = url.Values{"debug": r.Query["debug"], "gc": r.Query["gc"]}
+	if name := r.PathValue("profile"); name == "profile" || name == "trace" {
+		r.Form.Set("seconds", strconv.FormatUint(max(seconds, 1), 10))
+	}
+	return a.profile(r)
+}
+
+func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
+	if !a.Config.EnableDebug && !a.Config.DevMode {
+		return nil, model.Forbiddenf("Permission denied: profiles need enable_debug")
+	}
+	switch name := r.PathValue("profile"); name {
+	case "":
+		return pprof.Index, nil
+	case "cmdline":
+		return pprof.Cmdline, nil
+	case "profile":
+		return pprof.Profile, nil
+	case "trace":
+		return pprof.Trace, nil
+	default:
+		return pprof.Handler(name).ServeHTTP, nil
+	}
+}

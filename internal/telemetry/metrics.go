@@ -1,0 +1,183 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metrics "github.com/hashicorp/go-metrics/compat"
+
+	"github.com/muster/muster/internal/config"
+)
+
+// A Source reports gauges when they are asked for, so that an agent that nobody watches
+// does no work for them. Labels are names and values in turn.
+type Source = func(gauge func(name string, value float64, labels ...string))
+
+// Metrics holds the process's metrics, under Nomad's names. Counters and samples
+// arrive through go-metrics' global functions, which Raft and Serf use too.
+type Metrics struct {
+	settings   metrics.Config
+	recent     *metrics.InmemSink
+	prometheus *prometheusSink // nil unless it is enabled
+	pushed     metrics.FanoutSink
+
+	mu      sync.Mutex
+	sources []Source
+
+	stop    context.CancelFunc
+	pushing sync.WaitGroup
+}
+
+// StartMetrics begins to gather. Close the result.
+func StartMetrics(cfg config.Telemetry, nodeName string) (*Metrics, error) {
+	m := &Metrics{
+		settings: settingsFor(cfg, nodeName), sources: []Source{runtimeGauges},
+		recent: metrics.NewInmemSink(cfg.InMemoryCollectionInterval, cfg.InMemoryRetentionPeriod),
+	}
+	if cfg.StatsdAddress != "" {
+		sink, err := metrics.NewStatsdSink(cfg.StatsdAddress)
+		if err != nil {
+			return nil, fmt.Errorf("telemetry.statsd_address: %w", err)
+		}
+		m.pushed = append(m.pushed, sink)
+	}
+	if cfg.StatsiteAddress != "" {
+		sink, err := metrics.NewStatsiteSink(cfg.StatsiteAddress)
+		if err != nil {
+			return nil, fmt.Errorf("telemetry.statsite_address: %w", err)
+		}
+		m.pushed = append(m.pushed, sink)
+	}
+	sinks := append(metrics.FanoutSink{m.recent}, m.pushed...)
+	if cfg.PrometheusMetrics {
+		m.prometheus = newPrometheusSink()
+		sinks = append(sinks, m.prometheus)
+	}
+	var ctx context.Context
+	if ctx, m.stop = context.WithCancel(context.Background()); len(m.pushed) > 0 {
+		m.pushing.Go(func() { m.push(ctx, cfg.CollectionInterval) })
+	}
+	_, err := metrics.NewGlobal(&m.settings, sinks)
+	return m, err
+}
+
+func settingsFor(cfg config.Telemetry, nodeName string) metrics.Config {
+	settings := *metrics.DefaultConfig("nomad")
+	settings.EnableRuntimeMetrics = false // it would stop the world every second; see runtimeGauges
+	settings.EnableHostname, settings.EnableHostnameLabel = false, !cfg.DisableHostname
+	if cfg.UseNodeName {
+		settings.HostName = nodeName
+	}
+	settings.FilterDefault = cfg.FilterDefault
+	for _, rule := range cfg.PrefixFilter {
+		if prefix, allowed := strings.CutPrefix(rule, "+"); allowed {
+			settings.AllowedPrefixes = append(settings.AllowedPrefixes, prefix)
+		} else {
+			settings.BlockedPrefixes = append(settings.BlockedPrefixes, strings.TrimPrefix(rule, "-"))
+		}
+	}
+	return settings
+}
+
+// Add adds a source of gauges.
+func (m *Metrics) Add(source Source) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sources = append(m.sources, source)
+}
+
+// Close stops sending gauges. The sinks stay open, since the libraries may still write to them.
+func (m *Metrics) Close() error {
+	m.stop()
+	m.pushing.Wait()
+	return nil
+}
+
+func (m *Metrics) push(ctx context.Context, interval time.Duration) {
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			m.collect(m.pushed)
+		}
+	}
+}
+
+// collect puts the sources' gauges through the same naming and filter as all other metrics.
+func (m *Metrics) collect(into metrics.MetricSink) {
+	named, _ := metrics.New(&m.settings, into) // it has no way to fail
+	m.mu.Lock()
+	sources := m.sources
+	m.mu.Unlock()
+	for _, source := range sources {
+		source(func(name string, value float64, pairs ...string) {
+			var labels []metrics.Label
+			for pair := range slices.Chunk(pairs, 2) {
+				labels = append(labels, metrics.Label{Name: pair[0], Value: pair[1]})
+			}
+			named.SetGaugeWithLabels(strings.Split(name, "."), float32(value), labels)
+		})
+	}
+}
+
+// gauges returns those of the sources, and the latest of each that was set in the retained intervals.
+func (m *Metrics) gauges() []metrics.GaugeValue {
+	set := map[string]metrics.GaugeValue{}
+	for _, interval := range m.recent.Data() {
+		interval.RLock()
+		maps.Copy(set, interval.Gauges)
+		interval.RUnlock()
+	}
+	all := &gaugeList{}
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		all.SetGaugeWithLabels([]string{set[key].Name}, set[key].Value, set[key].Labels)
+	}
+	m.collect(all)
+	slices.SortStableFunc(all.gauges, func(a, b metrics.GaugeValue) int { return cmp.Compare(a.Name, b.Name) })
+	return all.gauges
+}
+
+type gaugeList struct {
+	metrics.BlackholeSink
+	gauges []metrics.GaugeValue
+}
+
+func (l *gaugeList) SetGaugeWithLabels(key []string, value float32, labels []metrics.Label) {
+	gauge := metrics.GaugeValue{Name: strings.Join(key, "."), Value: value, Labels: labels, DisplayLabels: map[string]string{}}
+	for _, label := range labels {
+		gauge.DisplayLabels[label.Name] = label.Value
+	}
+	l.gauges = append(l.gauges, gauge)
+}
+
+// Summary returns the counters and samples of the last whole interval, and the gauges as they are now.
+func (m *Metrics) Summary() (metrics.MetricsSummary, error) {
+	shown, err := m.recent.DisplayMetrics(nil, nil)
+	if err != nil {
+		return metrics.MetricsSummary{}, err
+	}
+	summary := shown.(metrics.MetricsSummary)
+	summary.Gauges = m.gauges()
+	return summary, nil
+}
+
+func runtimeGauges(gauge func(string, float64, ...string)) {
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	gauge("runtime.num_goroutines", float64(runtime.NumGoroutine()))
+	gauge("runtime.alloc_bytes", float64(memory.Alloc))
+	gauge("runtime.sys_bytes", float64(memory.Sys))
+	gauge("runtime.malloc_count", float64(memory.Mallocs))
+	gauge("runtime.free_count", float64(memory.Frees))
+	gauge("runtime.heap_objects", float64(memory.HeapObjects))
+	gauge("runtime.total_gc_pause_ns", float64(memory.PauseTotalNs))
+	gauge("runtime.total_gc_runs", float64(memory.NumGC))
+}
