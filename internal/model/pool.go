@@ -3,6 +3,7 @@ package model
 import (
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 //go:generate go tool msgp -io=false -tests=false
@@ -34,8 +35,7 @@ func IsBuiltinPool(name string) bool { return name == AllPool || name == Default
 
 // ValidatePoolName refuses a name that a pool cannot have.
 func ValidatePoolName(name string) error {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-	if name == "" || len(name) > 128 || strings.Trim(name, allowed) != "" {
+	if !isName(name, "-_") {
 		return Invalidf("invalid node pool name %q: use 1 to 128 letters, digits, - and _", name)
 	}
 	return nil
@@ -43,15 +43,36 @@ func ValidatePoolName(name string) error {
 
 // Validate refuses a pool that cannot be written.
 func (p *NodePool) Validate() error {
-	switch {
-	case IsBuiltinPool(p.Name):
+	if IsBuiltinPool(p.Name) {
 		return Invalidf("modifying node pool %q is not allowed", p.Name)
-	case len(p.Description) > 256:
-		return Invalidf("node pool %q: description longer than 256 characters", p.Name)
-	case p.SchedulerConfiguration != nil && p.SchedulerConfiguration.SchedulerAlgorithm != "":
-		if err := p.SchedulerConfiguration.SchedulerAlgorithm.Validate(); err != nil {
-			return err
-		}
+	}
+	err := checkSize(p.Description, p.Msgsize())
+	if p.NodeIdentityTTL < 0 {
+		err = Invalidf("node_identity_ttl cannot be negative")
+	}
+	if config := p.SchedulerConfiguration; err == nil && config != nil && config.SchedulerAlgorithm != "" {
+		err = config.SchedulerAlgorithm.Validate()
+	}
+	if err != nil {
+		return Invalidf("node pool %q: %w", p.Name, err)
 	}
 	return ValidatePoolName(p.Name)
+}
+
+// isName reports whether text is 1 to 128 letters, digits and the given signs.
+func isName(text, signs string) bool {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return text != "" && len(text) <= 128 && strings.Trim(text, alphanumeric+signs) == ""
+}
+
+// checkSize bounds a pool or namespace, since each change sends all of them to every region.
+func checkSize(description string, size int) error {
+	const maxDescription, maxSize = 256, 64 << 10
+	switch {
+	case utf8.RuneCountInString(description) > maxDescription:
+		return Invalidf("description longer than %d characters", maxDescription)
+	case size > maxSize:
+		return Invalidf("its meta and lists are over the limit of %d KiB", maxSize>>10)
+	}
+	return nil
 }

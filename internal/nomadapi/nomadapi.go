@@ -30,6 +30,7 @@ type API struct {
 // Routes is the whole route table.
 func (a *API) Routes() []route.Route {
 	return slices.Concat(
+		namespaceRoutes,
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(),

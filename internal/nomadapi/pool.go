@@ -2,6 +2,10 @@ package nomadapi
 
 import (
 	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/model"
@@ -11,13 +15,24 @@ import (
 
 var poolRoutes = []route.Route{
 	{Get: "/v1/node/pools", Do: poolList.Serve},
-	{Put: "/v1/node/pools", Do: route.With(putPool)},
+	{Put: "/v1/node/pools", Do: route.With(putPools)},
+	{Delete: "/v1/node/pools", Do: route.Do(deletePools)},
 	{Get: "/v1/node/pool/{pool}", Do: route.Read(readPool)},
-	{Put: "/v1/node/pool/{pool}", Do: route.With(putPool)},
+	{Put: "/v1/node/pool/{pool}", Do: route.With(putPools)},
+	{Delete: "/v1/node/pool/{pool}", Do: route.Do(deletePools)},
+	{Get: "/v1/node/pool/{pool}/jobs", Do: poolJobs},
+	{Get: "/v1/node/pool/{pool}/nodes", Do: poolNodes},
 }
+
+// maxPools is how many one request may write or delete.
+const maxPools = 1000
 
 var poolList = route.List[*model.NodePool, *model.NodePool]{
 	From: route.ByName(store.Pools, func(pool *model.NodePool) string { return pool.Name }),
+	Keep: func(r *route.Request) func(*model.NodePool) bool {
+		names := r.Query["name"]
+		return func(pool *model.NodePool) bool { return names == nil || slices.Contains(names, pool.Name) }
+	},
 	View: route.AsIs[*model.NodePool],
 }
 
@@ -29,15 +44,89 @@ func readPool(r *route.Request, s *store.Snapshot) (*model.NodePool, error) {
 	return pool, nil
 }
 
-func putPool(r *route.Request, in *api.NodePool) (route.Empty, error) {
-	pool := &model.NodePool{Name: in.Name, Description: in.Description, Meta: in.Meta, NodeIdentityTTL: in.NodeIdentityTTL}
-	if c := in.SchedulerConfiguration; c != nil {
-		pool.SchedulerConfiguration = &model.PoolSchedulerConfig{SchedulerAlgorithm: model.Algorithm(c.SchedulerAlgorithm), MemoryOversubscriptionEnabled: c.MemoryOversubscriptionEnabled}
+// poolJobs is the list of jobs, narrowed to a pool in what it shows and in what wakes it.
+func poolJobs(r *route.Request) (any, error) {
+	list, pool, inNamespace, keep := jobList, r.PathValue("pool"), r.InNamespace(), jobList.Keep(r)
+	list.From = func(r *route.Request, s *store.Snapshot) (route.Rows[*model.Job], error) {
+		for job := range store.JobsByPool.Of(s, pool) {
+			if inNamespace(job.Namespace) {
+				store.Summaries.Get(s, job.Key())
+			}
+		}
+		return jobList.From(r, s.Unwatched())
 	}
-	named := r.PathValue("pool")
-	if pool.Name = cmp.Or(pool.Name, named); named != "" && named != pool.Name {
-		return route.Empty{}, model.Invalidf("Node pool name does not match request path")
+	list.Keep = func(*route.Request) func(*model.Job) bool {
+		return func(job *model.Job) bool { return job.NodePool == pool && keep(job) }
 	}
-	_, err := r.Write(&store.PutPool{Pool: *pool})
+	return list.Serve(r)
+}
+
+// poolNodes does the same for the list of nodes.
+func poolNodes(r *route.Request) (any, error) {
+	list, pool := nodeList, r.PathValue("pool")
+	if pool != model.AllPool {
+		list.From = func(r *route.Request, s *store.Snapshot) (route.Rows[*model.Node], error) {
+			store.NodesByPool.Of(s, pool)
+			return nodeList.From(r, s.Unwatched())
+		}
+		list.Keep = func(*route.Request) func(*model.Node) bool {
+			return func(node *model.Node) bool { return node.NodePool == pool }
+		}
+	}
+	return list.Serve(r)
+}
+
+// poolsBody is one pool, or an array of them.
+type poolsBody []api.NodePool
+
+func (b *poolsBody) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() == '[' {
+		return json.UnmarshalDecode(in, (*[]api.NodePool)(b))
+	}
+	*b = make(poolsBody, 1)
+	return json.UnmarshalDecode(in, &(*b)[0])
+}
+
+func putPools(r *route.Request, body *poolsBody) (route.Empty, error) {
+	if err := checkPoolCount(len(*body)); err != nil {
+		return route.Empty{}, err
+	}
+	var put store.PutPools
+	for _, in := range *body {
+		named := r.PathValue("pool")
+		pool := model.NodePool{Name: cmp.Or(in.Name, named), Description: in.Description, Meta: in.Meta, NodeIdentityTTL: in.NodeIdentityTTL}
+		if c := in.SchedulerConfiguration; c != nil {
+			pool.SchedulerConfiguration = &model.PoolSchedulerConfig{
+				SchedulerAlgorithm: model.Algorithm(c.SchedulerAlgorithm), MemoryOversubscriptionEnabled: c.MemoryOversubscriptionEnabled,
+			}
+		}
+		if named != "" && named != pool.Name {
+			return route.Empty{}, model.Invalidf("Node pool name does not match request path")
+		}
+		if err := pool.Validate(); err != nil { // so that the log takes nothing oversized
+			return route.Empty{}, err
+		}
+		put.Pools = append(put.Pools, pool)
+	}
+	_, err := r.Write(&put)
 	return route.Empty{}, err
+}
+
+func deletePools(r *route.Request) (route.Empty, error) {
+	names := r.Query["name"]
+	if named := r.PathValue("pool"); named != "" {
+		names = []string{named}
+	}
+	if err := checkPoolCount(len(names)); err != nil {
+		return route.Empty{}, err
+	}
+	_, err := r.Write(&store.DeletePools{Names: names})
+	return route.Empty{}, err
+}
+
+func checkPoolCount(count int) error {
+	if count == 0 || count > maxPools {
+		return model.Invalidf("must specify 1 to %d node pools, not %d", maxPools, count)
+	}
+	return nil
 }

@@ -61,6 +61,7 @@ func (s *submitted) compile(r *route.Request) (*model.JobSpec, []string, error) 
 		return nil, nil, model.Invalidf("No path to region %q", region)
 	}
 	job.Region = new(r.Region())
+	job.NodePool = new(cmp.Or(text(job.NodePool), store.Namespaces.Get(r.State(), *job.Namespace).DefaultPool()))
 	if id := r.PathValue("job"); id != "" && id != text(job.ID) {
 		return nil, nil, model.Invalidf("Job ID does not match name")
 	}

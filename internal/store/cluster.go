@@ -31,6 +31,7 @@ func (c *Found) apply(tx *Tx) error {
 	SchedulerConfig.Put(tx, new(c.Scheduler))
 	putPool(tx, model.NodePool{Name: model.AllPool, Description: "Every node of the cluster."})
 	putPool(tx, model.NodePool{Name: model.DefaultPool, Description: "The nodes that name no other pool."})
+	Namespaces.Put(tx, &model.Namespace{Name: model.DefaultNamespace, Description: "The jobs that name no other namespace."})
 	return nil
 }
 

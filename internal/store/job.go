@@ -65,7 +65,7 @@ type RegisterJob struct {
 
 func (c *RegisterJob) apply(tx *Tx) error {
 	job := Jobs.Get(tx, c.Spec.Key())
-	if err := c.check(tx, job); err != nil {
+	if err := cmp.Or(c.check(tx, job), Admit(tx, &c.Spec)); err != nil {
 		return err
 	}
 	if job != nil {
@@ -82,10 +82,6 @@ func (c *RegisterJob) check(tx *Tx, old *model.Job) error {
 	switch spec := &c.Spec; {
 	case SchedulerConfig.Get(tx).RejectJobRegistration:
 		return model.Forbiddenf("job registration, dispatch, and scale are disabled by the scheduler configuration")
-	case spec.Namespace != model.DefaultNamespace:
-		return model.Invalidf("job %q is in nonexistent namespace %q", spec.ID, spec.Namespace)
-	case Pools.Get(tx, spec.NodePool) == nil:
-		return model.Invalidf("job %q is in nonexistent node pool %q", spec.ID, spec.NodePool)
 	case old != nil && old.Type != spec.Type:
 		return model.Invalidf("cannot update job from type %q to %q", old.Type, spec.Type)
 	case c.CheckIndex == nil:

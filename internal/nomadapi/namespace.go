@@ -1,0 +1,85 @@
+package nomadapi
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+var namespaceRoutes = []route.Route{
+	{Get: "/v1/namespaces", Do: namespaceList.Serve},
+	{Get: "/v1/namespace/{name}", Do: route.Read(readNamespace)},
+	{Put: "/v1/namespace", Do: route.With(putNamespace)},
+	{Put: "/v1/namespace/{name}", Do: route.With(putNamespace)},
+	{Delete: "/v1/namespace/{name}", Do: route.Do(deleteNamespace)},
+}
+
+// A namespaceView adds the settings of Nomad's that muster does not have.
+type namespaceView struct {
+	*model.Namespace
+	Quota                                    string
+	VaultConfiguration                       *api.NamespaceVaultConfiguration
+	ConsulConfiguration                      *api.NamespaceConsulConfiguration
+	RequiredExtraClaims, OptionalExtraClaims map[string]string
+}
+
+var namespaceList = route.List[*model.Namespace, namespaceView]{
+	From: route.ByName(store.Namespaces, func(namespace *model.Namespace) string { return namespace.Name }),
+	View: func(*route.Request, *store.Snapshot) (func(*model.Namespace) namespaceView, error) {
+		return func(namespace *model.Namespace) namespaceView { return namespaceView{Namespace: namespace} }, nil
+	},
+}
+
+func readNamespace(r *route.Request, s *store.Snapshot) (view namespaceView, err error) {
+	if view.Namespace = store.Namespaces.Get(s, r.PathValue("name")); view.Namespace == nil {
+		err = model.NotFoundf("Namespace not found")
+	}
+	return view, err
+}
+
+func putNamespace(r *route.Request, in *namespaceView) (route.Empty, error) {
+	namespace, named := cmp.Or(in.Namespace, new(model.Namespace)), r.PathValue("name")
+	if namespace.Name = cmp.Or(namespace.Name, named); named != "" && named != namespace.Name {
+		return route.Empty{}, model.Invalidf("Namespace name does not match request path")
+	}
+	if setting := in.unsupported(); setting != "" {
+		return route.Empty{}, model.Invalidf("namespace %q: muster does not support %s; remove the setting", namespace.Name, setting)
+	}
+	if err := namespace.Validate(); err != nil { // so that the log takes nothing oversized
+		return route.Empty{}, err
+	}
+	_, err := r.Write(&store.PutNamespaces{Namespaces: []model.Namespace{*namespace}})
+	return route.Empty{}, err
+}
+
+// unsupported names a setting that asks for something. Each is a limit, so none can be passed over.
+func (v *namespaceView) unsupported() string {
+	// Both blocks choose among several clusters, and muster knows only "default".
+	chooses := func(c *api.NamespaceVaultConfiguration) bool {
+		return c != nil && (cmp.Or(c.Default, "default") != "default" || len(c.Denied) > 0 ||
+			slices.ContainsFunc(c.Allowed, func(name string) bool { return name != "default" && name != "*" }))
+	}
+	switch {
+	case v.Quota != "":
+		return "quota"
+	case chooses(v.VaultConfiguration):
+		return "the vault block"
+	case chooses((*api.NamespaceVaultConfiguration)(v.ConsulConfiguration)):
+		return "the consul block"
+	case len(v.RequiredExtraClaims) > 0:
+		return "required_extra_claims"
+	case len(v.OptionalExtraClaims) > 0:
+		return "optional_extra_claims"
+	}
+	return ""
+}
+
+func deleteNamespace(r *route.Request) (route.Empty, error) {
+	_, err := r.Write(&store.DeleteNamespaces{Names: []string{r.PathValue("name")}})
+	return route.Empty{}, err
+}
