@@ -38,6 +38,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 	}
 	onNode := router
 	if a.server != nil {
+		api.Events = a.server.Events
 		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, over(a.dialNode)
 	} else {
 		router.ToServer = over(a.dialServer)

@@ -78,6 +78,18 @@ type Server struct {
 	RaftMultiplier         int           `setting:"raft_multiplier"`
 	JobMaxSourceSize       int           `setting:"job_max_source_size,zero,bytes"` // 0 keeps no source
 	DefaultSchedulerConfig model.SchedulerConfig
+
+	EnableEventBroker bool   `setting:"enable_event_broker,zero"`
+	EventBufferSize   int    `setting:"event_buffer_size,zero"`
+	Search            Search `setting:"search"`
+}
+
+// Search bounds fuzzy searches.
+type Search struct {
+	FuzzyEnabled  bool `setting:"fuzzy_enabled,zero"`
+	LimitQuery    int  `setting:"limit_query"`
+	LimitResults  int  `setting:"limit_results"`
+	MinTermLength int  `setting:"min_term_length"`
 }
 
 // Client configures the part that runs tasks.
@@ -139,6 +151,10 @@ func defaults() *Agent {
 			RaftMultiplier:         1,
 			JobMaxSourceSize:       1 << 20,
 			DefaultSchedulerConfig: model.DefaultSchedulerConfig(),
+
+			EnableEventBroker: true,
+			EventBufferSize:   100,
+			Search:            Search{FuzzyEnabled: true, LimitQuery: 20, LimitResults: 100, MinTermLength: 2},
 		},
 		Client: Client{
 			NodePool:       model.DefaultPool,

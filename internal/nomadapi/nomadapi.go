@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/route"
@@ -25,12 +26,13 @@ type API struct {
 	Node    *node.Node       // nil unless it runs tasks
 	Metrics *telemetry.Metrics
 	Log     *telemetry.Log
+	Events  *events.Broker // nil unless it is a server with an event stream
 }
 
 // Routes is the whole route table.
 func (a *API) Routes() []route.Route {
 	return slices.Concat(
-		namespaceRoutes,
+		namespaceRoutes, a.searchRoutes(), a.eventRoutes(),
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/fleet"
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
@@ -22,6 +23,8 @@ type Server struct {
 	*cluster.Cluster
 	Hub *fleet.Hub
 	RPC *transport.Mux
+	// Events is nil if the event stream is turned off.
+	Events *events.Broker
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -43,9 +46,11 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			Grace: cfg.Server.HeartbeatGrace, FailoverTTL: cfg.Server.FailoverHeartbeatTTL,
 		},
 	})
+	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error { return s.found(ctx, log, cfg.Server) },
 		Controllers: []cluster.Controller{
+			s.announce(cfg),
 			s.Hub.Run,
 			func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) },
 		},
@@ -53,6 +58,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
+	s.startEvents(ctx, feed, cfg.Server)
 	s.running.Go(func() {
 		for links := s.RPC.Listener(transport.NodeLink); ; {
 			conn, err := links.Accept()

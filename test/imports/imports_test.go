@@ -35,13 +35,14 @@ var rules = []struct{ packages, mayImport string }{
 	// The server, from its state outwards.
 	{"store", ""},
 	{"cluster", "store"},
+	{"events search replicate", "store"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "route cluster store node jobspec config telemetry"},
-	{"server", "fleet workload/** scheduler cluster store config"},
+	{"nomadapi", "events search replicate route cluster store node jobspec config telemetry"},
+	{"server", "events replicate fleet workload/** scheduler cluster store config"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},

@@ -1,0 +1,153 @@
+package nomadapi
+
+import (
+	"bufio"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/muster/muster/internal/events"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+// eventHeartbeat is how often a stream shows that it is alive.
+const eventHeartbeat = 10 * time.Second
+
+func (a *API) eventRoutes() []route.Route {
+	return []route.Route{{Get: "/v1/event/stream", At: route.AnyServer, Do: route.Do(a.streamEvents)}}
+}
+
+// An eventLine is a line of the stream. An empty one is a heartbeat.
+type eventLine struct {
+	Index  uint64     `json:",omitzero"`
+	Events *eventList `json:",omitzero"`
+	Error  string     `json:",omitzero"` // why the stream ends
+}
+
+type eventView struct {
+	events.Subject
+	Type    string
+	Index   uint64
+	Payload eventPayload
+}
+
+type eventPayload struct {
+	Job        *jobView          `json:",omitzero"`
+	Deleted    bool              `json:",omitzero"`
+	Evaluation *model.Eval       `json:",omitzero"`
+	Allocation *eventAlloc       `json:",omitzero"`
+	Deployment *model.Deployment `json:",omitzero"`
+	Node       *eventNode        `json:",omitzero"`
+	NodePool   *model.NodePool   `json:",omitzero"`
+	Leader     *model.Leader     `json:",omitzero"`
+}
+
+// An eventAlloc leaves out the job, which would be most of the stream.
+type eventAlloc struct {
+	allocView
+	Job *struct{} `json:",omitzero"`
+}
+
+// An eventNode has the blank that Nomad leaves in place of the secret.
+type eventNode struct {
+	nodeView
+	SecretID string
+}
+
+func newEventPayload(s *store.Snapshot, row events.Row) (p eventPayload) {
+	switch row := row.(type) {
+	case *model.Job:
+		p.Job = new(newJobView(row))
+	case events.Purged:
+		p.Job, p.Deleted = new(newJobView(row.Job)), true
+	case *model.Eval:
+		p.Evaluation = row
+	case *model.Alloc:
+		p.Allocation = &eventAlloc{allocView: newAllocView(s, row)}
+	case *model.Deployment:
+		p.Deployment = row
+	case *model.Node:
+		p.Node = &eventNode{nodeView: newNodeView(row)}
+	case *model.NodePool:
+		p.NodePool = row
+	case *model.Leader:
+		p.Leader = row
+	}
+	return p
+}
+
+// An eventList builds each payload as it is written, and holds no snapshot while the reader stalls.
+type eventList struct {
+	events.Batch
+	state func() *store.Snapshot
+}
+
+func (l *eventList) MarshalJSONTo(out *jsontext.Encoder) error {
+	if err := out.WriteToken(jsontext.BeginArray); err != nil {
+		return err
+	}
+	for _, event := range l.Events {
+		if err := json.MarshalEncode(out, &eventView{event.Subject(), event.Type, l.Index, newEventPayload(l.state(), event.Row)}); err != nil {
+			return err
+		}
+	}
+	return out.WriteToken(jsontext.EndArray)
+}
+
+func (a *API) streamEvents(r *route.Request) (route.Stream, error) {
+	if a.Events == nil {
+		return route.Stream{}, model.Invalidf("this server has no event stream: enable_event_broker is false")
+	}
+	filter, errFilter := events.ParseFilter(r.Query["topic"])
+	from, errIndex := r.Uint("index")
+	if err := errors.Join(errFilter, errIndex); err != nil {
+		return route.Stream{}, err
+	}
+	inNamespace := r.InNamespace()
+	wanted := func(s events.Subject) bool {
+		return (s.Namespace == "" || inNamespace(s.Namespace)) && filter.Matches(s)
+	}
+	r.SetHeader("Cache-Control", "no-cache")
+	return route.Stream{ContentType: "application/json", Write: func(body *route.Body) error {
+		subscription := a.Events.Subscribe(from)
+		defer subscription.Close()
+		return writeEvents(r, body, subscription, wanted)
+	}}, nil
+}
+
+func writeEvents(r *route.Request, body *route.Body, subscription *events.Subscription, wanted func(events.Subject) bool) error {
+	buffer := bufio.NewWriterSize(body, 16<<10)
+	send := func(line eventLine) error {
+		return errors.Join(json.MarshalWrite(buffer, &line, model.JSON), buffer.WriteByte('\n'), buffer.Flush(), body.Flush())
+	}
+	heartbeat := time.NewTicker(eventHeartbeat)
+	defer heartbeat.Stop()
+	err := send(eventLine{})
+	for err == nil {
+		select {
+		case <-r.Context().Done():
+			return nil
+		case <-heartbeat.C:
+			err = send(eventLine{})
+		case <-subscription.Ready():
+			batch, ended := subscription.Next()
+			if ended != nil {
+				return send(eventLine{Error: ended.Error()})
+			}
+			list := eventList{events.Batch{Index: batch.Index}, r.State}
+			for _, event := range batch.Events {
+				if wanted(event.Subject()) {
+					list.Events = append(list.Events, event)
+				}
+			}
+			if list.Events != nil {
+				err = send(eventLine{Index: batch.Index, Events: &list})
+			}
+		}
+	}
+	return err
+}
