@@ -12,15 +12,7 @@ import (
 var nodeRoutes = []route.Route{
 	{Get: "/v1/nodes", Do: nodeList.Serve},
 	{Get: "/v1/node/{node}", Do: route.Read(readNode)},
-	{Get: "/v1/node/{node}/{part}", Do: nodePart},
-}
-
-// nodePart stands for a row of its own, which would clash with /v1/node/pool/{pool}.
-func nodePart(r *route.Request) (any, error) {
-	if r.PathValue("part") != "allocations" {
-		return nil, model.NotFoundf("not found")
-	}
-	return nodeAllocs.Serve(r)
+	{Get: "/v1/node/{node}/allocations", Do: nodeAllocs.Serve},
 }
 
 var nodeList = route.List[*model.Node, nodeStub]{

@@ -40,7 +40,7 @@ func (a *API) Routes() []route.Route {
 }
 
 // SlashesInJobIDs lets a job's ID have slashes that are not escaped, as Nomad does.
-func SlashesInJobIDs(mux *http.ServeMux) http.Handler {
+func SlashesInJobIDs(mux *route.Mux) http.Handler {
 	const prefix, longestSuffix = "/v1/job/", 3
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if rest, ok := strings.CutPrefix(r.URL.Path, prefix); ok && r.URL.RawPath == "" && strings.Contains(strings.TrimSuffix(rest, "/"), "/") {
@@ -48,7 +48,7 @@ func SlashesInJobIDs(mux *http.ServeMux) http.Handler {
 			for end := max(1, len(segments)-longestSuffix); end <= len(segments); end++ {
 				id := url.PathEscape(strings.Join(segments[:end], "/"))
 				r.URL.RawPath = prefix + strings.Join(slices.Concat([]string{id}, segments[end:]), "/")
-				if _, pattern := mux.Handler(r); pattern != "" {
+				if mux.Matches(r) {
 					break
 				}
 			}

@@ -69,8 +69,8 @@ type Router struct {
 }
 
 // Handler serves the routes.
-func (router *Router) Handler(routes []Route) *http.ServeMux {
-	mux := http.NewServeMux()
+func (router *Router) Handler(routes []Route) *Mux {
+	mux := new(Mux)
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { router.serve(route, w, r) }
 		for _, pattern := range []string{"GET " + route.Get, "PUT " + route.Put, "POST " + route.Put, "DELETE " + route.Delete} {
