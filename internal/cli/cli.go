@@ -16,6 +16,7 @@ func commands() []command.Command {
 		allocCommands(),
 		evalCommands(),
 		jobCommands(),
+		namespaceCommands(),
 		nodeCommands(),
 		operatorCommands(),
 		poolCommands(),

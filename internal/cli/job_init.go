@@ -29,17 +29,22 @@ func jobInit(c *command.Call) func() error {
 		if *short {
 			text = regexp.MustCompile(`(?m)^ *#.*\n`).ReplaceAllString(text, "")
 		}
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if errors.Is(err, fs.ErrExist) {
-			return fmt.Errorf("%s already exists", path)
-		} else if err != nil {
-			return err
-		}
-		_, err = file.WriteString(text)
-		if err := errors.Join(err, file.Close()); err != nil {
+		if err := writeNewFile(path, text); err != nil {
 			return err
 		}
 		c.Out.Linef("Example job file written to %s", path)
 		return nil
 	}
+}
+
+// writeNewFile never replaces a file.
+func writeNewFile(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s already exists", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }

@@ -3,93 +3,115 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/muster/muster/internal/jobspec"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/cli/command"
 )
 
-// The limits of a pool's file. That on tokens bounds the HCL parser's recursion too.
-const (
-	maxPoolSize   = 1 << 20
-	maxPoolTokens = 10_000
-)
-
-// A poolFile is the HCL form of a node pool.
+// A poolFile is the HCL form of node pools.
 type poolFile struct {
-	Pool struct {
-		Name        string `hcl:"name,label"`
-		Description string `hcl:"description,optional"`
-		IdentityTTL string `hcl:"node_identity_ttl,optional"`
-		Meta        *struct {
-			Values map[string]string `hcl:",remain"`
-		} `hcl:"meta,block"`
-		Scheduler *api.NodePoolSchedulerConfiguration `hcl:"scheduler_config,block"`
+	Pools []struct {
+		Name        string                              `hcl:"name,label"`
+		Description string                              `hcl:"description,optional"`
+		IdentityTTL string                              `hcl:"node_identity_ttl,optional"`
+		Meta        *mapBlock                           `hcl:"meta,block"`
+		Scheduler   *api.NodePoolSchedulerConfiguration `hcl:"scheduler_config,block"`
 	} `hcl:"node_pool,block"`
 }
 
-func parsePool(file jobspec.File, asJSON bool) (*api.NodePool, error) {
-	if len(file.Body) > maxPoolSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB", file.Name, maxPoolSize>>20)
-	}
-	text, err := textfile.Decode(file.Body)
+func readPools(c *command.Call, path string, asJSON bool) ([]*api.NodePool, error) {
+	file, err := readSpec(c, path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
+		return nil, err
 	}
-	if !asJSON {
-		return parsePoolHCL(file.Name, text)
+	parse := parsePoolsHCL
+	if asJSON {
+		parse = parsePoolsJSON
 	}
-	pool, err := parsePoolJSON(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
+	pools, err := parse(file)
+	if err == nil && (len(pools) == 0 || slices.Contains(pools, nil)) {
+		err = fmt.Errorf("%s: missing node pool", file.name)
 	}
-	return pool, nil
+	return pools, err
 }
 
-func parsePoolJSON(text []byte) (*api.NodePool, error) {
+// parsePoolsJSON reads one pool or an array.
+func parsePoolsJSON(file specFile) (pools []*api.NodePool, err error) {
+	if !bytes.HasPrefix(bytes.TrimSpace(file.text), []byte("[")) {
+		file.text = slices.Concat([]byte("["), file.text, []byte("]"))
+	}
 	// The client's type decodes itself and drops unknown fields, so its bare fields are checked first.
 	type fields api.NodePool
-	var strict struct {
+	type strict struct {
 		fields
 		NodeIdentityTTL json.RawMessage
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&strict); err != nil {
+	if _, err := decodeJSON[[]strict](file); err != nil {
 		return nil, err
 	}
-	pool := new(api.NodePool)
-	return pool, json.Unmarshal(text, pool)
+	return decodeJSON[[]*api.NodePool](file)
 }
 
-func parsePoolHCL(name string, text []byte) (*api.NodePool, error) {
-	if tokens, _ := hclsyntax.LexConfig(text, name, hcl.InitialPos); len(tokens) > maxPoolTokens {
-		return nil, fmt.Errorf("%s has more than %d tokens", name, maxPoolTokens)
+func parsePoolsHCL(file specFile) (pools []*api.NodePool, err error) {
+	spec, err := decodeHCL[poolFile](file)
+	if err != nil {
+		return nil, err
 	}
-	var spec poolFile
-	parsed, problems := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-	if !problems.HasErrors() {
-		problems = gohcl.DecodeBody(parsed.Body, nil, &spec)
-	}
-	if problems.HasErrors() {
-		return nil, errors.Join(problems.Errs()...)
-	}
-	pool := &api.NodePool{
-		Name: spec.Pool.Name, Description: spec.Pool.Description,
-		Meta: orZero(spec.Pool.Meta).Values, SchedulerConfiguration: spec.Pool.Scheduler,
-	}
-	if spec.Pool.IdentityTTL != "" {
-		var err error
-		if pool.NodeIdentityTTL, err = time.ParseDuration(spec.Pool.IdentityTTL); err != nil {
-			return nil, fmt.Errorf("%s: node_identity_ttl: %w", name, err)
+	for _, in := range spec.Pools {
+		pool := &api.NodePool{Name: in.Name, Description: in.Description, Meta: orZero(in.Meta).Values, SchedulerConfiguration: in.Scheduler}
+		if in.IdentityTTL != "" {
+			if pool.NodeIdentityTTL, err = time.ParseDuration(in.IdentityTTL); err != nil {
+				return nil, fmt.Errorf("%s: node_identity_ttl: %w", file.name, err)
+			}
 		}
+		pools = append(pools, pool)
 	}
-	return pool, nil
+	return pools, nil
+}
+
+const examplePoolHCL = `# Write it with "muster node pool apply". A node joins it by client.node_pool, and a job by node_pool.
+node_pool "example" {
+  description = "Example node pool"
+
+  meta {
+    owner = "operations"
+  }
+
+  # These override the region's scheduler configuration for the pool's jobs.
+  # scheduler_config {
+  #   scheduler_algorithm             = "spread"
+  #   memory_oversubscription_enabled = true
+  # }
+}
+`
+
+const examplePoolJSON = `{
+  "Name": "example",
+  "Description": "Example node pool",
+  "Meta": {"owner": "operations"}
+}
+`
+
+func poolInit(c *command.Call) func() error {
+	format := c.Flags.String("out", "hcl", "Write this `format`: hcl or json.")
+	quiet := c.Flags.Bool("quiet", false, "Print nothing on success.")
+	return func() error {
+		text, known := map[string]string{"hcl": examplePoolHCL, "json": examplePoolJSON}[*format]
+		if !known {
+			return fmt.Errorf("-out must be hcl or json, not %q", *format)
+		}
+		path := "pool.nomad." + *format
+		if len(c.Args) > 0 {
+			path = c.Args[0]
+		}
+		err := writeNewFile(path, text)
+		if err == nil && !*quiet {
+			c.Out.Linef("Example node pool specification written to %s", path)
+		}
+		return err
+	}
 }

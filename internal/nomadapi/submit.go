@@ -124,7 +124,12 @@ func validateJob(r *route.Request, body *submitted) (api.JobValidateResponse, er
 	if len(body.Job) == 0 {
 		return api.JobValidateResponse{}, model.Invalidf("Job must be specified")
 	}
-	_, warnings, err := body.compile(r)
+	spec, warnings, err := body.compile(r)
+	if err == nil { // a job may be checked before its namespace or pool is made
+		if namespace := store.Namespaces.Get(r.State(), spec.Namespace); namespace != nil {
+			err = namespace.Admit(spec)
+		}
+	}
 	reply := api.JobValidateResponse{DriverConfigValidated: true, Warnings: bullets(warnings)}
 	if err != nil {
 		reply.Error, reply.ValidationErrors = err.Error(), jobspec.Problems(err)
