@@ -15,6 +15,7 @@ func allocCommands() []command.Command {
 			Summary: "Print a task's output", Help: "TASK may be left out if there is only one.",
 		},
 		{Name: "alloc status", Args: "[ALLOC]", Define: remote(allocStatus), Summary: "Show an allocation and its tasks"},
+		{Name: "alloc stop", Args: "ALLOC", Define: remote(allocStop), Summary: "Stop an allocation and have it replaced"},
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -45,7 +46,13 @@ func (v allocView) show(prefix string) error {
 		v.brief(alloc)
 		return nil
 	}
-	v.Out.Fields(func(r *output.Record) { v.describe(r, alloc) })
+	var followup *api.Evaluation
+	if alloc.FollowupEvalID != "" && alloc.NextAllocation == "" {
+		if followup, _, err = v.api.Evaluations().Info(alloc.FollowupEvalID, inNamespace(alloc.Namespace)); err != nil && !notFound(err) {
+			return err
+		}
+	}
+	v.Out.Fields(func(r *output.Record) { v.describe(r, alloc, orZero(followup).WaitUntil) })
 	resources := orZero(alloc.AllocatedResources)
 	if ports := resources.Shared.Ports; len(ports) > 0 {
 		v.Out.Heading("Allocation Addresses:")
@@ -70,7 +77,7 @@ func (v allocView) show(prefix string) error {
 	return nil
 }
 
-func (v allocView) describe(r *output.Record, alloc *api.Allocation) {
+func (v allocView) describe(r *output.Record, alloc *api.Allocation, rescheduleAt time.Time) {
 	r.Add("ID", alloc.ID)
 	r.Add("Eval ID", v.id(alloc.EvalID))
 	r.Add("Name", alloc.Name)
@@ -84,8 +91,24 @@ func (v allocView) describe(r *output.Record, alloc *api.Allocation) {
 	r.Add("Desired Description", alloc.DesiredDescription)
 	r.Add("Created", v.age(alloc.CreateTime))
 	r.Add("Modified", v.age(alloc.ModifyTime))
+	if alloc.DeploymentID != "" {
+		status := orZero(alloc.DeploymentStatus)
+		r.Add("Deployment ID", v.id(alloc.DeploymentID))
+		r.Add("Deployment Health", health(status))
+		if status.Canary {
+			r.Add("Canary", true)
+		}
+	}
+	if len(orZero(alloc.RescheduleTracker).Events) > 0 {
+		if used, allowed := alloc.RescheduleInfo(time.Unix(0, alloc.ModifyTime)); allowed > 0 {
+			r.Add("Reschedule Attempts", fmt.Sprintf("%d/%d", used, allowed))
+		}
+	}
 	if alloc.NextAllocation != "" {
 		r.Add("Replacement Alloc ID", v.id(alloc.NextAllocation))
+	}
+	if rescheduleAt.After(time.Now()) {
+		r.Add("Reschedule Eligibility", v.age(rescheduleAt.UnixNano()))
 	}
 	if metrics := alloc.Metrics; v.verbose && metrics != nil {
 		r.Add("Evaluated Nodes", metrics.NodesEvaluated)
@@ -94,6 +117,16 @@ func (v allocView) describe(r *output.Record, alloc *api.Allocation) {
 		r.Add("Allocation Time", metrics.AllocationTime)
 		r.Add("Failures", metrics.CoalescedFailures)
 	}
+}
+
+func health(status api.AllocDeploymentStatus) string {
+	switch {
+	case status.Healthy == nil:
+		return "unset"
+	case *status.Healthy:
+		return "healthy"
+	}
+	return "unhealthy"
 }
 
 func (v allocView) brief(alloc *api.Allocation) {
@@ -152,7 +185,11 @@ func (v allocView) taskEvents(state *api.TaskState) {
 
 func (v allocView) scores(nodes []*api.NodeScoreMeta) {
 	v.Out.Heading("Placement Metrics")
-	parts := output.Keys(nodes[0].Scores)
+	all := map[string]float64{} // a part may count on some nodes only
+	for _, node := range nodes {
+		maps.Copy(all, node.Scores)
+	}
+	parts := output.Keys(all)
 	output.Table(v.Out, nodes, func(r *output.Record, node *api.NodeScoreMeta) {
 		r.Add("Node", node.NodeID)
 		for _, part := range parts {

@@ -14,14 +14,17 @@ func commands() []command.Command {
 	return slices.Concat(
 		agentCommands(),
 		allocCommands(),
+		deploymentCommands(),
 		evalCommands(),
 		jobCommands(),
 		namespaceCommands(),
 		nodeCommands(),
 		operatorCommands(),
 		poolCommands(),
+		scalingCommands(),
 		simulateCommands(),
 		statusCommands(),
+		systemCommands(),
 		upCommands(),
 		versionCommands(),
 	)

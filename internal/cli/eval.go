@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -14,6 +15,10 @@ import (
 func evalCommands() []command.Command {
 	return []command.Command{
 		{Name: "eval", Summary: "Examine the scheduler's evaluations"},
+		{
+			Name: "eval delete", Args: "[EVAL]", Define: remote(evalDelete),
+			Summary: "Delete evaluations, to clear a backlog", Help: "Pause the scheduler first, with \"operator scheduler set-config -pause-eval-broker=true\".",
+		},
 		{Name: "eval list", Define: remote(evalList), Summary: "List evaluations, newest first"},
 		{Name: "eval status", Args: "[EVAL]", Define: remote(evalStatus), Summary: "Show what an evaluation placed, and what it could not"},
 	}
@@ -51,14 +56,8 @@ func placementFailures(eval *api.Evaluation) string {
 
 func evalList(c *remoteCall) func() error {
 	query, format := c.pageFlags(), c.formatFlags()
-	param := func(name, usage string) {
-		c.Flags.Func(name, usage, func(value string) error {
-			query.Params[name] = value
-			return nil
-		})
-	}
-	param("job", "List only those of the job with this `ID`.")
-	param("status", "List only those with this `status`.")
+	c.paramFlag(query, "job", "List only those of the job with this `ID`.")
+	c.paramFlag(query, "status", "List only those with this `status`.")
 	c.Flags.Ignore("ui", noUI)
 	c.verboseFlag()
 	return func() error {
@@ -114,6 +113,9 @@ func (v evalView) show(prefix string) error {
 	if len(eval.RelatedEvals) > 0 {
 		v.related(eval.RelatedEvals)
 	}
+	if updates := orZero(eval.PlanAnnotations).DesiredTGUpdates; len(updates) > 0 {
+		v.annotations(updates)
+	}
 	if len(allocs) > 0 {
 		v.Out.Heading("Placed Allocations")
 		v.allocTable(v.Out, allocs)
@@ -162,5 +164,36 @@ func (v evalView) related(evals []*api.EvaluationStub) {
 		r.Add("Node ID", v.id(eval.NodeID))
 		r.Add("Status", eval.Status)
 		r.Add("Description", eval.StatusDescription)
+	})
+}
+
+func (v evalView) annotations(groups map[string]*api.DesiredUpdates) {
+	columns := []struct {
+		name   string
+		always bool // else only if a group has some
+		count  func(*api.DesiredUpdates) uint64
+	}{
+		{"Ignore", true, func(u *api.DesiredUpdates) uint64 { return u.Ignore }},
+		{"Place", true, func(u *api.DesiredUpdates) uint64 { return u.Place }},
+		{"Stop", true, func(u *api.DesiredUpdates) uint64 { return u.Stop }},
+		{"InPlace", true, func(u *api.DesiredUpdates) uint64 { return u.InPlaceUpdate }},
+		{"Destructive", true, func(u *api.DesiredUpdates) uint64 { return u.DestructiveUpdate }},
+		{"Migrate", false, func(u *api.DesiredUpdates) uint64 { return u.Migrate }},
+		{"Canary", false, func(u *api.DesiredUpdates) uint64 { return u.Canary }},
+		{"Preemptions", false, func(u *api.DesiredUpdates) uint64 { return u.Preemptions }},
+		{"Reschedule Now", false, func(u *api.DesiredUpdates) uint64 { return u.RescheduleNow }},
+		{"Reschedule Later", false, func(u *api.DesiredUpdates) uint64 { return u.RescheduleLater }},
+		{"Disconnect", false, func(u *api.DesiredUpdates) uint64 { return u.Disconnect }},
+		{"Reconnect", false, func(u *api.DesiredUpdates) uint64 { return u.Reconnect }},
+	}
+	names := output.Keys(groups)
+	v.Out.Heading("Plan Annotations")
+	output.Table(v.Out, names, func(r *output.Record, name string) {
+		r.Add("Task Group", name)
+		for _, column := range columns {
+			if column.always || slices.ContainsFunc(names, func(each string) bool { return column.count(groups[each]) > 0 }) {
+				r.Add(column.name, column.count(groups[name]))
+			}
+		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
@@ -52,7 +53,7 @@ func (f finder[T]) find(c *remoteCall, prefix string) (found T, err error) {
 	case 1:
 		return matches[0], nil
 	}
-	c.Err.Linef("Prefix %q matched multiple %ss\n", prefix, f.noun)
+	c.Err.Linef("Prefix %q matched multiple %s\n", prefix, english.PluralWord(len(matches), f.noun, ""))
 	f.table(c.Err, matches)
 	return found, command.Exit(1)
 }

@@ -47,19 +47,17 @@ func (c *remoteCall) jobVersion(prefix string, version *uint64) (*api.Job, error
 		return nil, err
 	}
 	if version == nil {
-		job, _, err := c.api.Jobs().Info(stub.ID, inNamespace(stub.Namespace))
-		return job, err
+		return c.wholeJob(stub)
 	}
 	versions, _, _, err := c.api.Jobs().Versions(stub.ID, false, inNamespace(stub.Namespace))
 	if err != nil {
 		return nil, err
 	}
-	for _, job := range versions {
-		if orZero(job.Version) == *version {
-			return job, nil
-		}
+	i, err := indexOfVersion(stub.ID, versions, *version)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("job %q has no version %d", stub.ID, *version)
+	return versions[i], nil
 }
 
 func (c *remoteCall) printSource(job *api.Job, withVars bool) error {

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/output"
+	"github.com/muster/muster/internal/jobspec"
 )
 
 // A wrappedJob is the form in which the API takes a job.
@@ -16,15 +18,14 @@ type wrappedJob struct{ Job *api.Job }
 func jobRun(c *remoteCall) func() error {
 	var options api.RegisterOptions
 	files := jobFileFlags(c.Call)
-	detach := c.Flags.Bool("detach", false, "Print the evaluation's ID instead of following it.")
 	printOnly := c.Flags.Bool("output", false, "Print the job as JSON instead of submitting it.")
 	c.Flags.Uint64Var(&options.ModifyIndex, "check-index", 0, "Submit only if the job was last modified at this `index`; 0 means that it is new.")
 	c.Flags.IntVar(&options.EvalPriority, "eval-priority", 0, "The evaluation's `priority`, by default the job's.")
 	c.Flags.BoolVar(&options.PreserveCounts, "preserve-counts", false, "Keep the counts that the job's groups have now.")
 	c.Flags.BoolVar(&options.PreserveResources, "preserve-resources", false, "Keep the resources that the job's tasks have now.")
-	c.Flags.Ignore("policy-override", "muster has no Sentinel policies")
+	c.Flags.Ignore("policy-override", noSentinel)
 	c.Flags.Ignore("ui", noUI)
-	c.verboseFlag()
+	follower := c.followFlags()
 	return func() error {
 		parsed, err := files.parse(c.Args[0])
 		if err != nil {
@@ -33,27 +34,36 @@ func jobRun(c *remoteCall) func() error {
 		if *printOnly {
 			return c.Out.JSON(wrappedJob{parsed.Job})
 		}
-		// The server checks too and repeats the warnings, but knows no lines.
-		if _, err := parsed.Check(); err != nil {
+		if err := c.prepare(parsed); err != nil {
 			return err
 		}
-		c.aimAt(parsed.Job)
 		options.EnforceIndex, options.Submission = c.given("check-index"), parsed.Submission
 		response, _, err := c.api.Jobs().RegisterOpts(parsed.Job, &options, nil)
 		if err != nil {
 			return fmt.Errorf("submitting the job: %w", err)
 		}
-		if response.Warnings != "" {
-			c.Warn(strings.TrimSpace(response.Warnings))
+		c.relayWarnings(response.Warnings)
+		if err := follower.follow(response.EvalID, "Job registration successful"); err != nil {
+			return err
 		}
-		if response.EvalID != "" && !*detach {
-			return c.monitor(response.EvalID)
-		}
-		c.Out.Linef("Job registration successful")
-		if response.EvalID != "" {
-			c.Out.Linef("Evaluation ID: %s", response.EvalID)
+		if launchesPeriodically(parsed.Job) {
+			c.Out.Linef("Approximate next launch time: %s", output.NextLaunch(parsed.Job, time.Now()))
 		}
 		return nil
+	}
+}
+
+// prepare checks a job and aims the client at it. The server checks too, and repeats
+// the warnings, but knows no lines.
+func (c *remoteCall) prepare(parsed *jobspec.Parsed) error {
+	c.aimAt(parsed.Job)
+	_, err := parsed.Check()
+	return err
+}
+
+func (c *remoteCall) relayWarnings(warnings string) {
+	if warnings != "" {
+		c.Warn(strings.TrimSpace(warnings))
 	}
 }
 

@@ -94,7 +94,7 @@ func (v jobView) show(prefix string) error {
 	if v.format.Chosen() {
 		return v.printReports(stub)
 	}
-	job, _, err := v.api.Jobs().Info(stub.ID, inNamespace(stub.Namespace))
+	job, err := v.wholeJob(stub)
 	if err != nil {
 		return err
 	}
@@ -110,9 +110,18 @@ func (v jobView) show(prefix string) error {
 		r.Add("Status", jobState(stub))
 		r.Add("Periodic", stub.Periodic)
 		r.Add("Parameterized", stub.ParameterizedJob)
+		if token := orZero(job.DispatchIdempotencyToken); token != "" {
+			r.Add("Idempotency Token", token)
+		}
+		if launchesPeriodically(job) {
+			r.Add("Next Periodic Launch", output.NextLaunch(job, time.Now()))
+		}
 	})
 	if *v.short {
 		return nil
+	}
+	if job.IsPeriodic() || job.IsParameterized() {
+		return v.children(stub, job)
 	}
 	report, err := v.report(stub)
 	if err != nil {
@@ -124,6 +133,7 @@ func (v jobView) show(prefix string) error {
 	}
 	v.placementFailure(report.Evaluations)
 	v.reschedules(report)
+	v.latestDeployment(report.LatestDeployment)
 	v.Out.Heading("Allocations")
 	v.allocTable(v.Out, report.Allocations)
 	return nil
@@ -142,6 +152,19 @@ func (v jobView) summary(groups map[string]api.TaskGroupSummary) {
 		r.Add("Lost", group.Lost)
 		r.Add("Unknown", group.Unknown)
 	})
+}
+
+func (v jobView) latestDeployment(deployment *api.Deployment) {
+	if deployment == nil {
+		return
+	}
+	v.Out.Heading("Latest Deployment")
+	v.Out.Fields(func(r *output.Record) {
+		r.Add("ID", v.id(deployment.ID))
+		r.Add("Status", deployment.Status)
+		r.Add("Description", deployment.StatusDescription)
+	})
+	deployedGroups(v.Out, deployment.TaskGroups)
 }
 
 func (v jobView) evaluations(evals []*api.Evaluation) {

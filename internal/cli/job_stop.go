@@ -3,23 +3,21 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
 
 func jobStop(c *remoteCall) func() error {
 	var options api.DeregisterOptions
-	detach := c.Flags.Bool("detach", false, "Print the evaluation's ID instead of following it.")
 	yes := c.Flags.Bool("yes", false, "Do not ask before stopping a job that was named by a prefix.")
 	c.Flags.BoolVar(&options.Purge, "purge", false, "Forget the job too.")
 	c.Flags.BoolVar(&options.NoShutdownDelay, "no-shutdown-delay", false, "Do not wait out shutdown_delay.")
 	c.Flags.IntVar(&options.EvalPriority, "eval-priority", 0, "The evaluation's `priority`, by default the job's.")
 	c.Flags.Refuse("global", "muster has no multi-region jobs")
-	c.verboseFlag()
+	follower := c.followFlags()
 
 	stop := func(job *api.JobListStub) (evalID string, err error) {
-		evalID, _, err = c.api.Jobs().DeregisterOpts(job.ID, &options, &api.WriteOptions{Namespace: job.Namespace})
+		evalID, _, err = c.api.Jobs().DeregisterOpts(job.ID, &options, writeIn(job.Namespace))
 		if err != nil {
 			return "", fmt.Errorf("stopping job %q: %w", job.ID, err)
 		}
@@ -40,24 +38,12 @@ func jobStop(c *remoteCall) func() error {
 		}
 		var outcome error
 		for _, job := range jobs {
-			switch evalID, err := stop(job); {
-			case err != nil:
+			evalID, err := stop(job)
+			if err != nil {
 				return err
-			case evalID == "":
-			case *detach:
-				c.Out.Linef("%s", evalID)
-			default:
-				outcome = cmp.Or(outcome, c.monitor(evalID))
 			}
+			outcome = cmp.Or(outcome, follower.followStop(evalID))
 		}
 		return outcome
 	}
-}
-
-// confirm asks a question. Anything but a yes, such as the end of input, is a no.
-func (c *remoteCall) confirm(question string) bool {
-	c.Err.Linef("%s [y/N]", question)
-	var answer string
-	_, _ = fmt.Fscanln(c.In, &answer)
-	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

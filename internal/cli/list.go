@@ -24,17 +24,30 @@ func (c *remoteCall) pageFlags() *api.QueryOptions {
 	return query
 }
 
+// paramFlag defines a flag that sets the query parameter of the same name.
+func (c *remoteCall) paramFlag(query *api.QueryOptions, name, usage string) {
+	c.Flags.Func(name, usage, func(value string) error {
+		query.Params[name] = value
+		return nil
+	})
+}
+
+// printAs prints a result as data if the flags ask for that, and else as text.
+func printAs[T any](c *remoteCall, format *output.Format, result T, text func(*output.Printer, T)) error {
+	if format.Chosen() {
+		return format.Print(c.Out, result)
+	}
+	text(c.Out, result)
+	return nil
+}
+
 // printPage prints one page of a list, as data or as a table, and says how to go on.
 func printPage[T any](c *remoteCall, format *output.Format, query *api.QueryOptions, list watch.Query[[]T], table func(*output.Printer, []T)) error {
 	items, meta, err := list(query)
 	if err != nil {
 		return err
 	}
-	if format.Chosen() {
-		err = format.Print(c.Out, items)
-	} else {
-		table(c.Out, items)
-	}
+	err = printAs(c, format, items, table)
 	if meta.NextToken != "" {
 		c.Err.Linef("\nThere is more. For the next page, add -page-token '%s'", strings.ReplaceAll(meta.NextToken, "'", `'\''`))
 	}

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -26,12 +28,70 @@ func (c *remoteCall) stamped(mark, format string, args ...any) {
 	c.Out.Linef("%s %s: %s", mark, output.Time(time.Now()), fmt.Sprintf(format, args...))
 }
 
-// monitor follows an evaluation to its end and reports what it did.
+// A follower sees through the evaluation that a command sets off, unless -detach is given.
+type follower struct {
+	*remoteCall
+	detach *bool
+}
+
+func (c *remoteCall) followFlags() follower {
+	c.verboseFlag()
+	return follower{c, c.Flags.Bool("detach", false, "Print the evaluation's ID instead of following it.")}
+}
+
+// follow monitors an evaluation, or else prints the receipt and the ID, where there is one.
+func (f follower) follow(evalID, receipt string) error {
+	if evalID != "" && !*f.detach {
+		return f.monitor(evalID)
+	}
+	if receipt != "" {
+		f.Out.Linef("%s", receipt)
+	}
+	if evalID != "" {
+		f.Out.Linef("Evaluation ID: %s", evalID)
+	}
+	return nil
+}
+
+// followStop is follow for a command that stops something. How the job's deployment
+// fares says nothing of whether that worked.
+func (f follower) followStop(evalID string) error {
+	if evalID == "" {
+		return nil
+	}
+	if *f.detach {
+		f.Out.Linef("%s", evalID)
+		return nil
+	}
+	eval, err := f.awaitEval(evalID)
+	if err != nil {
+		return err
+	}
+	return f.reportEval(eval)
+}
+
+// monitor follows an evaluation to its end, and then the deployment that it is part of.
 func (c *remoteCall) monitor(id string) error {
-	c.stamped(milestone, "Monitoring evaluation %q", c.id(id))
 	eval, err := c.awaitEval(id)
 	if err != nil {
 		return err
+	}
+	outcome := c.reportEval(eval)
+	if eval.DeploymentID == "" || outcome != nil && !errors.Is(outcome, notPlaced) {
+		return outcome
+	}
+	if outcome != nil {
+		if stalled, err := c.stalled(eval.DeploymentID, eval.Namespace); err != nil || stalled {
+			return cmp.Or(err, outcome)
+		}
+	}
+	return cmp.Or(c.monitorDeployment(eval.DeploymentID, eval.Namespace), outcome)
+}
+
+// reportEval says what an evaluation that has ended did.
+func (c *remoteCall) reportEval(eval *api.Evaluation) (err error) {
+	if eval.DeploymentID != "" {
+		c.stamped(detail, "Evaluation within deployment: %q", c.id(eval.DeploymentID))
 	}
 	if c.Out.Terminal && !c.verbose {
 		err = c.showProgress(eval)
@@ -43,7 +103,7 @@ func (c *remoteCall) monitor(id string) error {
 	}
 
 	c.stamped(detail, "Evaluation status changed: %q -> %q", api.EvalStatusPending, eval.Status)
-	finished := fmt.Sprintf("Evaluation %q finished with status %q", c.id(id), eval.Status)
+	finished := fmt.Sprintf("Evaluation %q finished with status %q", c.id(eval.ID), eval.Status)
 	if len(eval.FailedTGAllocs) == 0 {
 		c.stamped(milestone, "%s", finished)
 		if eval.Status == api.EvalStatusFailed {
@@ -66,6 +126,7 @@ func (c *remoteCall) waitingForRoom(eval *api.Evaluation) string {
 }
 
 func (c *remoteCall) awaitEval(id string) (*api.Evaluation, error) {
+	c.stamped(milestone, "Monitoring evaluation %q", c.id(id))
 	query := func(q *api.QueryOptions) (*api.Evaluation, *api.QueryMeta, error) {
 		return c.api.Evaluations().Info(id, q)
 	}
@@ -100,7 +161,7 @@ func (c *remoteCall) listPlacements(eval *api.Evaluation) error {
 
 // showProgress keeps one line up to date until each allocation has had its first try.
 func (c *remoteCall) showProgress(eval *api.Evaluation) error {
-	drawn := false
+	live := c.Out.Live()
 	_, err := watch.Until(context.Background(), c.placements(eval), func(allocs []*api.AllocationListStub) bool {
 		counts := map[string]int{}
 		for _, alloc := range allocs {
@@ -111,14 +172,12 @@ func (c *remoteCall) showProgress(eval *api.Evaluation) error {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 		if len(allocs) > 0 {
-			c.Out.Redrawf("%s %s: %s", detail, output.Time(time.Now()), strings.Join(parts, ", "))
-			drawn = true
+			live.Show(func(p *output.Printer) {
+				p.Linef("%s %s: %s", detail, output.Time(time.Now()), strings.Join(parts, ", "))
+			})
 		}
 		return counts[api.AllocClientStatusPending] == 0
 	})
-	if drawn {
-		c.Out.Linef("")
-	}
 	return err
 }
 

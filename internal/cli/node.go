@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
@@ -9,7 +11,13 @@ import (
 
 func nodeCommands() []command.Command {
 	return []command.Command{
-		{Name: "node", Summary: "Examine nodes and manage their pools"},
+		{Name: "node", Summary: "Examine and maintain nodes, and manage their pools"},
+		{
+			Name: "node drain", Args: "[NODE]", Define: remote(nodeDrain),
+			Summary: "Move all work off a node",
+			Help:    "Services move at the pace of their migrate blocks, and batch work may finish, until the deadline. The node stays ineligible afterwards.",
+		},
+		{Name: "node eligibility", Args: "[NODE]", Define: remote(nodeEligibility), Summary: "Allow or forbid new work on a node"},
 		{Name: "node status", Args: "[NODE]", Define: remote(nodeStatus), Summary: "List the nodes, or show one"},
 	}
 }
@@ -19,6 +27,37 @@ func (c *remoteCall) findNode(prefix string) (*api.NodeListStub, error) {
 		noun: "node", uuid: true, list: c.api.Nodes().List, table: nodeTable{remoteCall: c}.print,
 		id: func(node *api.NodeListStub) string { return node.ID },
 	}.find(c, prefix)
+}
+
+// ownNodeID is the ID of the node that the agent runs.
+func (c *remoteCall) ownNodeID() (string, error) {
+	self, err := c.api.Agent().Self()
+	if err != nil {
+		return "", err
+	}
+	id := self.Stats["client"]["node_id"]
+	if id == "" {
+		return "", errors.New("-self needs an agent that runs a client")
+	}
+	return id, nil
+}
+
+// nodeOrSelf defines -self, and returns what finds the node that it or the argument names.
+func (c *remoteCall) nodeOrSelf() func() (*api.NodeListStub, error) {
+	self := c.Flags.Bool("self", false, "Act on the agent's own node.")
+	return func() (*api.NodeListStub, error) {
+		if *self == (len(c.Args) > 0) {
+			return nil, errors.New("give either a node or -self")
+		}
+		if !*self {
+			return c.findNode(c.Args[0])
+		}
+		id, err := c.ownNodeID()
+		if err != nil {
+			return nil, err
+		}
+		return c.findNode(id)
+	}
 }
 
 // A nodeTable lists nodes, with the optional columns that are set.

@@ -72,13 +72,9 @@ func (c *remoteCall) runningByNode() (map[string]int, error) {
 }
 
 func (v nodeView) showSelf() error {
-	self, err := v.api.Agent().Self()
+	id, err := v.ownNodeID()
 	if err != nil {
 		return err
-	}
-	id := self.Stats["client"]["node_id"]
-	if id == "" {
-		return errors.New("-self needs an agent that runs a client")
 	}
 	return v.show(id)
 }
@@ -129,7 +125,7 @@ func (v nodeView) describe(r *output.Record, node *api.Node) {
 	r.Add("Node Pool", node.NodePool)
 	r.Add("Class", node.NodeClass)
 	r.Add("DC", node.Datacenter)
-	r.Add("Drain", node.Drain)
+	r.Add("Drain", drainState(node))
 	r.Add("Eligibility", node.SchedulingEligibility)
 	r.Add("Status", node.Status)
 	r.Add("CSI Controllers", strings.Join(output.Keys(node.CSIControllerPlugins), ","))

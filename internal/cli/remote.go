@@ -16,8 +16,9 @@ import (
 
 // Reasons why flags of Nomad's are not honoured.
 const (
-	noUI    = "muster has no web UI"
-	noStats = "muster collects no resource statistics"
+	noSentinel = "muster has no Sentinel policies"
+	noUI       = "muster has no web UI"
+	noStats    = "muster collects no resource statistics"
 )
 
 // A remoteCall is a call of a command that talks to an agent.
@@ -107,6 +108,9 @@ func notFound(err error) bool {
 func inNamespace(namespace string) *api.QueryOptions {
 	return &api.QueryOptions{Namespace: namespace}
 }
+
+// writeIn is inNamespace for a write.
+func writeIn(namespace string) *api.WriteOptions { return &api.WriteOptions{Namespace: namespace} }
 
 // orZero reads one of the API's optional fields.
 func orZero[T any](field *T) (value T) {

@@ -21,8 +21,8 @@ func upCommands() []command.Command {
 	return []command.Command{{
 		Name: "up", Args: "FILE...", Define: runUp,
 		Summary: "Run jobs on this machine and show their output",
-		Help: "It starts a cluster of its own, and leaves nothing behind. Services run until Ctrl-C. If all are batch jobs " +
-			"it ends when they do, with 0 or a failed task's exit code. It exits with 2 if a job cannot be placed.",
+		Help: "It starts a cluster of its own, and leaves nothing behind. Service, system, periodic and parameterized jobs " +
+			"run until Ctrl-C. If all are batch or sysbatch jobs it ends when they do, with 0 or a failed task's exit code. It exits with 2 if a job cannot be placed.",
 	}}
 }
 
@@ -99,7 +99,7 @@ func superviseUp(ctx context.Context, c *command.Call, a *agent.Agent, jobs []*j
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error, 1)
-	go func() { done <- up.Run(ctx, client, jobs, c.Out, c.Err) }()
+	go func() { done <- up.Run(ctx, c.Program, client, jobs, c.Out, c.Err) }()
 	select {
 	case err := <-done:
 		return err

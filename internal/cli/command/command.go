@@ -3,6 +3,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,6 +22,7 @@ type Command struct {
 	Args    string // such as "ALLOC [TASK]" or "FILE...", which also sets how many are taken
 	Summary string
 	Help    string // what the summary and the flags leave unsaid
+	Failure Exit   // the exit code for an error, if 1 means something else
 
 	// Define declares the command's flags on the call, and returns what to run once
 	// they are parsed. It also runs to make help, so it must do nothing else.
@@ -45,7 +47,7 @@ func (c *Call) Warn(warnings ...string) {
 }
 
 // An Exit is the error of a command that has said what went wrong and has only its
-// exit code left to give. Any other error is printed, and gives 1.
+// exit code left to give. Any other error is printed, and gives 1 or its Failure.
 type Exit int
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
@@ -79,7 +81,7 @@ func (p *Program) Run(args []string, stdin io.Reader, stdout, stderr io.Writer) 
 	}
 	if err != nil {
 		c.Err.Styledf(output.Red, "%v", err)
-		return 1
+		return int(cmp.Or(cmd.Failure, 1))
 	}
 	return 0
 }
@@ -135,9 +137,10 @@ func colorFlags(f *Flags) (no, force *bool) {
 
 func (c *Command) checkCount(given int) error {
 	names := strings.Fields(c.Args)
+	required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "[") })
 	switch {
-	case given < len(names) && !strings.HasPrefix(names[given], "["):
-		return fmt.Errorf("missing argument %s", names[given])
+	case given < len(required):
+		return fmt.Errorf("missing argument %s", required[given])
 	case given > 0 && len(names) == 0:
 		return errors.New("this command takes no arguments")
 	case given > len(names) && !strings.Contains(c.Args, "..."):

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -42,6 +43,20 @@ func (f *Flags) List(name, usage string) *[]string {
 		return nil
 	})
 	return &values
+}
+
+// Pairs defines a flag that takes key=value, and may be repeated.
+func (f *Flags) Pairs(name, usage string) map[string]string {
+	pairs := map[string]string{}
+	f.Func(name, usage, func(pair string) error {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return errors.New("want key=value")
+		}
+		pairs[key] = value
+		return nil
+	})
+	return pairs
 }
 
 // Refuse defines a flag of Nomad's without which the command would do something

@@ -28,7 +28,7 @@ const (
 
 // A Printer writes to one stream, from any number of goroutines.
 type Printer struct {
-	Terminal bool // whether a line can be redrawn
+	Terminal bool // whether lines can be redrawn
 	Color    bool
 
 	mu  sync.Mutex
@@ -81,11 +81,6 @@ func (p *Printer) Styledf(style Style, format string, args ...any) {
 func (p *Printer) Heading(format string, args ...any) {
 	fmt.Fprintln(p)
 	p.Styledf(Bold, format, args...)
-}
-
-// Redrawf replaces the current line of a terminal, and leaves the cursor on it.
-func (p *Printer) Redrawf(format string, args ...any) {
-	fmt.Fprint(p, "\r\x1b[K"+inert(fmt.Sprintf(format, args...)))
 }
 
 // inert spells out each character that would move the cursor, start an escape

@@ -20,6 +20,11 @@ func (r *Record) Add(name string, value any) {
 	r.values = append(r.values, cmp.Or(inert(fmt.Sprint(value)), "<none>"))
 }
 
+// Announce appends the name of a field whose value the caller prints below.
+func (r *Record) Announce(name string) {
+	r.names, r.values = append(r.names, inert(name)), append(r.values, "")
+}
+
 // Table prints a row for each item, or nothing if there is none. The function
 // must add the same names each time; they make the header.
 func Table[T any](p *Printer, items []T, row func(*Record, T)) {

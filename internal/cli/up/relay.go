@@ -40,6 +40,10 @@ func newRelay(r *run, stdout, stderr *output.Printer, abort func(error)) *relay 
 			for _, task := range group.Tasks {
 				names[task.Name]++
 				instances += *group.Count
+				if isParent(job) { // any number of children may run it
+					names[task.Name]++
+					instances++
+				}
 			}
 		}
 	}
@@ -114,7 +118,7 @@ func (r *relay) newTask(alloc *api.AllocationListStub, name string) *task {
 	}
 	for _, job := range r.jobs {
 		group := job.LookupTaskGroup(alloc.TaskGroup)
-		if *job.ID != alloc.JobID || group == nil {
+		if *job.ID != alloc.JobID && !descends(alloc.JobID, job) || group == nil {
 			continue
 		}
 		if *group.Count > 1 {

@@ -32,15 +32,16 @@ const stopPatience = 35 * time.Second
 
 // A run is the jobs of one command.
 type run struct {
-	api    *api.Client
-	status *output.Printer
-	jobs   []*api.Job
+	program string // its name, for hints
+	api     *api.Client
+	status  *output.Printer
+	jobs    []*api.Job
 }
 
 // Run submits the jobs and relays their output until all are batch jobs that have
 // ended, one cannot be placed, or ctx ends. Then it stops whatever still runs.
-func Run(ctx context.Context, client *api.Client, files []*jobspec.Parsed, stdout, stderr *output.Printer) error {
-	r := &run{api: client, status: stderr}
+func Run(ctx context.Context, program string, client *api.Client, files []*jobspec.Parsed, stdout, stderr *output.Printer) error {
+	r := &run{program: program, api: client, status: stderr}
 	if err := r.submit(ctx, files); err != nil {
 		if ctx.Err() != nil {
 			return interrupted
@@ -57,6 +58,9 @@ func Run(ctx context.Context, client *api.Client, files []*jobspec.Parsed, stdou
 	watchers.Go(func() { end(relay.follow(running, listening, func([]*api.AllocationListStub) bool { return false })) })
 	for _, job := range r.jobs {
 		watchers.Go(func() { end(r.guardPlacement(running, job)) })
+	}
+	if slices.ContainsFunc(r.jobs, isParent) {
+		watchers.Go(func() { end(r.watchChildren(running)) })
 	}
 	if r.finite() {
 		watchers.Go(func() { end(cmp.Or(r.awaitDeath(running), errFinished)) })
@@ -95,15 +99,14 @@ func (r *run) submit(ctx context.Context, files []*jobspec.Parsed) error {
 		}
 		job.Canonicalize()
 		r.jobs = append(r.jobs, job)
+		r.introduce(job)
 	}
 	return nil
 }
 
 // finite reports whether the jobs end by themselves.
 func (r *run) finite() bool {
-	return !slices.ContainsFunc(r.jobs, func(job *api.Job) bool {
-		return !isBatch(*job.Type) || job.IsPeriodic() || job.IsParameterized()
-	})
+	return !slices.ContainsFunc(r.jobs, func(job *api.Job) bool { return !isBatch(*job.Type) || isParent(job) })
 }
 
 func isBatch(jobType string) bool {
@@ -128,14 +131,25 @@ func everywhere[T any](query watch.Query[T]) watch.Query[T] {
 	}
 }
 
-// stop stops the jobs and relays their last words. It may give up, since closing
+// stop stops every job and relays their last words. It may give up, since closing
 // the agent ends the tasks in any case.
 func (r *run) stop(ctx context.Context, relay *relay) {
 	r.status.Linef("==> Stopping")
-	for _, job := range r.jobs {
-		options := (&api.WriteOptions{Namespace: *job.Namespace}).WithContext(ctx)
-		if _, _, err := r.api.Jobs().Deregister(*job.ID, false, options); err != nil {
+	// A parent may launch a child until it is stopped itself, hence the rounds.
+	for {
+		jobs, _, err := everywhere(r.api.Jobs().List)((&api.QueryOptions{}).WithContext(ctx))
+		if err != nil {
 			return
+		}
+		jobs = slices.DeleteFunc(jobs, func(job *api.JobListStub) bool { return job.Stop || job.Status == "dead" })
+		if len(jobs) == 0 {
+			break
+		}
+		for _, job := range jobs {
+			options := (&api.WriteOptions{Namespace: job.Namespace}).WithContext(ctx)
+			if _, _, err := r.api.Jobs().Deregister(job.ID, false, options); err != nil {
+				return
+			}
 		}
 	}
 	_ = relay.drain(ctx, ctx)

@@ -4,6 +4,7 @@ package watch
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -22,6 +23,20 @@ func Until[T any](ctx context.Context, query Query[T], done func(T) bool) (T, er
 		}
 		index = max(meta.LastIndex, 1) // a table never yet written has index 0, which would not block
 	}
+}
+
+// Scheduled waits until the scheduler has dealt with all that is due for a job, and
+// returns the job's evaluations, newest first.
+func Scheduled(ctx context.Context, client *api.Client, jobID, namespace string) ([]*api.Evaluation, error) {
+	query := func(q *api.QueryOptions) ([]*api.Evaluation, *api.QueryMeta, error) {
+		q.Namespace = namespace
+		return client.Jobs().Evaluations(jobID, q)
+	}
+	return Until(ctx, query, func(evals []*api.Evaluation) bool {
+		return !slices.ContainsFunc(evals, func(eval *api.Evaluation) bool {
+			return eval.Status == api.EvalStatusPending && !eval.WaitUntil.After(time.Now())
+		})
+	})
 }
 
 // Started reports whether a task has run, and so has logs.
