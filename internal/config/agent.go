@@ -79,6 +79,14 @@ type Server struct {
 	JobMaxSourceSize       int           `setting:"job_max_source_size,zero,bytes"` // 0 keeps no source
 	DefaultSchedulerConfig model.SchedulerConfig
 
+	JobTrackedVersions    int           `setting:"job_tracked_versions"`
+	JobGCInterval         time.Duration `setting:"job_gc_interval"`
+	JobGCThreshold        time.Duration `setting:"job_gc_threshold,zero"`
+	EvalGCThreshold       time.Duration `setting:"eval_gc_threshold,zero"`
+	BatchEvalGCThreshold  time.Duration `setting:"batch_eval_gc_threshold,zero"`
+	DeploymentGCThreshold time.Duration `setting:"deployment_gc_threshold,zero"`
+	NodeGCThreshold       time.Duration `setting:"node_gc_threshold,zero"`
+
 	EnableEventBroker bool   `setting:"enable_event_broker,zero"`
 	EventBufferSize   int    `setting:"event_buffer_size,zero"`
 	Search            Search `setting:"search"`
@@ -151,6 +159,13 @@ func defaults() *Agent {
 			RaftMultiplier:         1,
 			JobMaxSourceSize:       1 << 20,
 			DefaultSchedulerConfig: model.DefaultSchedulerConfig(),
+			JobTrackedVersions:     model.DefaultTrackedVersions,
+			JobGCInterval:          5 * time.Minute,
+			JobGCThreshold:         4 * time.Hour,
+			EvalGCThreshold:        time.Hour,
+			BatchEvalGCThreshold:   24 * time.Hour,
+			DeploymentGCThreshold:  time.Hour,
+			NodeGCThreshold:        24 * time.Hour,
 
 			EnableEventBroker: true,
 			EventBufferSize:   100,

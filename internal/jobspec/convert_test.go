@@ -19,10 +19,11 @@ func TestEverySubmittedFieldHasAHome(t *testing.T) {
 		strings.Fields("Job.Reschedule Job.Migrate"),
 		// The server sets these, and a job that is read back carries them.
 		strings.Fields(`Job.Status Job.StatusDescription Job.Stable Job.Version Job.SubmitTime Job.CreateIndex Job.ModifyIndex
-			Job.JobModifyIndex Job.NomadTokenID ScalingPolicy.ID ScalingPolicy.Namespace
-			ScalingPolicy.Target ScalingPolicy.CreateIndex ScalingPolicy.ModifyIndex`),
+			Job.JobModifyIndex Job.NomadTokenID ScalingPolicy.Namespace ScalingPolicy.CreateIndex ScalingPolicy.ModifyIndex`),
+		// It is stored beside the spec.
+		strings.Fields("Job.VersionTag"),
 		// These have a row in unsupported.go.
-		strings.Fields(`Job.VersionTag LogConfig.Enabled TaskGroup.MaxClientDisconnect
+		strings.Fields(`LogConfig.Enabled TaskGroup.MaxClientDisconnect
 			TaskGroup.StopAfterClientDisconnect TaskGroup.PreventRescheduleOnLost`),
 	)
 	var got []string

@@ -50,7 +50,11 @@ func withDefaults(job *api.Job) *model.JobSpec {
 	if spec.ParameterizedJob != nil {
 		spec.ParameterizedJob.Payload = cmp.Or(spec.ParameterizedJob.Payload, "optional")
 	}
+	spec.ParentID, spec.Dispatched, spec.DispatchIdempotencyToken = "", false, "" // only the server makes a child
 	for _, group := range spec.TaskGroups {
+		if group.Scaling != nil {
+			group.Scaling.Aim(spec.Key(), group.Name, "")
+		}
 		defaultPorts(group.Networks)
 		defaultServices(group.Services, spec, group, "")
 		for _, task := range group.Tasks {
@@ -58,6 +62,9 @@ func withDefaults(job *api.Job) *model.JobSpec {
 			defaultPorts(task.Resources.Networks)
 			defaultServices(task.Services, spec, group, task.Name)
 			defaultIdentities(task)
+			for _, policy := range task.ScalingPolicies {
+				policy.Aim(spec.Key(), group.Name, task.Name)
+			}
 		}
 	}
 	return spec

@@ -28,8 +28,6 @@ type feature struct {
 var unsupported = []feature{
 	{name: `type = "system"`, field: "Type", job: func(j *api.Job) bool { return deref(j.Type) == api.JobTypeSystem }},
 	{name: `type = "sysbatch"`, field: "Type", job: func(j *api.Job) bool { return deref(j.Type) == api.JobTypeSysbatch }},
-	{name: "periodic", field: "Periodic", job: func(j *api.Job) bool { return j.Periodic != nil }},
-	{name: "parameterized", field: "ParameterizedJob", job: func(j *api.Job) bool { return j.ParameterizedJob != nil || j.Dispatched || len(j.Payload) > 0 }},
 
 	{name: "all_at_once", field: "AllAtOnce", instead: "the allocations that fit are placed, even if others do not",
 		job: func(j *api.Job) bool { return deref(j.AllAtOnce) }},
@@ -37,8 +35,6 @@ var unsupported = []feature{
 		job: func(j *api.Job) bool { return j.Multiregion != nil }},
 	{name: "ui", field: "UI", instead: "the description and links are only stored",
 		job: func(j *api.Job) bool { return j.UI != nil }},
-	{name: "VersionTag", field: "VersionTag", instead: "the version has no tag",
-		job: func(j *api.Job) bool { return j.VersionTag != nil }},
 	{name: "update", field: "Update", instead: "all allocations are replaced at once",
 		job:   func(j *api.Job) bool { return wroteUpdate(j.Update) },
 		group: func(g *api.TaskGroup) bool { return wroteUpdate(g.Update) }},
@@ -51,9 +47,6 @@ var unsupported = []feature{
 		group: func(g *api.TaskGroup) bool { return g.MaxRunDuration != nil }},
 	{name: "ephemeral_disk sticky and migrate", field: "EphemeralDisk", instead: "each allocation starts with an empty folder",
 		group: func(g *api.TaskGroup) bool { d := deref(g.EphemeralDisk); return deref(d.Sticky) || deref(d.Migrate) }},
-	{name: "scaling", field: "Scaling", instead: "nothing changes the count or the resources",
-		group: func(g *api.TaskGroup) bool { return g.Scaling != nil },
-		task:  func(t *api.Task) bool { return len(t.ScalingPolicies) > 0 }},
 	{name: "service", field: "Services", instead: "nothing is registered, checked or proxied",
 		group: func(g *api.TaskGroup) bool { return len(g.Services) > 0 },
 		task:  func(t *api.Task) bool { return len(t.Services) > 0 }},

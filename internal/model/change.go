@@ -17,6 +17,11 @@ func (r *AllocReport) Equal(other *AllocReport) bool {
 	return same(reflect.ValueOf(r), reflect.ValueOf(other), false)
 }
 
+// Equal reports whether two schedules say the same.
+func (p *Periodic) Equal(other *Periodic) bool {
+	return same(reflect.ValueOf(p), reflect.ValueOf(other), false)
+}
+
 // Restarts reports whether taking a group from one spec to the next needs its tasks restarted.
 func Restarts(from, to *JobSpec, group string) bool {
 	// A job's meta reaches its tasks' environment.

@@ -57,7 +57,34 @@ const (
 type Job struct {
 	*JobVersion `msg:"-"`
 	Status      JobStatus
-	Stable      bool `msg:",omitempty"` // a deployment of it has succeeded
+	Stable      bool        `msg:",omitempty"` // a deployment of it has succeeded
+	VersionTag  *VersionTag `msg:",omitempty"`
+	DeadSince   Instant     `msg:",omitempty" json:"-"`
+	Stamp
+}
+
+// A VersionTag names a version, and keeps it and its job from being forgotten.
+type VersionTag struct {
+	Name        string
+	Description string
+	TaggedTime  int64
+}
+
+// Validate refuses a tag that is empty or too long.
+func (t *VersionTag) Validate() error {
+	const maxName, maxDescription = 512, 16 << 10
+	if t.Name == "" || len(t.Name) > maxName || len(t.Description) > maxDescription {
+		return Invalidf("a version tag needs a name of 1 to %d bytes, and a description of at most %d", maxName, maxDescription)
+	}
+	return nil
+}
+
+// DefaultTrackedVersions is how many versions of a job are kept unless a setting says otherwise.
+const DefaultTrackedVersions = 6
+
+// Retention is how many versions of each job are kept.
+type Retention struct {
+	Versions int
 	Stamp
 }
 
@@ -90,8 +117,23 @@ func (s *Submission) Size() int {
 // A JobSummary counts a job's allocations by group and status.
 type JobSummary struct {
 	JobKey
-	Groups []GroupSummary
+	Groups   []GroupSummary
+	Children ChildSummary
 	Stamp
+}
+
+// A ChildSummary counts a parent's children. Dead includes those that have been removed.
+type ChildSummary struct{ Pending, Running, Dead int }
+
+// Count returns the counter of children that have the status.
+func (c *ChildSummary) Count(status JobStatus) *int {
+	switch status {
+	case JobPending:
+		return &c.Pending
+	case JobRunning:
+		return &c.Running
+	}
+	return &c.Dead
 }
 
 // A GroupSummary counts one group. The counts of ended allocations only ever rise.

@@ -7,6 +7,76 @@ import (
 )
 
 // MarshalMsg implements msgp.Marshaler
+func (z ChildSummary) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 3
+	// string "Pending"
+	o = append(o, 0x83, 0xa7, 0x50, 0x65, 0x6e, 0x64, 0x69, 0x6e, 0x67)
+	o = msgp.AppendInt(o, z.Pending)
+	// string "Running"
+	o = append(o, 0xa7, 0x52, 0x75, 0x6e, 0x6e, 0x69, 0x6e, 0x67)
+	o = msgp.AppendInt(o, z.Running)
+	// string "Dead"
+	o = append(o, 0xa4, 0x44, 0x65, 0x61, 0x64)
+	o = msgp.AppendInt(o, z.Dead)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *ChildSummary) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Pending":
+			z.Pending, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Pending")
+				return
+			}
+		case "Running":
+			z.Running, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Running")
+				return
+			}
+		case "Dead":
+			z.Dead, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Dead")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z ChildSummary) Msgsize() (s int) {
+	s = 1 + 8 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *GroupSummary) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// map header, size 8
@@ -125,12 +195,16 @@ func (z *GroupSummary) Msgsize() (s int) {
 func (z *Job) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
 	_ = zb0001Mask
 	if z.Stable == false {
 		zb0001Len--
 		zb0001Mask |= 0x2
+	}
+	if z.VersionTag == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -144,6 +218,31 @@ func (z *Job) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "Stable"
 			o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x62, 0x6c, 0x65)
 			o = msgp.AppendBool(o, z.Stable)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "VersionTag"
+			o = append(o, 0xaa, 0x56, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e, 0x54, 0x61, 0x67)
+			if z.VersionTag == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 3
+				// string "Name"
+				o = append(o, 0x83, 0xa4, 0x4e, 0x61, 0x6d, 0x65)
+				o = msgp.AppendString(o, z.VersionTag.Name)
+				// string "Description"
+				o = append(o, 0xab, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
+				o = msgp.AppendString(o, z.VersionTag.Description)
+				// string "TaggedTime"
+				o = append(o, 0xaa, 0x54, 0x61, 0x67, 0x67, 0x65, 0x64, 0x54, 0x69, 0x6d, 0x65)
+				o = msgp.AppendInt64(o, z.VersionTag.TaggedTime)
+			}
+		}
+		// string "DeadSince"
+		o = append(o, 0xa9, 0x44, 0x65, 0x61, 0x64, 0x53, 0x69, 0x6e, 0x63, 0x65)
+		o, err = z.DeadSince.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "DeadSince")
+			return
 		}
 		// string "Stamp"
 		o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
@@ -190,6 +289,64 @@ func (z *Job) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Stable")
 				return
 			}
+		case "VersionTag":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.VersionTag = nil
+			} else {
+				if z.VersionTag == nil {
+					z.VersionTag = new(VersionTag)
+				}
+				var zb0003 uint32
+				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "VersionTag")
+					return
+				}
+				for zb0003 > 0 {
+					zb0003--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "VersionTag")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "Name":
+						z.VersionTag.Name, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "VersionTag", "Name")
+							return
+						}
+					case "Description":
+						z.VersionTag.Description, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "VersionTag", "Description")
+							return
+						}
+					case "TaggedTime":
+						z.VersionTag.TaggedTime, bts, err = msgp.ReadInt64Bytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "VersionTag", "TaggedTime")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "VersionTag")
+							return
+						}
+					}
+				}
+			}
+		case "DeadSince":
+			bts, err = z.DeadSince.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "DeadSince")
+				return
+			}
 		case "Stamp":
 			bts, err = z.Stamp.UnmarshalMsg(bts)
 			if err != nil {
@@ -210,7 +367,13 @@ func (z *Job) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Job) Msgsize() (s int) {
-	s = 1 + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 7 + msgp.BoolSize + 6 + z.Stamp.Msgsize()
+	s = 1 + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 7 + msgp.BoolSize + 11
+	if z.VersionTag == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 5 + msgp.StringPrefixSize + len(z.VersionTag.Name) + 12 + msgp.StringPrefixSize + len(z.VersionTag.Description) + 11 + msgp.Int64Size
+	}
+	s += 10 + z.DeadSince.Msgsize() + 6 + z.Stamp.Msgsize()
 	return
 }
 
@@ -287,9 +450,9 @@ func (z JobStatus) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *JobSummary) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
+	// map header, size 4
 	// string "JobKey"
-	o = append(o, 0x83, 0xa6, 0x4a, 0x6f, 0x62, 0x4b, 0x65, 0x79)
+	o = append(o, 0x84, 0xa6, 0x4a, 0x6f, 0x62, 0x4b, 0x65, 0x79)
 	// array header, size 2
 	o = append(o, 0x92)
 	o = msgp.AppendString(o, z.JobKey.Namespace)
@@ -304,6 +467,18 @@ func (z *JobSummary) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	// string "Children"
+	o = append(o, 0xa8, 0x43, 0x68, 0x69, 0x6c, 0x64, 0x72, 0x65, 0x6e)
+	// map header, size 3
+	// string "Pending"
+	o = append(o, 0x83, 0xa7, 0x50, 0x65, 0x6e, 0x64, 0x69, 0x6e, 0x67)
+	o = msgp.AppendInt(o, z.Children.Pending)
+	// string "Running"
+	o = append(o, 0xa7, 0x52, 0x75, 0x6e, 0x6e, 0x69, 0x6e, 0x67)
+	o = msgp.AppendInt(o, z.Children.Running)
+	// string "Dead"
+	o = append(o, 0xa4, 0x44, 0x65, 0x61, 0x64)
+	o = msgp.AppendInt(o, z.Children.Dead)
 	// string "Stamp"
 	o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
 	o, err = z.Stamp.MarshalMsg(o)
@@ -372,6 +547,47 @@ func (z *JobSummary) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Children":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Children")
+				return
+			}
+			for zb0004 > 0 {
+				zb0004--
+				field, bts, err = msgp.ReadMapKeyZC(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Children")
+					return
+				}
+				switch msgp.UnsafeString(field) {
+				case "Pending":
+					z.Children.Pending, bts, err = msgp.ReadIntBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Children", "Pending")
+						return
+					}
+				case "Running":
+					z.Children.Running, bts, err = msgp.ReadIntBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Children", "Running")
+						return
+					}
+				case "Dead":
+					z.Children.Dead, bts, err = msgp.ReadIntBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Children", "Dead")
+						return
+					}
+				default:
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Children")
+						return
+					}
+				}
+			}
 		case "Stamp":
 			bts, err = z.Stamp.UnmarshalMsg(bts)
 			if err != nil {
@@ -396,7 +612,7 @@ func (z *JobSummary) Msgsize() (s int) {
 	for za0001 := range z.Groups {
 		s += z.Groups[za0001].Msgsize()
 	}
-	s += 6 + z.Stamp.Msgsize()
+	s += 9 + 1 + 8 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.IntSize + 6 + z.Stamp.Msgsize()
 	return
 }
 
@@ -480,6 +696,71 @@ func (z *JobVersion) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *JobVersion) Msgsize() (s int) {
 	s = 1 + 8 + z.JobSpec.Msgsize() + 8 + msgp.Uint64Size + 11 + msgp.Int64Size + 15 + msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Retention) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "Versions"
+	o = append(o, 0x82, 0xa8, 0x56, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e, 0x73)
+	o = msgp.AppendInt(o, z.Versions)
+	// string "Stamp"
+	o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
+	o, err = z.Stamp.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Stamp")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Retention) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Versions":
+			z.Versions, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Versions")
+				return
+			}
+		case "Stamp":
+			bts, err = z.Stamp.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stamp")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Retention) Msgsize() (s int) {
+	s = 1 + 9 + msgp.IntSize + 6 + z.Stamp.Msgsize()
 	return
 }
 
@@ -641,5 +922,75 @@ func (z *Submission) Msgsize() (s int) {
 		}
 	}
 	s += 10 + msgp.StringPrefixSize + len(z.Variables) + 6 + z.Stamp.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z VersionTag) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 3
+	// string "Name"
+	o = append(o, 0x83, 0xa4, 0x4e, 0x61, 0x6d, 0x65)
+	o = msgp.AppendString(o, z.Name)
+	// string "Description"
+	o = append(o, 0xab, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
+	o = msgp.AppendString(o, z.Description)
+	// string "TaggedTime"
+	o = append(o, 0xaa, 0x54, 0x61, 0x67, 0x67, 0x65, 0x64, 0x54, 0x69, 0x6d, 0x65)
+	o = msgp.AppendInt64(o, z.TaggedTime)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *VersionTag) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "Description":
+			z.Description, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Description")
+				return
+			}
+		case "TaggedTime":
+			z.TaggedTime, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "TaggedTime")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z VersionTag) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 12 + msgp.StringPrefixSize + len(z.Description) + 11 + msgp.Int64Size
 	return
 }

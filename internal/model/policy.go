@@ -66,12 +66,3 @@ type Parameterized struct {
 	MetaRequired []string
 	MetaOptional []string
 }
-
-// Scaling bounds a count and carries an autoscaler's policy.
-type Scaling struct {
-	Type    string
-	Min     int64
-	Max     int64
-	Enabled bool
-	Policy  map[string]any // its shape is the autoscaler's
-}

@@ -70,7 +70,7 @@ func (j *JobSpec) Key() JobKey { return JobKey{j.Namespace, j.ID} }
 
 // IsParent reports whether the job is only a pattern for children, and has no allocations itself.
 func (j *JobSpec) IsParent() bool {
-	return j.Periodic != nil || j.ParameterizedJob != nil && !j.Dispatched
+	return j.Periodic != nil || j.IsParameterized()
 }
 
 // Group returns the group of that name, or nil.

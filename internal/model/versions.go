@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/tinylib/msgp/msgp"
 )
@@ -11,6 +12,7 @@ import (
 type VersionTable struct {
 	written map[*JobVersion]int
 	read    []*JobVersion
+	groups  map[JobKey][]*TaskGroup // those of the last child that was read of each parent
 }
 
 // Append appends a reference to the version, and the version itself the first time.
@@ -37,8 +39,24 @@ func (t *VersionTable) Read(b []byte) (*JobVersion, []byte, error) {
 	case n == len(t.read):
 		t.read = append(t.read, new(JobVersion))
 		b, err = t.read[n].UnmarshalMsg(b)
+		t.shareGroups(&t.read[n].JobSpec)
 	}
 	return t.read[n], b, err
+}
+
+// shareGroups gives children one copy of their groups again.
+func (t *VersionTable) shareGroups(spec *JobSpec) {
+	family, isChild := spec.Parent()
+	if !isChild {
+		return
+	}
+	if t.groups == nil {
+		t.groups = map[JobKey][]*TaskGroup{}
+	}
+	if same(reflect.ValueOf(t.groups[family]), reflect.ValueOf(spec.TaskGroups), false) {
+		spec.TaskGroups = t.groups[family]
+	}
+	t.groups[family] = spec.TaskGroups
 }
 
 // Allocs is a list of allocations that is encoded together with their jobs.

@@ -10,6 +10,8 @@ import (
 
 var evalRoutes = []route.Route{
 	{Get: "/v1/evaluations", Do: evalList.Serve},
+	{Delete: "/v1/evaluations", Do: route.With(deleteEvals)},
+	{Get: "/v1/evaluations/count", Do: route.Read(countEvals)},
 	{Get: "/v1/evaluation/{eval}", Do: route.Read(readEval)},
 	{Get: "/v1/evaluation/{eval}/allocations", Do: allocsAmong(evalAllocs).Serve},
 }
@@ -23,6 +25,59 @@ var evalList = route.List[*model.Eval, *model.Eval]{
 		}
 	},
 	View: route.AsIs[*model.Eval],
+}
+
+type countReply struct {
+	Count int
+	Index uint64 `json:",omitzero"`
+}
+
+func countEvals(r *route.Request, s *store.Snapshot) (countReply, error) {
+	rows, err := evalList.From(r, s)
+	if err != nil {
+		return countReply{}, err
+	}
+	evals, err := route.Matching(rows.Seq, r.Query.Get("filter"))
+	keep := evalList.Keep(r)
+	return countReply{Count: len(slices.DeleteFunc(evals, func(eval *model.Eval) bool { return !keep(eval) }))}, err
+}
+
+// maxEvalIDs is how many evaluations one command deletes.
+const maxEvalIDs = 8192
+
+type deleteEvalsRequest struct {
+	EvalIDs []model.ID
+	Filter  string
+}
+
+func deleteEvals(r *route.Request, body *deleteEvalsRequest) (reply countReply, err error) {
+	ids, byID := body.EvalIDs, body.Filter == ""
+	switch {
+	case byID && len(ids) == 0:
+		return reply, model.Invalidf("evals must be deleted by either ID or filter")
+	case !byID && len(ids) > 0:
+		return reply, model.Invalidf("evals cannot be deleted by both ID and filter")
+	case len(ids) > maxEvalIDs:
+		return reply, model.Invalidf("request includes %d evaluation IDs, must be %d or fewer", len(ids), maxEvalIDs)
+	case !byID:
+		evals, err := route.Matching(store.EvalsByJob.All(r.State()), body.Filter)
+		if err != nil {
+			return reply, err
+		}
+		inNamespace := r.InNamespace()
+		for _, eval := range evals {
+			if inNamespace(eval.Namespace) {
+				ids = append(ids, eval.ID)
+			}
+		}
+	}
+	for more := true; more && err == nil; more = len(ids) > 0 { // even for none, which is refused unless paused
+		n := min(len(ids), maxEvalIDs)
+		command := store.DeleteEvals{IDs: ids[:n], All: byID}
+		reply.Index, err = r.Write(&command)
+		reply.Count, ids = reply.Count+command.Deleted, ids[n:]
+	}
+	return reply, err
 }
 
 type evalView struct {

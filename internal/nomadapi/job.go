@@ -15,8 +15,6 @@ var jobRoutes = []route.Route{
 	{Get: "/v1/job/{job}", Do: route.Read(readJob)},
 	{Delete: "/v1/job/{job}", Do: route.Do(stopJob)},
 	{Get: "/v1/job/{job}/summary", Do: route.Read(readSummary)},
-	{Get: "/v1/job/{job}/versions", Do: route.Read(readVersions)},
-	{Get: "/v1/job/{job}/submission", Do: route.Read(readSubmission)},
 	{Get: "/v1/job/{job}/allocations", Do: allocsAmong(jobAllocs).Serve},
 	{Get: "/v1/job/{job}/evaluations", Do: jobEvals.Serve},
 	{Put: "/v1/job/{job}/evaluate", Do: route.With(evaluateJob)},
@@ -35,6 +33,15 @@ var errNoJob = model.NotFoundf("job not found")
 
 func jobKey(r *route.Request) model.JobKey {
 	return model.JobKey{Namespace: r.Namespace(), JobID: r.PathValue("job")}
+}
+
+// jobNamed is jobKey for a request whose body may name the job too.
+func jobNamed(r *route.Request, id string) (model.JobKey, error) {
+	key := jobKey(r)
+	if id != "" && id != key.JobID {
+		return key, model.Invalidf("Job ID does not match: the body has %q and the path %q", id, key.JobID)
+	}
+	return key, nil
 }
 
 var jobsByKey = route.ByJob(store.Jobs, (*model.Job).Key)
@@ -74,36 +81,6 @@ func readSummary(r *route.Request, s *store.Snapshot) (*summaryView, error) {
 		return nil, errNoJob
 	}
 	return newSummaryView(summary), nil
-}
-
-type versionsReply struct {
-	Versions []jobView
-	Diffs    []struct{}
-}
-
-func readVersions(r *route.Request, s *store.Snapshot) (reply versionsReply, err error) {
-	if r.Flag("diffs") {
-		return reply, model.Invalidf("muster does not compute the diffs of versions")
-	}
-	for version := range store.Versions(s, jobKey(r)) {
-		reply.Versions = append(reply.Versions, newJobView(version))
-	}
-	if slices.Reverse(reply.Versions); reply.Versions == nil {
-		err = model.NotFoundf("job versions not found")
-	}
-	return reply, err
-}
-
-func readSubmission(r *route.Request, s *store.Snapshot) (*model.Submission, error) {
-	version, err := r.Uint("version")
-	if err != nil {
-		return nil, err
-	}
-	source := store.Submissions.Get(s, model.VersionKey{JobKey: jobKey(r), Version: version})
-	if source == nil {
-		return nil, model.NotFoundf("job source not found")
-	}
-	return source, nil
 }
 
 // jobAllocs leaves out those of a purged job of the same name, unless the request says `all`.

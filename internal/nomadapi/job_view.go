@@ -11,7 +11,6 @@ import (
 type jobView struct {
 	*model.Job
 	StatusDescription string
-	VersionTag        *api.JobVersionTag
 	NomadTokenID      string
 }
 
@@ -22,6 +21,10 @@ func versionView(s *store.Snapshot, version *model.JobVersion) jobView {
 	job := model.Job{Status: model.JobDead, Stamp: model.Stamp{CreateIndex: version.JobModifyIndex, ModifyIndex: version.JobModifyIndex}}
 	if current := store.Jobs.Get(s, version.Key()); current != nil && current.CreateIndex <= version.JobModifyIndex {
 		job = *current
+	}
+	job.Stable, job.VersionTag = false, nil
+	if kept := store.History.Get(s, model.VersionKey{JobKey: version.Key(), Version: version.Version}); kept != nil && kept.JobVersion == version {
+		job.Stable, job.VersionTag = kept.Stable, kept.VersionTag
 	}
 	job.JobVersion = version
 	return newJobView(&job)
@@ -49,7 +52,7 @@ func newJobStub(s *store.Snapshot, job *model.Job, withMeta bool) jobStub {
 	stub := jobStub{
 		ID: job.ID, ParentID: job.ParentID, Name: job.Name, Namespace: job.Namespace,
 		Datacenters: job.Datacenters, NodePool: job.NodePool, Multiregion: job.Multiregion,
-		Type: job.Type, Priority: job.Priority, Periodic: job.Periodic != nil, ParameterizedJob: job.ParameterizedJob != nil,
+		Type: job.Type, Priority: job.Priority, Periodic: job.Periodic != nil, ParameterizedJob: job.IsParameterized(),
 		Stop: job.Stop, Status: job.Status, JobSummary: newSummaryView(store.Summaries.Get(s, job.Key())),
 		JobModifyIndex: job.JobModifyIndex, SubmitTime: job.SubmitTime, Stamp: job.Stamp,
 	}
@@ -62,12 +65,12 @@ func newJobStub(s *store.Snapshot, job *model.Job, withMeta bool) jobStub {
 type summaryView struct {
 	model.JobKey
 	Summary  map[string]model.GroupSummary
-	Children api.JobChildrenSummary
+	Children model.ChildSummary
 	model.Stamp
 }
 
 func newSummaryView(summary *model.JobSummary) *summaryView {
-	view := &summaryView{JobKey: summary.JobKey, Summary: map[string]model.GroupSummary{}, Stamp: summary.Stamp}
+	view := &summaryView{JobKey: summary.JobKey, Summary: map[string]model.GroupSummary{}, Children: summary.Children, Stamp: summary.Stamp}
 	for _, group := range summary.Groups {
 		view.Summary[group.Name] = group
 	}

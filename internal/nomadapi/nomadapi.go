@@ -34,6 +34,7 @@ func (a *API) Routes() []route.Route {
 	return slices.Concat(
 		namespaceRoutes, a.searchRoutes(), a.eventRoutes(),
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
+		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(),
 	)

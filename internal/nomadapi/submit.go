@@ -30,6 +30,8 @@ func (a *API) submitRoutes() []route.Route {
 type submitted struct {
 	Job               jsontext.Value
 	Region, Namespace string
+
+	tag *model.VersionTag // the job's, once it is compiled
 }
 
 // decode returns the job, and a warning for each field that means nothing to muster.
@@ -65,6 +67,7 @@ func (s *submitted) compile(r *route.Request) (*model.JobSpec, []string, error) 
 	if id := r.PathValue("job"); id != "" && id != text(job.ID) {
 		return nil, nil, model.Invalidf("Job ID does not match name")
 	}
+	s.tag = (*model.VersionTag)(job.VersionTag)
 	spec, more, err := jobspec.Compile(job)
 	return spec, append(warnings, more...), err
 }
@@ -103,7 +106,7 @@ func (a *API) registerJob(r *route.Request, body *registerRequest) (jobReply, er
 		return jobReply{}, err
 	}
 	register := store.RegisterJob{
-		Spec: *spec, Submission: body.Submission, EvalPriority: body.EvalPriority,
+		Spec: *spec, Submission: body.Submission, Tag: body.tag, EvalPriority: body.EvalPriority,
 		PreserveCounts: body.PreserveCounts, PreserveResources: body.PreserveResources,
 	}
 	if body.EnforceIndex {

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/workload/periodic"
 )
 
 // A Server keeps a region's state, and schedules while it leads.
@@ -48,11 +49,15 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	})
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
-		Prepare: func(ctx context.Context, log store.Writer) error { return s.found(ctx, log, cfg.Server) },
+		Prepare: func(ctx context.Context, log store.Writer) error {
+			return errors.Join(s.found(ctx, log, cfg.Server), s.trackVersions(ctx, log, cfg.Server))
+		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
 			s.Hub.Run,
 			func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) },
+			func(ctx context.Context, log store.Writer) error { return periodic.Run(ctx, s.Store, log, logger) },
+			func(ctx context.Context, log store.Writer) error { return s.collect(ctx, log, cfg.Server) },
 		},
 	})
 

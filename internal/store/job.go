@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	"github.com/muster/muster/internal/model"
@@ -12,37 +11,42 @@ import (
 //go:generate go tool msgp -io=false -tests=false
 //msgp:ignore JobOutcome
 
-// The tables of jobs.
-var (
-	// Jobs holds each job's current version.
-	Jobs = define("jobs", func(j *model.Job) model.JobKey { return j.Key() }, model.JobKey.Compare)
-	// History holds each job's latest versions, the current one among them.
-	History = define("job-history", func(j *model.Job) model.VersionKey { return versionKey(j.JobVersion) }, model.VersionKey.Compare)
-	// Submissions holds the source of those versions that came with one.
-	Submissions = define("submissions", func(s *model.Submission) model.VersionKey {
-		return model.VersionKey{JobKey: model.JobKey{Namespace: s.Namespace, JobID: s.JobID}, Version: s.Version}
-	}, model.VersionKey.Compare)
-)
+// Jobs holds each job's current version.
+var Jobs = define("jobs", func(j *model.Job) model.JobKey { return j.Key() }, model.JobKey.Compare)
+
+// A brood is a parent's children that are dead, or those that are not.
+type brood struct {
+	parent model.JobKey
+	dead   bool
+}
+
+var broods = table.Where(Jobs, func(j *model.Job) (brood, bool) {
+	parent, ok := j.Parent()
+	return brood{parent, j.Status == model.JobDead}, ok
+}, func(a, b brood) int {
+	switch order := a.parent.Compare(b.parent); {
+	case order != 0 || a.dead == b.dead:
+		return order
+	case a.dead:
+		return 1
+	}
+	return -1
+})
+
+// Children returns the jobs that a job of this name has launched or dispatched.
+func Children(r table.Reader, parent model.JobKey) []*model.Job {
+	return slices.AppendSeq(broods.List(r, brood{parent, false}), broods.Of(r, brood{parent, true}))
+}
+
+// HasLiveChild reports whether any of those is pending or running.
+func HasLiveChild(r table.Reader, parent model.JobKey) bool {
+	return broods.First(r, brood{parent, false}) != nil
+}
 
 var _ = []*kind{
 	command[*RegisterJob]("job.register", Operator),
 	command[*StopJob]("job.stop", Operator),
 	command[*EvaluateJob]("job.evaluate", Operator),
-}
-
-// trackedVersions is how many versions of a job History keeps.
-const trackedVersions = 6
-
-func versionKey(v *model.JobVersion) model.VersionKey {
-	return model.VersionKey{JobKey: v.Key(), Version: v.Version}
-}
-
-// Versions yields a job's history, oldest first.
-func Versions(r table.Reader, job model.JobKey) iter.Seq[*model.Job] {
-	return History.Range(r, table.Span[model.VersionKey]{
-		From:   model.VersionKey{JobKey: job},
-		Within: func(k model.VersionKey) bool { return k.JobKey == job },
-	})
 }
 
 // JobOutcome is the result of a command on a job.
@@ -55,6 +59,7 @@ type JobOutcome struct {
 type RegisterJob struct {
 	Spec              model.JobSpec
 	Submission        *model.Submission `msg:",omitempty"`
+	Tag               *model.VersionTag `msg:",omitempty"` // for the version, unless the job already has a tag of that name
 	CheckIndex        *uint64           `msg:",omitempty"` // the JobModifyIndex that the job must have; 0 if it must be new
 	PreserveCounts    bool              `msg:",omitempty"`
 	PreserveResources bool              `msg:",omitempty"`
@@ -69,29 +74,67 @@ func (c *RegisterJob) apply(tx *Tx) error {
 		return err
 	}
 	if job != nil {
+		c.Spec.ParentID = job.ParentID
 		c.preserve(&job.JobSpec)
 	}
 	if job == nil || !job.Equal(&c.Spec) {
 		job = addVersion(tx, job, c.Spec, c.Submission)
 	}
 	c.Outcome = evaluate(tx, job.JobVersion, model.JobRegistered, c.EvalPriority)
+	if c.Tag != nil && Tagged(tx, job.Key(), c.Tag.Name) == nil {
+		return (&TagVersion{Job: job.Key(), Tag: *c.Tag}).apply(tx)
+	}
 	return nil
 }
 
 func (c *RegisterJob) check(tx *Tx, old *model.Job) error {
-	switch spec := &c.Spec; {
-	case SchedulerConfig.Get(tx).RejectJobRegistration:
+	if err := cmp.Or(checkOpen(tx), checkKind(old, &c.Spec)); err != nil {
+		return err
+	}
+	if c.CheckIndex != nil {
+		return checkIndex(old, *c.CheckIndex)
+	}
+	return nil
+}
+
+// checkOpen refuses new work while the operator has closed the cluster to it.
+func checkOpen(tx *Tx) error {
+	if SchedulerConfig.Get(tx).RejectJobRegistration {
 		return model.Forbiddenf("job registration, dispatch, and scale are disabled by the scheduler configuration")
-	case old != nil && old.Type != spec.Type:
+	}
+	return nil
+}
+
+// checkKind refuses a version that would make the job another kind of job.
+func checkKind(old *model.Job, spec *model.JobSpec) error {
+	turn := func(kind string, was bool) error {
+		if was {
+			return model.Invalidf("cannot update %s job to being non-%[1]s", kind)
+		}
+		return model.Invalidf("cannot update non-%s job to being %[1]s", kind)
+	}
+	switch {
+	case old == nil:
+	case old.Type != spec.Type:
 		return model.Invalidf("cannot update job from type %q to %q", old.Type, spec.Type)
-	case c.CheckIndex == nil:
-		return nil
-	case old == nil && *c.CheckIndex != 0:
-		return model.Conflictf("Enforcing job modify index %d: job does not exist", *c.CheckIndex)
-	case old != nil && *c.CheckIndex == 0:
+	case old.Dispatched != spec.Dispatched:
+		return model.Invalidf("field 'Dispatched' is read-only: a dispatched job cannot be submitted again; dispatch %q instead", old.ParentID)
+	case (old.Periodic == nil) != (spec.Periodic == nil):
+		return turn("periodic", old.Periodic != nil)
+	case old.IsParameterized() != spec.IsParameterized():
+		return turn("parameterized", old.IsParameterized())
+	}
+	return nil
+}
+
+func checkIndex(job *model.Job, index uint64) error {
+	switch {
+	case job == nil && index != 0:
+		return model.Conflictf("Enforcing job modify index %d: job does not exist", index)
+	case job != nil && index == 0:
 		return model.Conflictf("Enforcing job modify index 0: job already exists")
-	case old != nil && *c.CheckIndex != old.JobModifyIndex:
-		return model.Conflictf("Enforcing job modify index %d: job exists with conflicting job modify index: %d", *c.CheckIndex, old.JobModifyIndex)
+	case job != nil && index != job.JobModifyIndex:
+		return model.Conflictf("Enforcing job modify index %d: job exists with conflicting job modify index: %d", index, job.JobModifyIndex)
 	}
 	return nil
 }
@@ -117,58 +160,36 @@ func (c *RegisterJob) preserve(old *model.JobSpec) {
 	}
 }
 
-// addVersion makes the spec the version after old, which may be nil.
-func addVersion(tx *Tx, old *model.Job, spec model.JobSpec, source *model.Submission) *model.Job {
-	version := &model.JobVersion{JobSpec: spec, SubmitTime: int64(tx.Now), JobModifyIndex: tx.Index}
-	job := &model.Job{JobVersion: version, Status: model.JobPending}
-	if old != nil {
-		version.Version, job.Status = old.Version+1, old.Status
-	}
-	putJob(tx, job)
-	if source != nil {
-		source = new(*source)
-		source.Namespace, source.JobID, source.Version, source.JobModifyIndex = spec.Namespace, spec.ID, version.Version, tx.Index
-		Submissions.Put(tx, source)
-	}
-	forgetVersions(tx, spec.Key(), trackedVersions)
-	return job
-}
-
 // putJob stores a job's current version in both tables.
 func putJob(tx *Tx, job *model.Job) {
 	Jobs.Put(tx, job)
 	History.Put(tx, new(*job))
 }
 
-// editVersion stores a changed copy of one version of a job, and reports whether there is such a version.
-func editVersion(tx *Tx, key model.VersionKey, edit func(*model.Job)) bool {
-	old := History.Get(tx, key)
-	if old == nil {
-		return false
-	}
-	job := new(*old)
-	if edit(job); Jobs.Get(tx, key.JobKey).Version == key.Version {
-		putJob(tx, job)
-	} else {
-		History.Put(tx, job)
-	}
-	return true
-}
-
-// revert makes an earlier version's spec and source the next version.
-func revert(tx *Tx, job, to *model.Job) *model.Job {
-	return addVersion(tx, job, to.JobSpec, Submissions.Get(tx, versionKey(to.JobVersion)))
-}
-
-func forgetVersions(tx *Tx, job model.JobKey, keep int) {
-	versions := slices.Collect(Versions(tx, job))
-	for _, old := range versions[:max(0, len(versions)-keep)] {
-		History.Delete(tx, versionKey(old.JobVersion))
-		Submissions.Delete(tx, versionKey(old.JobVersion))
+// purgeJob removes a job and its record. Its allocations and evaluations are left to be collected.
+func purgeJob(tx *Tx, key model.JobKey) {
+	Jobs.Delete(tx, key)
+	ScalingLogs.Delete(tx, key)
+	for _, version := range slices.Collect(Versions(tx, key)) {
+		forgetVersion(tx, version)
 	}
 }
 
+// followSpecs keeps up the rows that follow from each job's current version.
+func followSpecs(tx *Tx) {
+	for _, change := range Jobs.Written(tx) {
+		if change.Old == nil || change.New == nil || change.Old.JobVersion != change.New.JobVersion {
+			keepSchedule(tx, change.Row().Key(), change.Old, change.New)
+			keepPolicies(tx, change.Row().Key(), change.New)
+		}
+	}
+}
+
+// evaluate makes no evaluation for a parent, which has nothing to place.
 func evaluate(tx *Tx, job *model.JobVersion, trigger model.Trigger, priority int) JobOutcome {
+	if job.IsParent() {
+		return JobOutcome{JobModifyIndex: job.JobModifyIndex}
+	}
 	eval := newEval(tx, job, trigger)
 	eval.Priority = cmp.Or(priority, eval.Priority)
 	Evals.Put(tx, eval)
@@ -190,8 +211,7 @@ func (c *StopJob) apply(tx *Tx) error {
 	case job == nil:
 		return nil
 	case c.Purge:
-		Jobs.Delete(tx, c.Job)
-		forgetVersions(tx, c.Job, 0)
+		purgeJob(tx, c.Job)
 	case !job.Stop:
 		spec := job.JobSpec
 		spec.Stop = true
@@ -212,6 +232,12 @@ func (c *EvaluateJob) apply(tx *Tx) error {
 	job := Jobs.Get(tx, c.Job)
 	if job == nil {
 		return model.NotFoundf("job not found")
+	}
+	if job.Periodic != nil {
+		return model.Invalidf("can't evaluate periodic job")
+	}
+	if job.IsParameterized() {
+		return model.Invalidf("can't evaluate parameterized job")
 	}
 	c.Outcome = evaluate(tx, job.JobVersion, model.JobRegistered, 0)
 	return nil

@@ -67,28 +67,32 @@ func (z *EvaluateJob) Msgsize() (s int) {
 func (z *RegisterJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
 	if z.Submission == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.CheckIndex == nil {
+	if z.Tag == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.PreserveCounts == false {
+	if z.CheckIndex == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.PreserveResources == false {
+	if z.PreserveCounts == false {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.EvalPriority == 0 {
+	if z.PreserveResources == false {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.EvalPriority == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -116,6 +120,19 @@ func (z *RegisterJob) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "Tag"
+			o = append(o, 0xa3, 0x54, 0x61, 0x67)
+			if z.Tag == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Tag.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Tag")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "CheckIndex"
 			o = append(o, 0xaa, 0x43, 0x68, 0x65, 0x63, 0x6b, 0x49, 0x6e, 0x64, 0x65, 0x78)
 			if z.CheckIndex == nil {
@@ -124,17 +141,17 @@ func (z *RegisterJob) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendUint64(o, *z.CheckIndex)
 			}
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "PreserveCounts"
 			o = append(o, 0xae, 0x50, 0x72, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x43, 0x6f, 0x75, 0x6e, 0x74, 0x73)
 			o = msgp.AppendBool(o, z.PreserveCounts)
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "PreserveResources"
 			o = append(o, 0xb1, 0x50, 0x72, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
 			o = msgp.AppendBool(o, z.PreserveResources)
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "EvalPriority"
 			o = append(o, 0xac, 0x45, 0x76, 0x61, 0x6c, 0x50, 0x72, 0x69, 0x6f, 0x72, 0x69, 0x74, 0x79)
 			o = msgp.AppendInt(o, z.EvalPriority)
@@ -181,6 +198,23 @@ func (z *RegisterJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				bts, err = z.Submission.UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Submission")
+					return
+				}
+			}
+		case "Tag":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Tag = nil
+			} else {
+				if z.Tag == nil {
+					z.Tag = new(model.VersionTag)
+				}
+				bts, err = z.Tag.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Tag")
 					return
 				}
 			}
@@ -238,6 +272,12 @@ func (z *RegisterJob) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Submission.Msgsize()
+	}
+	s += 4
+	if z.Tag == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Tag.Msgsize()
 	}
 	s += 11
 	if z.CheckIndex == nil {

@@ -1,10 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/model"
 )
+
+//go:generate go tool msgp -io=false -tests=false
 
 // Summaries holds the counts of each job's allocations.
 var Summaries = define("job-summaries", func(s *model.JobSummary) model.JobKey { return s.JobKey }, model.JobKey.Compare)
@@ -31,6 +34,59 @@ func summarize(tx *Tx) {
 	for _, t := range tallies.list {
 		t.store(tx)
 	}
+	for _, change := range Jobs.Written(tx) {
+		countChild(tx, change.Old, change.New)
+	}
+}
+
+// countChild moves a job between the counts of its parent, if it has one. Once removed, it counts as dead.
+func countChild(tx *Tx, old, job *model.Job) {
+	child := cmp.Or(job, old)
+	parent, ok := child.Parent()
+	if !ok {
+		return
+	}
+	was := Summaries.Get(tx, parent)
+	if was == nil || was.CreateIndex > child.CreateIndex { // the parent was purged
+		return
+	}
+	summary, status := new(*was), model.JobDead
+	if old != nil {
+		*summary.Children.Count(old.Status)--
+	}
+	if job != nil {
+		status = job.Status
+	}
+	if *summary.Children.Count(status)++; summary.Children != was.Children {
+		Summaries.Put(tx, summary)
+	}
+}
+
+var _ = command[*Recount]("job.recount", Operator)
+
+// Recount makes the summaries of jobs count only the allocations and children that are still on record.
+type Recount struct{ Jobs []model.JobKey }
+
+func (c *Recount) apply(tx *Tx) error {
+	var tallies tallies
+	for _, key := range c.Jobs {
+		t := tallies.of(tx, key)
+		for i, g := range t.groups {
+			t.groups[i] = model.GroupSummary{Name: g.Name, Queued: g.Queued}
+		}
+		for alloc := range AllocsByJob.Of(tx, key) {
+			t.move(nil, alloc)
+		}
+		t.children = model.ChildSummary{}
+		for _, child := range Children(tx, key) {
+			if t.job != nil && child.CreateIndex > t.job.CreateIndex {
+				*t.children.Count(child.Status)++
+			}
+		}
+		t.regroup()
+		t.store(tx)
+	}
+	return nil
 }
 
 // tallies keeps its order, so that every server lists the same changes.
@@ -41,10 +97,11 @@ type tallies struct {
 
 // A tally is a summary in the making.
 type tally struct {
-	key    model.JobKey
-	job    *model.Job // nil once it is purged
-	old    *model.JobSummary
-	groups []model.GroupSummary
+	key      model.JobKey
+	job      *model.Job // nil once it is purged
+	old      *model.JobSummary
+	groups   []model.GroupSummary
+	children model.ChildSummary
 }
 
 func (ts *tallies) of(tx *Tx, key model.JobKey) *tally {
@@ -53,7 +110,7 @@ func (ts *tallies) of(tx *Tx, key model.JobKey) *tally {
 	}
 	t := &tally{key: key, job: Jobs.Get(tx, key), old: Summaries.Get(tx, key)}
 	if t.old != nil {
-		t.groups = slices.Clone(t.old.Groups)
+		t.groups, t.children = slices.Clone(t.old.Groups), t.old.Children
 	}
 	if ts.byJob == nil {
 		ts.byJob = map[model.JobKey]*tally{}
@@ -102,12 +159,16 @@ func (t *tally) store(tx *Tx) {
 		Summaries.Delete(tx, t.key)
 		return
 	}
-	if t.old == nil || !slices.Equal(t.old.Groups, t.groups) {
-		Summaries.Put(tx, &model.JobSummary{JobKey: t.key, Groups: t.groups})
+	if t.old == nil || !slices.Equal(t.old.Groups, t.groups) || t.old.Children != t.children {
+		Summaries.Put(tx, &model.JobSummary{JobKey: t.key, Groups: t.groups, Children: t.children})
 	}
-	if status := t.status(tx); status != t.job.Status {
+	status, deadSince := t.status(tx), model.Instant(0)
+	if status == model.JobDead {
+		deadSince = cmp.Or(t.job.DeadSince, tx.Now)
+	}
+	if status != t.job.Status || deadSince != t.job.DeadSince {
 		job := new(*t.job)
-		job.Status = status
+		job.Status, job.DeadSince = status, deadSince
 		putJob(tx, job)
 	}
 }
@@ -116,7 +177,7 @@ func (t *tally) status(tx *Tx) model.JobStatus {
 	switch {
 	case t.job.Stop:
 		return model.JobDead
-	case slices.ContainsFunc(t.groups, active):
+	case t.job.IsParent(), t.job.Type == model.System, slices.ContainsFunc(t.groups, active):
 		return model.JobRunning
 	case OpenEvals.First(tx, t.key) != nil:
 		return model.JobPending

@@ -41,7 +41,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "events search replicate route cluster store node jobspec config telemetry"},
+	{"nomadapi", "events search replicate workload/** route cluster store node jobspec config telemetry"},
 	{"server", "events replicate fleet workload/** scheduler cluster store config"},
 
 	// The node.

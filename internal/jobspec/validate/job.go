@@ -25,6 +25,7 @@ func (c *checker) job() {
 	if err := model.ValidatePoolName(job.NodePool); err != nil {
 		c.fail(&job.NodePool, "%v", err)
 	}
+	c.must(len(job.Payload) == 0, &job.Payload, "job can't be submitted with a payload, only dispatched")
 	c.placement(job.Constraints, job.Affinities, job.Spreads)
 	if job.Periodic != nil {
 		c.periodic(job.Periodic)

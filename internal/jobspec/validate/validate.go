@@ -18,7 +18,7 @@ const (
 	MaxNameLength = 512
 
 	maxTaskName = 200 // leaves room for a log file's suffix within 255 bytes
-	maxCount    = 50_000
+	maxCount    = model.MaxCount
 	maxAmount   = 1<<31 - 1 // of any resource, so that no sum overflows
 	maxPort     = 65535
 )

@@ -1,0 +1,66 @@
+package nomadapi
+
+import (
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+var childRoutes = []route.Route{
+	{Put: "/v1/job/{job}/dispatch", Do: route.With(dispatchJob)},
+	{Put: "/v1/job/{job}/dispatch/payload", Do: route.Do(dispatchPayload)},
+	{Put: "/v1/job/{job}/periodic/force", Do: route.Do(forcePeriodic)},
+}
+
+// The limits, in bytes, on what a dispatch adds to its child's ID and keeps to know it again.
+const maxIDPrefix, maxIdempotencyToken = 256, 1024
+
+type dispatchReply struct {
+	DispatchedJobID string
+	JobCreateIndex  uint64
+	jobReply
+}
+
+func dispatchJob(r *route.Request, body *api.JobDispatchRequest) (reply dispatchReply, err error) {
+	key, err := jobNamed(r, body.JobID)
+	dispatch := store.DispatchJob{
+		Job: key, Payload: body.Payload, Meta: body.Meta, Token: r.Query.Get("idempotency_token"),
+		IDPrefix: body.IdPrefixTemplate, Priority: body.Priority,
+	}
+	switch {
+	case err != nil:
+		return reply, err
+	case len(dispatch.Payload) > model.MaxPayload:
+		return reply, model.Invalidf("Payload exceeds maximum size; %d > %d", len(dispatch.Payload), model.MaxPayload)
+	case dispatch.Priority < 0 || dispatch.Priority > 100:
+		return reply, model.Invalidf("dispatch job priority must be between [1, 100]")
+	case len(dispatch.IDPrefix) > maxIDPrefix || strings.ContainsAny(dispatch.IDPrefix, " \x00"):
+		return reply, model.Invalidf("IdPrefixTemplate must be at most %d bytes, with no space or null character", maxIDPrefix)
+	case len(dispatch.Token) > maxIdempotencyToken:
+		return reply, model.Invalidf("idempotency_token is longer than the limit of %d bytes", maxIdempotencyToken)
+	}
+	index, err := r.Write(&dispatch)
+	if err != nil {
+		return reply, err
+	}
+	return dispatchReply{dispatch.Child.ID, dispatch.Child.CreateIndex, newJobReply(dispatch.Outcome, index)}, nil
+}
+
+// dispatchPayload takes the whole body as the payload, for senders of webhooks.
+func dispatchPayload(r *route.Request) (dispatchReply, error) {
+	payload, err := r.Bytes()
+	if err != nil {
+		return dispatchReply{}, err
+	}
+	return dispatchJob(r, &api.JobDispatchRequest{Payload: payload})
+}
+
+func forcePeriodic(r *route.Request) (jobReply, error) {
+	force := store.ForcePeriodic{Job: jobKey(r)}
+	index, err := r.Write(&force)
+	return newJobReply(force.Outcome, index), err
+}

@@ -1,0 +1,115 @@
+package nomadapi
+
+import (
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+var scalingRoutes = []route.Route{
+	{Get: "/v1/job/{job}/scale", Do: route.Read(readScale)},
+	{Put: "/v1/job/{job}/scale", Do: route.With(scaleJob)},
+	{Get: "/v1/scaling/policies", Do: policyList.Serve},
+	{Get: "/v1/scaling/policy/{policy}", Do: route.Read(readPolicy)},
+}
+
+// maxScalingEvent bounds the message and meta of an event together, in bytes.
+const maxScalingEvent = 64 << 10
+
+type scaleRequest struct {
+	model.ScalingEvent
+	Target         struct{ Job, Group string }
+	JobModifyIndex uint64
+}
+
+func scaleJob(r *route.Request, body *scaleRequest) (jobReply, error) {
+	scale := store.ScaleJob{
+		Job: jobKey(r), Group: body.Target.Group, CheckIndex: body.JobModifyIndex,
+		Event: model.ScalingEvent{Count: body.Count, Error: body.Error, Message: body.Message, Meta: body.Meta},
+	}
+	switch {
+	case body.Target.Job != "" && body.Target.Job != scale.Job.JobID:
+		return jobReply{}, model.Invalidf("job ID in payload did not match URL")
+	case scale.Group == "":
+		return jobReply{}, model.Invalidf("missing task group name for scaling action")
+	case body.Error && body.Count != nil:
+		return jobReply{}, model.Invalidf("scaling action should not contain count if error is true")
+	}
+	if stored, err := scale.Event.MarshalMsg(nil); err != nil || len(stored) > maxScalingEvent {
+		return jobReply{}, model.Invalidf("the message and meta of a scaling action are over the limit of %d bytes", maxScalingEvent)
+	}
+	index, err := r.Write(&scale)
+	return newJobReply(scale.Outcome, index), err
+}
+
+type scaleStatus struct {
+	model.JobKey
+	JobCreateIndex, JobModifyIndex uint64
+	JobStopped                     bool
+	TaskGroups                     map[string]*groupScale
+}
+
+type groupScale struct {
+	Desired, Placed, Running, Healthy, Unhealthy int
+	Events                                       []model.ScalingEvent
+}
+
+func readScale(r *route.Request, s *store.Snapshot) (scaleStatus, error) {
+	key := jobKey(r)
+	job, log := store.Jobs.Get(s, key), store.ScalingLogs.Get(s, key)
+	if job == nil {
+		return scaleStatus{}, errNoJob
+	}
+	status := scaleStatus{key, job.CreateIndex, job.JobModifyIndex, job.Stop, map[string]*groupScale{}}
+	for _, group := range job.TaskGroups {
+		status.TaskGroups[group.Name] = &groupScale{Desired: group.Count}
+		if log != nil {
+			status.TaskGroups[group.Name].Events = log.Groups[group.Name]
+		}
+	}
+	for alloc := range store.AllocsByJob.Of(s, key) {
+		if group := status.TaskGroups[alloc.Group]; group != nil && alloc.Live() && job.Owns(alloc) {
+			group.count(alloc)
+		}
+	}
+	return status, nil
+}
+
+func (g *groupScale) count(alloc *model.Alloc) {
+	if g.Placed++; alloc.Status == model.AllocRunning {
+		g.Running++
+	}
+	switch alloc.Health {
+	case model.Healthy:
+		g.Healthy++
+	case model.Unhealthy:
+		g.Unhealthy++
+	}
+}
+
+var policyList = route.List[*model.ScalingPolicy, api.ScalingPolicyListStub]{
+	From: route.ByName(store.ScalingPolicies, func(p *model.ScalingPolicy) string { return p.ID }),
+	Keep: func(r *route.Request) func(*model.ScalingPolicy) bool {
+		job, kind, inNamespace := r.Query.Get("job"), r.Query.Get("type"), r.InNamespace()
+		return func(p *model.ScalingPolicy) bool {
+			return inNamespace(p.Job.Namespace) && (job == "" || p.Job.JobID == job) && strings.HasPrefix(p.Type, kind)
+		}
+	},
+	View: func(*route.Request, *store.Snapshot) (func(*model.ScalingPolicy) api.ScalingPolicyListStub, error) {
+		return func(p *model.ScalingPolicy) api.ScalingPolicyListStub {
+			return api.ScalingPolicyListStub{ID: p.ID, Enabled: p.Enabled, Type: p.Type, Target: p.Target, CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
+		}, nil
+	},
+}
+
+func readPolicy(r *route.Request, s *store.Snapshot) (*model.ScalingPolicy, error) {
+	policy := store.ScalingPolicies.Get(s, r.PathValue("policy"))
+	if policy == nil {
+		return nil, model.NotFoundf("policy not found")
+	}
+	return policy, nil
+}
