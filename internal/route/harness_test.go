@@ -1,0 +1,56 @@
+package route_test
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
+)
+
+// A lone server is a store with no log, which tests write to directly.
+type lone struct {
+	route.Server
+	store   *store.Store
+	handler http.Handler
+}
+
+func (l *lone) State() *store.Store                   { return l.store }
+func (l *lone) HasLeader() bool                       { return true }
+func (l *lone) AwaitLeadership(context.Context) error { return nil }
+
+func serve(routes ...route.Route) *lone {
+	l := &lone{store: store.New()}
+	l.handler = (&route.Router{Region: "global", Server: l, Logger: slog.New(slog.DiscardHandler)}).Handler(routes)
+	return l
+}
+
+// write makes one entry's writes.
+func (l *lone) write(write func(*table.Tx)) {
+	l.store.Update(func(tx *table.Tx) {
+		_ = tx.Step(tx.Index+1, func() error { write(tx); return nil })
+	})
+}
+
+func (l *lone) call(method, target string, body io.Reader) *httptest.ResponseRecorder {
+	reply := httptest.NewRecorder()
+	l.handler.ServeHTTP(reply, httptest.NewRequest(method, target, body))
+	return reply
+}
+
+func (l *lone) get(target string) *httptest.ResponseRecorder {
+	return l.call(http.MethodGet, target, nil)
+}
+
+func expect(t *testing.T, what string, reply *httptest.ResponseRecorder, status int, text string) {
+	t.Helper()
+	if reply.Code != status || !strings.Contains(reply.Body.String(), text) {
+		t.Errorf("%.80s: got %d %.200q, want %d with %q", what, reply.Code, reply.Body, status, text)
+	}
+}
