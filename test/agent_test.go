@@ -32,8 +32,9 @@ plugin "raw_exec" {
 type agent struct {
 	API *api.Client
 	URL string
-	RPC string // the leader's RPC address
-	Dir string // holds its configuration, data and log
+	RPC string         // the leader's RPC address
+	Dir string         // holds its configuration, data and log
+	TLS *api.TLSConfig // for API, if it is HTTPS
 
 	t       failer
 	args    []string
@@ -100,7 +101,7 @@ func (a *agent) Start() {
 			return errors.New("the agent has printed no address")
 		}
 		a.URL = match[1]
-		a.API, err = api.NewClient(&api.Config{Address: a.URL})
+		a.API, err = api.NewClient(&api.Config{Address: a.URL, TLSConfig: a.TLS})
 		must(a.t, err)
 		return a.ready()
 	})

@@ -10,10 +10,12 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/telemetry"
 	"github.com/muster/muster/internal/transport"
@@ -33,28 +35,38 @@ type Agent struct {
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
+
+	own    *transport.Credentials     // the user's certificates, for HTTPS or as credentials
+	keeper *pki.Keeper                // nil unless the cluster issues the certificates
+	tls    atomic.Pointer[config.TLS] // as last loaded
 }
 
 // Start starts what the configuration asks for, and fills in its folders and ports.
-func Start(cfg *config.Agent, logOutput io.Writer) (*Agent, error) {
+// The context bounds only the wait to join a cluster.
+func Start(ctx context.Context, cfg *config.Agent, logOutput io.Writer) (*Agent, error) {
 	log := telemetry.NewLog(logOutput, cfg.LogLevel, cfg.LogJSON)
 	a := &Agent{config: cfg, log: log, logger: log.Logger(), failed: make(chan error, 1)}
-	if err := a.start(); err != nil {
+	if err := a.start(ctx); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
 }
 
-func (a *Agent) start() error {
+func (a *Agent) start(ctx context.Context) error {
 	cfg := a.config
 	if err := a.claimFolders(); err != nil {
+		return err
+	}
+	if err := a.secure(ctx); err != nil {
 		return err
 	}
 	public, err := a.listen(cfg.Addresses.HTTP, &cfg.Ports.HTTP, &cfg.Advertise.HTTP)
 	if err != nil {
 		return fmt.Errorf("cannot serve HTTP: %w", err)
 	}
-	a.url = "http://" + reachable(public)
+	if a.url = "http://" + reachable(public); cfg.TLS.HTTP {
+		a.url, public = "https://"+reachable(public), a.own.HTTPS(public, cfg.TLS.VerifyHTTPSClient)
+	}
 	if err := a.startMetrics(); err != nil {
 		return err
 	}
@@ -74,6 +86,9 @@ func (a *Agent) start() error {
 		if err := a.startNode(servers, calls); err != nil {
 			return err
 		}
+	}
+	if a.keeper != nil {
+		a.keepRenewing()
 	}
 	a.serveHTTP(public, calls)
 	return nil
@@ -121,7 +136,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 	cfg, client := a.config, a.config.Client
 	a.node, err = node.Start(node.Config{
 		Name: cfg.Name, Region: cfg.Region, Datacenter: cfg.Datacenter, Class: client.NodeClass, Pool: client.NodePool,
-		HTTPAddr: cfg.Advertise.HTTP, StateDir: client.StateDir, AllocDir: client.AllocDir,
+		HTTPAddr: cfg.Advertise.HTTP, HTTPS: cfg.TLS.HTTP, StateDir: client.StateDir, AllocDir: client.AllocDir,
 		Meta: client.Meta, NetworkInterface: client.NetworkInterface,
 		CPUTotalCompute: client.CPUTotalCompute, MemoryTotalMB: client.MemoryTotalMB,
 		DiskTotalMB: client.DiskTotalMB, DiskFreeMB: client.DiskFreeMB, Reserved: client.Reserved.Resources(),
@@ -151,6 +166,9 @@ func (a *Agent) Logger() *slog.Logger { return a.logger }
 
 // Reload takes from a new configuration what can change while the agent runs.
 func (a *Agent) Reload(cfg *config.Agent) error {
+	if err := a.reloadTLS(&cfg.TLS); err != nil {
+		return err
+	}
 	a.log.SetLevel(cfg.LogLevel)
 	return nil
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nomadapi"
+	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/transport"
 )
@@ -29,7 +31,7 @@ const (
 
 // serveHTTP serves the API to users, to other agents on the RPC port, and to the servers' calls on this node.
 func (a *Agent) serveHTTP(public, calls net.Listener) {
-	api := &nomadapi.API{Config: a.config, Node: a.node, Metrics: a.metrics, Log: a.log}
+	api := &nomadapi.API{Config: a.config, Node: a.node, Metrics: a.metrics, Log: a.log, Keeper: a.keeper, TLS: a.tls.Load}
 	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
 		return a.node != nil && a.node.Holds(alloc)
 	}}
@@ -44,7 +46,8 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 		router.ToServer = over(a.dialServer)
 	}
 	routes := api.Routes()
-	handler := a.measured(nomadapi.SlashesInJobIDs(router.Handler(routes)))
+	mux := router.Handler(routes)
+	handler := a.measured(nomadapi.BarNodes(mux, nomadapi.SlashesInJobIDs(mux)))
 
 	hostname, _ := os.Hostname()
 	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
@@ -52,6 +55,9 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 	a.serve(public, guard.Wrap(handler), a.config.Limits.HTTPMaxConnsPerClient)
 	if a.server != nil {
 		a.serve(a.server.RPC.Listener(transport.HTTP), handler, 0)
+	}
+	if a.server != nil && a.keeper != nil {
+		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(api.EnrollRoutes()), pki.MaxMessage), 0)
 	}
 	if a.node != nil {
 		a.serve(calls, onNode.Handler(slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })), 0)
@@ -61,7 +67,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 func (a *Agent) serve(listener net.Listener, handler http.Handler, maxConnsPerClient int) {
 	ctx, endRequests := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: route.WithConn,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn),
 	}
@@ -94,7 +100,9 @@ func limitConns(limit int) func(net.Conn, http.ConnState) {
 		case http.StateNew:
 			if open[client]++; open[client] > limit {
 				metrics.IncrCounter([]string{"agent", "http", "exceeded"}, 1)
-				_, _ = io.WriteString(conn, "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\n\r\nthis address is over http_max_conns_per_client")
+				if _, secure := conn.(*tls.Conn); !secure { // or a handshake would hold up the listener
+					_, _ = io.WriteString(conn, "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\n\r\nthis address is over http_max_conns_per_client")
+				}
 				_ = conn.Close()
 			}
 		case http.StateClosed, http.StateHijacked:

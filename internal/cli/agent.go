@@ -19,7 +19,7 @@ func agentCommands() []command.Command {
 	return []command.Command{{
 		Name: "agent", Define: runAgent,
 		Summary: "Run a server, a client or both",
-		Help:    "SIGINT or SIGTERM stops it in good order, and a second one at once. Tasks keep running, except with -dev. SIGHUP reloads log_level.",
+		Help:    "SIGINT or SIGTERM stops it in good order, and a second one at once. Tasks keep running, except with -dev. SIGHUP reloads log_level and the certificates.",
 	}}
 }
 
@@ -37,7 +37,9 @@ func runAgent(c *command.Call) func() error {
 		signal.Notify(reload, syscall.SIGHUP)
 		survive(syscall.SIGPIPE)
 
-		a, err := agent.Start(cfg, c.Out)
+		starting, release := untilInterrupted()
+		a, err := agent.Start(starting, cfg, c.Out)
+		release()
 		if err != nil {
 			return fmt.Errorf("starting the agent: %w", err)
 		}
@@ -81,7 +83,7 @@ func reloadAgent(a *agent.Agent, load configLoader) {
 		a.Logger().Error("cannot reload the configuration; the old one stays", "error", err)
 		return
 	}
-	a.Logger().Info("reloaded the log level; other settings need a restart")
+	a.Logger().Info("reloaded the log level; apart from the certificates, other settings need a restart")
 }
 
 func banner(p *output.Printer, cfg *config.Agent, url string) {

@@ -17,6 +17,7 @@ func commands() []command.Command {
 		deploymentCommands(),
 		evalCommands(),
 		jobCommands(),
+		joinTokenCommands(),
 		namespaceCommands(),
 		nodeCommands(),
 		operatorCommands(),

@@ -4,10 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/simulate"
+	"github.com/muster/muster/internal/transport"
 )
 
 // maxSimulated is far above what one process can connect, and refuses a slip of the finger.
@@ -29,6 +33,10 @@ func simulateNodes(c *command.Call) func() error {
 	addresses := c.Flags.String("servers", "127.0.0.1:4647", "The servers' RPC `addresses`, between commas. By default 127.0.0.1:4647.")
 	count := c.Flags.Int("count", 0, "Make up this `number` of nodes instead of reading FILE.")
 	registerOnly := c.Flags.Bool("register-only", false, "Exit once the nodes are registered. They go down when their heartbeats are missed.")
+	files := config.TLS{VerifyServerHostname: true}
+	c.Flags.StringVar(&files.CAFile, "ca-cert", "", "Connect with TLS, and trust the authorities in this PEM `file`.")
+	c.Flags.StringVar(&files.CertFile, "client-cert", "", "Present the clients' shared certificate in this PEM `file`.")
+	c.Flags.StringVar(&files.KeyFile, "client-key", "", "The PEM `file` with that certificate's key.")
 
 	load := func() ([]simulate.Node, error) {
 		switch {
@@ -54,7 +62,10 @@ func simulateNodes(c *command.Call) func() error {
 		if err != nil {
 			return err
 		}
-		servers := strings.Split(*addresses, ",")
+		servers := simulate.Servers{Addresses: strings.Split(*addresses, ",")}
+		if servers.Credentials, err = nodeCredentials(&files); err != nil {
+			return err
+		}
 		ctx, release := untilInterrupted()
 		defer release()
 		if !*registerOnly {
@@ -66,4 +77,19 @@ func simulateNodes(c *command.Call) func() error {
 		c.Out.Linef("Registered %d nodes", len(nodes))
 		return nil
 	}
+}
+
+// nodeCredentials are those of a node in the region that its certificate names, or nil without any files.
+func nodeCredentials(files *config.TLS) (*transport.Credentials, error) {
+	switch paths := []string{files.CAFile, files.CertFile, files.KeyFile}; {
+	case slices.Max(paths) == "":
+		return nil, nil
+	case slices.Contains(paths, ""):
+		return nil, errors.New("give all of -ca-cert, -client-cert and -client-key, or none")
+	}
+	trust, err := pki.FromFiles(files)
+	if err != nil {
+		return nil, err
+	}
+	return transport.NewCredentials(transport.Identify(trust.Certificate.Leaf, "").Region, trust, slog.New(slog.DiscardHandler)), nil
 }

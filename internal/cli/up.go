@@ -81,13 +81,13 @@ func startPrivateAgent(log io.Writer) (*agent.Agent, error) {
 		cfg.Limits.HTTPMaxConnsPerClient = 0 // each task's logs take two
 		return cfg
 	}
-	a, err := agent.Start(configure(), log)
+	a, err := agent.Start(context.Background(), configure(), log)
 	if !errors.Is(err, syscall.EADDRINUSE) {
 		return a, err
 	}
 	cfg := configure()
 	cfg.Ports = config.Ports{}
-	return agent.Start(cfg, log)
+	return agent.Start(context.Background(), cfg, log)
 }
 
 // superviseUp runs the jobs, and cuts that short if the agent fails.

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -23,7 +24,7 @@ const (
 func (l *loader) resolveListeners() {
 	a := l.agent
 	// Each setting is resolved once, so that a fault in bind_addr is reported once.
-	bound := map[string]string{}
+	bound, lacks := map[string]string{}, map[string][]string{}
 	for _, listener := range []struct {
 		name            string
 		port            int
@@ -44,7 +45,20 @@ func (l *loader) resolveListeners() {
 			bound[path] = l.bindAddress(path)
 		}
 		*listener.bind = bound[path]
+		if ip, err := netip.ParseAddr(bound[path]); err == nil && !ip.IsLoopback() {
+			switch lack := a.exposure(listener.name); {
+			case lack == "":
+			case listener.name == "http" && path == "bind_addr" && a.TLS.Auto:
+				*listener.bind = loopback // it was not asked for by name, and agents do not need it
+			default:
+				lacks[path] = append(lacks[path], lack)
+			}
+		}
 		*listener.advertise = l.advertiseAddress("advertise."+listener.name, *listener.bind)
+	}
+	for _, path := range slices.Sorted(maps.Keys(lacks)) {
+		l.refuse(path, "is %s, and whoever reaches that from another machine could run anything. Either secure it, with %s; "+
+			"or set insecure = true (or pass -insecure) on a network that you trust", bound[path], strings.Join(lacks[path], "; "))
 	}
 	a.BindAddr = cmp.Or(bound["bind_addr"], a.BindAddr)
 }
@@ -66,11 +80,6 @@ func (l *loader) bindAddress(path string) string {
 	ip, err := netip.ParseAddr(strings.Trim(text, "[]"))
 	if err != nil {
 		l.refuse(path, "must be one IP address without a port, not %q", text)
-		return ""
-	}
-	if !ip.IsLoopback() && !l.agent.Insecure {
-		l.refuse(path, "is %s, which other machines can reach, and muster has no ACLs or TLS yet: whoever reaches it "+
-			"can run anything. Bind to %s, or set insecure = true (or pass -insecure) on a network that you trust", ip, loopback)
 		return ""
 	}
 	return ip.String()

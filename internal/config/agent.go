@@ -40,6 +40,7 @@ type Agent struct {
 	AllowedHosts           []string          `setting:"http_allowed_hosts"` // further names for the Host header
 	HTTPAPIResponseHeaders map[string]string `setting:"http_api_response_headers"`
 	Limits                 Limits            `setting:"limits"`
+	TLS                    TLS               `setting:"tls" json:"TLSConfig"`
 	Telemetry              Telemetry         `setting:"telemetry"`
 
 	Server  Server `setting:"server"`

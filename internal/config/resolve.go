@@ -16,6 +16,7 @@ const oneServer = "a cluster has one server for now"
 // resolve fills in what depends on other settings or on the machine, and checks the whole.
 func (l *loader) resolve() {
 	a := l.agent
+	l.resolveToken()
 	if a.DevMode {
 		a.Server.Enabled, a.Client.Enabled, a.RawExec = true, true, true
 		a.Server.BootstrapExpect = max(a.Server.BootstrapExpect, 1)
@@ -37,6 +38,7 @@ func (l *loader) resolve() {
 	}
 	l.checkTelemetry()
 	l.resolveFolders()
+	l.resolveTLS()
 	l.resolveListeners()
 	if a.Server.Enabled {
 		l.checkServer()
@@ -63,7 +65,7 @@ func (l *loader) checkRequired() {
 		a.Server.BootstrapExpect = 1
 		l.warn("", "server.bootstrap_expect is not set, and is taken as 1: %s", oneServer)
 	}
-	if a.Client.Enabled && !a.Server.Enabled && len(a.Client.Servers) == 0 {
+	if a.Client.Enabled && !a.Server.Enabled && len(a.Client.Servers) == 0 && !a.joins() {
 		l.warn("", "the client knows no server: set client.servers, or pass -servers")
 	}
 }

@@ -56,8 +56,7 @@ telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonu
 	disable_allocation_hook_metrics=true disable_dispatched_job_summary_metrics disable_quota_utilization_metrics=true
 	disable_rpc_rate_metrics_labels=true disable_tagged_metrics include_alloc_metadata_in_metrics
 	publish_allocation_metrics publish_node_metrics
-tls: ca_file cert_file key_file rpc_upgrade_mode tls_cipher_suites tls_min_version tls_prefer_server_cipher_suites
-	verify_https_client verify_server_hostname
+tls: rpc_upgrade_mode tls_prefer_server_cipher_suites
 ui: consul content_security_policy enabled label show_cli_hints vault
 vault: address allow_unauthenticated ca_file ca_path cert_file create_from_role default_identity enabled
 	jwt_auth_backend_path key_file name namespace task_token_ttl tls_server_name tls_skip_verify token
@@ -73,7 +72,6 @@ client.options: driver.allowlist driver.blacklist driver.denylist driver.whiteli
 plugin.raw_exec.config: denied_envvars denied_host_gids= denied_host_uids=
 server: encrypt
 server.client_introduction: enforcement=none
-tls: http rpc
 `
 
 // joining lists the settings that are refused because a server that ignored them would form a cluster of its own.

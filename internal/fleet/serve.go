@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/transport"
 )
 
 // serve handles one connection from its first message to its end.
@@ -46,6 +47,8 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	switch {
 	case hello.Region != "" && hello.Region != t.config.Region:
 		return model.Invalidf("the node is of region %q and the server of %q", hello.Region, t.config.Region)
+	case !transport.PeerOf(l.conn.Conn).MayBeNode(l.node.String()):
+		return model.Forbiddenf("the certificate is not that of node %s", l.node)
 	case hello.Secret == "":
 		return model.Invalidf("the node has no secret ID")
 	}

@@ -38,6 +38,7 @@ type Fingerprint struct {
 	NodeClass         string
 	NodePool          string
 	HTTPAddr          string
+	TLSEnabled        bool `msg:",omitempty"` // at HTTPAddr
 	Attributes        Labels
 	Meta              Labels
 	Drivers           map[string]Driver

@@ -242,71 +242,89 @@ func (z Eligibility) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Fingerprint) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 12
-	// string "ID"
-	o = append(o, 0x8c, 0xa2, 0x49, 0x44)
-	o, err = z.ID.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "ID")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(13)
+	var zb0001Mask uint16 /* 13 bits */
+	_ = zb0001Mask
+	if z.TLSEnabled == false {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
-	// string "Name"
-	o = append(o, 0xa4, 0x4e, 0x61, 0x6d, 0x65)
-	o = msgp.AppendString(o, z.Name)
-	// string "Datacenter"
-	o = append(o, 0xaa, 0x44, 0x61, 0x74, 0x61, 0x63, 0x65, 0x6e, 0x74, 0x65, 0x72)
-	o = msgp.AppendString(o, z.Datacenter)
-	// string "NodeClass"
-	o = append(o, 0xa9, 0x4e, 0x6f, 0x64, 0x65, 0x43, 0x6c, 0x61, 0x73, 0x73)
-	o = msgp.AppendString(o, z.NodeClass)
-	// string "NodePool"
-	o = append(o, 0xa8, 0x4e, 0x6f, 0x64, 0x65, 0x50, 0x6f, 0x6f, 0x6c)
-	o = msgp.AppendString(o, z.NodePool)
-	// string "HTTPAddr"
-	o = append(o, 0xa8, 0x48, 0x54, 0x54, 0x50, 0x41, 0x64, 0x64, 0x72)
-	o = msgp.AppendString(o, z.HTTPAddr)
-	// string "Attributes"
-	o = append(o, 0xaa, 0x41, 0x74, 0x74, 0x72, 0x69, 0x62, 0x75, 0x74, 0x65, 0x73)
-	o, err = z.Attributes.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Attributes")
-		return
-	}
-	// string "Meta"
-	o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
-	o, err = z.Meta.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Meta")
-		return
-	}
-	// string "Drivers"
-	o = append(o, 0xa7, 0x44, 0x72, 0x69, 0x76, 0x65, 0x72, 0x73)
-	o = msgp.AppendMapHeader(o, uint32(len(z.Drivers)))
-	for za0001, za0002 := range z.Drivers {
-		o = msgp.AppendString(o, za0001)
-		o, err = za0002.MarshalMsg(o)
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "ID"
+		o = append(o, 0xa2, 0x49, 0x44)
+		o, err = z.ID.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Drivers", za0001)
+			err = msgp.WrapError(err, "ID")
 			return
 		}
+		// string "Name"
+		o = append(o, 0xa4, 0x4e, 0x61, 0x6d, 0x65)
+		o = msgp.AppendString(o, z.Name)
+		// string "Datacenter"
+		o = append(o, 0xaa, 0x44, 0x61, 0x74, 0x61, 0x63, 0x65, 0x6e, 0x74, 0x65, 0x72)
+		o = msgp.AppendString(o, z.Datacenter)
+		// string "NodeClass"
+		o = append(o, 0xa9, 0x4e, 0x6f, 0x64, 0x65, 0x43, 0x6c, 0x61, 0x73, 0x73)
+		o = msgp.AppendString(o, z.NodeClass)
+		// string "NodePool"
+		o = append(o, 0xa8, 0x4e, 0x6f, 0x64, 0x65, 0x50, 0x6f, 0x6f, 0x6c)
+		o = msgp.AppendString(o, z.NodePool)
+		// string "HTTPAddr"
+		o = append(o, 0xa8, 0x48, 0x54, 0x54, 0x50, 0x41, 0x64, 0x64, 0x72)
+		o = msgp.AppendString(o, z.HTTPAddr)
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "TLSEnabled"
+			o = append(o, 0xaa, 0x54, 0x4c, 0x53, 0x45, 0x6e, 0x61, 0x62, 0x6c, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.TLSEnabled)
+		}
+		// string "Attributes"
+		o = append(o, 0xaa, 0x41, 0x74, 0x74, 0x72, 0x69, 0x62, 0x75, 0x74, 0x65, 0x73)
+		o, err = z.Attributes.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Attributes")
+			return
+		}
+		// string "Meta"
+		o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
+		o, err = z.Meta.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Meta")
+			return
+		}
+		// string "Drivers"
+		o = append(o, 0xa7, 0x44, 0x72, 0x69, 0x76, 0x65, 0x72, 0x73)
+		o = msgp.AppendMapHeader(o, uint32(len(z.Drivers)))
+		for za0001, za0002 := range z.Drivers {
+			o = msgp.AppendString(o, za0001)
+			o, err = za0002.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Drivers", za0001)
+				return
+			}
+		}
+		// string "NodeResources"
+		o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
+		o, err = z.NodeResources.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "NodeResources")
+			return
+		}
+		// string "ReservedResources"
+		o = append(o, 0xb1, 0x52, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
+		o, err = z.ReservedResources.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "ReservedResources")
+			return
+		}
+		// string "NodeMaxAllocs"
+		o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x4d, 0x61, 0x78, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
+		o = msgp.AppendInt(o, z.NodeMaxAllocs)
 	}
-	// string "NodeResources"
-	o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
-	o, err = z.NodeResources.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "NodeResources")
-		return
-	}
-	// string "ReservedResources"
-	o = append(o, 0xb1, 0x52, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64, 0x52, 0x65, 0x73, 0x6f, 0x75, 0x72, 0x63, 0x65, 0x73)
-	o, err = z.ReservedResources.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "ReservedResources")
-		return
-	}
-	// string "NodeMaxAllocs"
-	o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x4d, 0x61, 0x78, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
-	o = msgp.AppendInt(o, z.NodeMaxAllocs)
 	return
 }
 
@@ -366,6 +384,12 @@ func (z *Fingerprint) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.HTTPAddr, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "HTTPAddr")
+				return
+			}
+		case "TLSEnabled":
+			z.TLSEnabled, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "TLSEnabled")
 				return
 			}
 		case "Attributes":
@@ -444,7 +468,7 @@ func (z *Fingerprint) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Fingerprint) Msgsize() (s int) {
-	s = 1 + 3 + z.ID.Msgsize() + 5 + msgp.StringPrefixSize + len(z.Name) + 11 + msgp.StringPrefixSize + len(z.Datacenter) + 10 + msgp.StringPrefixSize + len(z.NodeClass) + 9 + msgp.StringPrefixSize + len(z.NodePool) + 9 + msgp.StringPrefixSize + len(z.HTTPAddr) + 11 + z.Attributes.Msgsize() + 5 + z.Meta.Msgsize() + 8 + msgp.MapHeaderSize
+	s = 1 + 3 + z.ID.Msgsize() + 5 + msgp.StringPrefixSize + len(z.Name) + 11 + msgp.StringPrefixSize + len(z.Datacenter) + 10 + msgp.StringPrefixSize + len(z.NodeClass) + 9 + msgp.StringPrefixSize + len(z.NodePool) + 9 + msgp.StringPrefixSize + len(z.HTTPAddr) + 11 + msgp.BoolSize + 11 + z.Attributes.Msgsize() + 5 + z.Meta.Msgsize() + 8 + msgp.MapHeaderSize
 	if z.Drivers != nil {
 		for za0001, za0002 := range z.Drivers {
 			_ = za0002
@@ -515,16 +539,20 @@ func (z Memory) Msgsize() (s int) {
 func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(21)
-	var zb0001Mask uint32 /* 21 bits */
+	zb0001Len := uint32(22)
+	var zb0001Mask uint32 /* 22 bits */
 	_ = zb0001Mask
+	if z.TLSEnabled == false {
+		zb0001Len--
+		zb0001Mask |= 0x40
+	}
 	if z.DrainStrategy == nil {
 		zb0001Len--
-		zb0001Mask |= 0x20000
+		zb0001Mask |= 0x40000
 	}
 	if z.LastDrain == nil {
 		zb0001Len--
-		zb0001Mask |= 0x40000
+		zb0001Mask |= 0x80000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -553,6 +581,11 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "HTTPAddr"
 		o = append(o, 0xa8, 0x48, 0x54, 0x54, 0x50, 0x41, 0x64, 0x64, 0x72)
 		o = msgp.AppendString(o, z.HTTPAddr)
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "TLSEnabled"
+			o = append(o, 0xaa, 0x54, 0x4c, 0x53, 0x45, 0x6e, 0x61, 0x62, 0x6c, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.TLSEnabled)
+		}
 		// string "Attributes"
 		o = append(o, 0xaa, 0x41, 0x74, 0x74, 0x72, 0x69, 0x62, 0x75, 0x74, 0x65, 0x73)
 		o, err = z.Attributes.MarshalMsg(o)
@@ -610,7 +643,7 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "SchedulingEligibility"
 		o = append(o, 0xb5, 0x53, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x69, 0x6e, 0x67, 0x45, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x69, 0x6c, 0x69, 0x74, 0x79)
 		o = msgp.AppendString(o, string(z.SchedulingEligibility))
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "DrainStrategy"
 			o = append(o, 0xad, 0x44, 0x72, 0x61, 0x69, 0x6e, 0x53, 0x74, 0x72, 0x61, 0x74, 0x65, 0x67, 0x79)
 			if z.DrainStrategy == nil {
@@ -623,7 +656,7 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "LastDrain"
 			o = append(o, 0xa9, 0x4c, 0x61, 0x73, 0x74, 0x44, 0x72, 0x61, 0x69, 0x6e)
 			if z.LastDrain == nil {
@@ -713,6 +746,12 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.HTTPAddr, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "HTTPAddr")
+				return
+			}
+		case "TLSEnabled":
+			z.TLSEnabled, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "TLSEnabled")
 				return
 			}
 		case "Attributes":
@@ -892,7 +931,7 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Node) Msgsize() (s int) {
-	s = 3 + 3 + z.ID.Msgsize() + 5 + msgp.StringPrefixSize + len(z.Name) + 11 + msgp.StringPrefixSize + len(z.Datacenter) + 10 + msgp.StringPrefixSize + len(z.NodeClass) + 9 + msgp.StringPrefixSize + len(z.NodePool) + 9 + msgp.StringPrefixSize + len(z.HTTPAddr) + 11 + z.Attributes.Msgsize() + 5 + z.Meta.Msgsize() + 8 + msgp.MapHeaderSize
+	s = 3 + 3 + z.ID.Msgsize() + 5 + msgp.StringPrefixSize + len(z.Name) + 11 + msgp.StringPrefixSize + len(z.Datacenter) + 10 + msgp.StringPrefixSize + len(z.NodeClass) + 9 + msgp.StringPrefixSize + len(z.NodePool) + 9 + msgp.StringPrefixSize + len(z.HTTPAddr) + 11 + msgp.BoolSize + 11 + z.Attributes.Msgsize() + 5 + z.Meta.Msgsize() + 8 + msgp.MapHeaderSize
 	if z.Drivers != nil {
 		for za0001, za0002 := range z.Drivers {
 			_ = za0002

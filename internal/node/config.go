@@ -18,6 +18,7 @@ import (
 // Config describes a node.
 type Config struct {
 	Name, Region, Datacenter, Class, Pool, HTTPAddr string
+	HTTPS                                           bool // at HTTPAddr
 
 	StateDir string // the node's own records
 	AllocDir string // the allocations' folders
@@ -73,7 +74,7 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 	attributes := machine.Attributes
 	f := model.Fingerprint{
 		ID: id, Name: cmp.Or(c.Name, attributes["unique.hostname"]), Datacenter: c.Datacenter,
-		NodeClass: c.Class, NodePool: c.Pool, HTTPAddr: c.HTTPAddr,
+		NodeClass: c.Class, NodePool: c.Pool, HTTPAddr: c.HTTPAddr, TLSEnabled: c.HTTPS,
 		Drivers:       map[string]model.Driver{},
 		NodeResources: machine.Resources, ReservedResources: c.Reserved, NodeMaxAllocs: c.MaxAllocs,
 	}

@@ -33,11 +33,12 @@ type selfReply struct {
 
 type configView struct {
 	*config.Agent
-	Version struct{ Version, Muster string }
+	TLSConfig *config.TLS
+	Version   struct{ Version, Muster string }
 }
 
 func (a *API) self(*route.Request) (selfReply, error) {
-	reply := selfReply{Config: configView{Agent: a.Config}, Member: a.member(), Stats: map[string]map[string]string{
+	reply := selfReply{Config: configView{Agent: a.Config, TLSConfig: a.TLS()}, Member: a.member(), Stats: map[string]map[string]string{
 		"runtime": {
 			"kernel.name": runtime.GOOS, "arch": runtime.GOARCH, "version": runtime.Version(), "cpu_count": strconv.Itoa(runtime.NumCPU()),
 			"max_procs": strconv.Itoa(runtime.GOMAXPROCS(0)), "goroutines": strconv.Itoa(runtime.NumGoroutine()),

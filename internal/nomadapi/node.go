@@ -53,7 +53,6 @@ type nodeView struct {
 	*model.Node
 	NodeResources nodeResources
 	Drain         bool
-	TLSEnabled    bool
 }
 
 // nodeResources adds the older form of NodeNetworks.

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
@@ -26,7 +27,9 @@ type API struct {
 	Node    *node.Node       // nil unless it runs tasks
 	Metrics *telemetry.Metrics
 	Log     *telemetry.Log
-	Events  *events.Broker // nil unless it is a server with an event stream
+	Events  *events.Broker     // nil unless it is a server with an event stream
+	Keeper  *pki.Keeper        // nil unless the cluster issues the certificates
+	TLS     func() *config.TLS // as last loaded
 }
 
 // Routes is the whole route table.
@@ -37,6 +40,7 @@ func (a *API) Routes() []route.Route {
 		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(),
+		a.joinRoutes(),
 	)
 }
 

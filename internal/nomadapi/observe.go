@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/pprof"
 	"net/url"
+	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -111,7 +114,10 @@ func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
 	case "":
 		return pprof.Index, nil
 	case "cmdline":
-		return pprof.Cmdline, nil
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+			_, _ = io.WriteString(w, strings.Join(config.WithoutSecrets(os.Args), "\x00"))
+		}, nil
 	case "profile":
 		return pprof.Profile, nil
 	case "trace":

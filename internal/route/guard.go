@@ -31,7 +31,7 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 			w.Header()[name] = slices.Clip(values)
 		}
 		switch origin := r.Header.Get("Origin"); {
-		case !g.knows(r.Host):
+		case r.TLS == nil && !g.knows(r.Host): // under TLS the browser has checked the name
 			Refuse(w, http.StatusForbidden, fmt.Sprintf("this agent is not called %q; if it should be, add the name to http_allowed_hosts", r.Host))
 		case crossOrigin(r) && (origin == "" || origin != trusted):
 			Refuse(w, http.StatusForbidden, "a page of another origin may not call this agent")

@@ -21,6 +21,14 @@ func (m *Mux) HandleFunc(pattern string, handle http.HandlerFunc) {
 // Matches reports whether any pattern matches the request.
 func (m *Mux) Matches(r *http.Request) bool { return m.tierOf(r) != nil }
 
+// Pattern is the one that will answer the request, or "".
+func (m *Mux) Pattern(r *http.Request) (pattern string) {
+	if tier := m.tierOf(r); tier != nil {
+		_, pattern = tier.Handler(r)
+	}
+	return pattern
+}
+
 func (m *Mux) tierOf(r *http.Request) *http.ServeMux {
 	for i := range m.tiers {
 		if _, pattern := m.tiers[i].Handler(r); pattern != "" {

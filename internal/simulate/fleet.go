@@ -23,14 +23,19 @@ const (
 	summaryEvery  = 2 * time.Second
 )
 
-func dial(ctx context.Context, address string) (net.Conn, error) {
-	var plain *transport.Credentials
-	return plain.Dial(ctx, address, transport.NodeLink)
+// Servers says how to reach a cluster.
+type Servers struct {
+	Addresses   []string
+	Credentials *transport.Credentials
+}
+
+func (s Servers) dial(ctx context.Context, address string) (net.Conn, error) {
+	return s.Credentials.Dial(ctx, address, transport.NodeLink)
 }
 
 // Register registers the nodes as ready and hangs up. It stops at the first that fails.
-func Register(ctx context.Context, servers []string, nodes []Node) error {
-	if len(servers) == 0 {
+func Register(ctx context.Context, servers Servers, nodes []Node) error {
+	if len(servers.Addresses) == 0 {
 		return errors.New("no server is given")
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -44,8 +49,8 @@ func Register(ctx context.Context, servers []string, nodes []Node) error {
 	return ctx.Err()
 }
 
-func register(ctx context.Context, servers []string, node *Node) error {
-	link := newHost(node, servers, dial, slog.New(slog.DiscardHandler)).link
+func register(ctx context.Context, servers Servers, node *Node) error {
+	link := newHost(node, servers.Addresses, servers.dial, slog.New(slog.DiscardHandler)).link
 	deadline := time.Now().Add(patience)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := link.Register(ctx)
@@ -65,7 +70,7 @@ func register(ctx context.Context, servers []string, node *Node) error {
 
 // Run keeps a link open for each node until the context ends, which is no error.
 // It fails if no server answers at the start, or if one refuses a node.
-func Run(ctx context.Context, servers []string, nodes []Node, logger *slog.Logger) error {
+func Run(ctx context.Context, servers Servers, nodes []Node, logger *slog.Logger) error {
 	// Links retry for ever, so one registration first shows that the address is right.
 	err := Register(ctx, servers, nodes[:min(1, len(nodes))])
 	if err == nil {
@@ -77,7 +82,7 @@ func Run(ctx context.Context, servers []string, nodes []Node, logger *slog.Logge
 	return err
 }
 
-func runLinks(ctx context.Context, servers []string, nodes []Node, logger *slog.Logger) error {
+func runLinks(ctx context.Context, servers Servers, nodes []Node, logger *slog.Logger) error {
 	var links sync.WaitGroup
 	defer links.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -90,13 +95,13 @@ func runLinks(ctx context.Context, servers []string, nodes []Node, logger *slog.
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-turns.C:
-			return dial(ctx, address)
+			return servers.dial(ctx, address)
 		}
 	}
 	var latest atomic.Pointer[error]
 	hosts := make([]*host, len(nodes))
 	for i := range nodes {
-		hosts[i] = newHost(&nodes[i], servers, dialInTurn, slog.New(complaints(func(err error) {
+		hosts[i] = newHost(&nodes[i], servers.Addresses, dialInTurn, slog.New(complaints(func(err error) {
 			latest.Store(&err)
 			if errors.Is(err, nodelink.ErrRefused) {
 				stop(fmt.Errorf("node %q: %w", nodes[i].Name, err))

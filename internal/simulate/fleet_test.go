@@ -88,7 +88,7 @@ func start(work func() error) <-chan error {
 
 func TestRegisterOutlastsAServerThatIsNotReady(t *testing.T) {
 	s, nodes := newServer(t), simulate.Generate(200)
-	result := start(func() error { return simulate.Register(t.Context(), s.addresses, nodes) })
+	result := start(func() error { return simulate.Register(t.Context(), simulate.Servers{Addresses: s.addresses}, nodes) })
 	early, err := s.mux.Listener(transport.NodeLink).Accept()
 	if err != nil {
 		t.Fatal(err)
@@ -120,11 +120,13 @@ func TestRefusalIsFinal(t *testing.T) {
 	}
 	t.Run("register", func(t *testing.T) {
 		s := newServer(t)
-		check(s, start(func() error { return simulate.Register(t.Context(), s.addresses, nodes) }))
+		check(s, start(func() error { return simulate.Register(t.Context(), simulate.Servers{Addresses: s.addresses}, nodes) }))
 	})
 	t.Run("run", func(t *testing.T) {
 		s := newServer(t)
-		result := start(func() error { return simulate.Run(t.Context(), s.addresses, nodes, slog.New(slog.DiscardHandler)) })
+		result := start(func() error {
+			return simulate.Run(t.Context(), simulate.Servers{Addresses: s.addresses}, nodes, slog.New(slog.DiscardHandler))
+		})
 		s.welcome()
 		check(s, result)
 	})
@@ -155,7 +157,7 @@ func TestLifeOfAllocations(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	result := start(func() error {
-		return simulate.Run(ctx, s.addresses, simulate.Generate(1), slog.New(slog.DiscardHandler))
+		return simulate.Run(ctx, simulate.Servers{Addresses: s.addresses}, simulate.Generate(1), slog.New(slog.DiscardHandler))
 	})
 	s.welcome() // Run's check of the address
 	conn, _ := s.welcome()

@@ -1,13 +1,18 @@
 // Package transport carries every protocol between agents over a server's one
-// RPC port. The first byte of a connection says which follows.
+// RPC port. The first byte of a connection, inside TLS if there is any, says which
+// follows, and the caller's certificate says which it may use.
 package transport
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // A Protocol is the first byte of a connection. None is ASCII or one of
@@ -19,7 +24,16 @@ const (
 	Raft Protocol = 0xA1 + iota
 	NodeLink
 	HTTP
+	Status // between the servers of a region, like Raft
+	// Enroll is HTTP for getting and renewing a certificate.
+	Enroll
 )
+
+var protocolNames = map[Protocol]string{
+	Raft: "Raft", NodeLink: "a node's link", HTTP: "the API", Status: "a server's status", Enroll: "enrollment",
+}
+
+func (p Protocol) String() string { return cmp.Or(protocolNames[p], "an unknown protocol") }
 
 // patience is how long connecting, or naming the protocol, may take.
 const patience = 10 * time.Second
@@ -29,6 +43,7 @@ type Mux struct {
 	listener    net.Listener
 	credentials *Credentials
 	queues      map[Protocol]*Queue
+	complaints  rate.Sometimes // a refused fleet must not flood the log
 	stop        context.CancelFunc
 	running     sync.WaitGroup
 }
@@ -37,8 +52,12 @@ type Mux struct {
 func NewMux(listener net.Listener, credentials *Credentials) *Mux {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Mux{listener: listener, credentials: credentials, queues: map[Protocol]*Queue{}, stop: stop}
-	for _, protocol := range []Protocol{Raft, NodeLink, HTTP} {
+	m.complaints = rate.Sometimes{First: 10, Interval: 10 * time.Second}
+	for protocol := range protocolNames {
 		m.queues[protocol] = NewQueue(listener.Addr())
+	}
+	if credentials == nil {
+		_ = m.queues[Enroll].Close()
 	}
 	m.running.Go(func() {
 		for ctx.Err() == nil {
@@ -52,14 +71,18 @@ func NewMux(listener net.Listener, credentials *Credentials) *Mux {
 	return m
 }
 
-func (m *Mux) sort(ctx context.Context, conn net.Conn) {
+func (m *Mux) sort(ctx context.Context, raw net.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	var first [1]byte
-	_, err := io.ReadFull(conn, first[:])
-	if queue := m.queues[Protocol(first[0])]; err == nil && queue != nil && keep() {
+	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	conn, protocol, err := m.credentials.accept(raw)
+	if queue := m.queues[protocol]; err == nil && queue != nil && keep() {
 		queue.Push(conn)
+		return
+	}
+	_ = conn.Close()
+	if err != nil && m.credentials != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) { // a port check is no news
+		m.complaints.Do(func() { m.credentials.logger.Warn("refused a connection", "from", raw.RemoteAddr(), "error", err) })
 	}
 }
 

@@ -29,6 +29,7 @@ const leaves = "model table textfile transport version"
 var rules = []struct{ packages, mayImport string }{
 	// Formats and protocols.
 	{"config nodelink", ""},
+	{"pki", "config"},
 	{"jobspec/**", "jobspec/**"},
 	{"telemetry", "config"},
 
@@ -41,7 +42,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "events search replicate workload/** route cluster store node jobspec config telemetry"},
+	{"nomadapi", "pki events search replicate workload/** route cluster store node jobspec config telemetry"},
 	{"server", "events replicate fleet workload/** scheduler cluster store config"},
 
 	// The node.
@@ -51,8 +52,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "server nomadapi route cluster node nodelink config telemetry"},
-	{"cli/**", "cli/** agent simulate supervisor jobspec config"},
+	{"agent", "pki server nomadapi route cluster node nodelink config telemetry"},
+	{"cli/**", "cli/** pki agent simulate supervisor jobspec config"},
 }
 
 // walls say what packages must not reach, even through others.

@@ -1,0 +1,171 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// TLS secures the agent's ports, with the user's certificates or with the cluster's own.
+type TLS struct {
+	HTTP                 bool   `setting:"http" json:"EnableHTTP"`
+	RPC                  bool   `setting:"rpc" json:"EnableRPC"`
+	CAFile               string `setting:"ca_file"`
+	CertFile             string `setting:"cert_file"`
+	KeyFile              string `setting:"key_file"`
+	VerifyServerHostname bool   `setting:"verify_server_hostname"`
+	VerifyHTTPSClient    bool   `setting:"verify_https_client"`
+	MinVersion           string `setting:"tls_min_version" json:"TLSMinVersion"`
+	CipherSuites         string `setting:"tls_cipher_suites" json:"TLSCipherSuites"`
+
+	// Auto has the cluster issue the certificates for RPC. A join token implies it, and so does having joined.
+	Auto        bool          `setting:"auto"`
+	AutoCertTTL time.Duration `setting:"auto_cert_ttl"`
+	JoinToken   model.Secret  `setting:"join_token" json:"-"`
+
+	// What the settings above come to.
+	Version    uint16            `json:"-"`
+	Suites     []uint16          `json:"-"`
+	Invitation *model.Invitation `json:"-"`
+}
+
+const (
+	defaultCertTTL = 30 * 24 * time.Hour
+	minCertTTL     = time.Minute
+)
+
+// IdentityFile holds what the agent has been given under TLS.Auto.
+func (a *Agent) IdentityFile() string { return filepath.Join(a.DataDir, "tls", "identity.json") }
+
+// resolveToken comes before all else, since a join token stands for settings that are left out.
+func (l *loader) resolveToken() {
+	a, t := l.agent, &l.agent.TLS
+	if t.JoinToken == "" {
+		return
+	}
+	var err error
+	if t.Invitation, err = model.ParseInvitation(t.JoinToken); err != nil {
+		l.refuse("tls.join_token", "is wrong: %v", err)
+		return
+	}
+	if l.settings["region"].at == "" {
+		a.Region = t.Invitation.Region
+	}
+	switch {
+	case t.Invitation.Role == model.JoinAsServer:
+		a.Server.Enabled = true
+	case a.Server.Enabled || a.DevMode:
+		l.refuse("tls.join_token", "is for a node; a server needs one from \"join-token create -server\"")
+	case a.Region != t.Invitation.Region:
+		l.refuse("tls.join_token", "is for region %q, not %q", t.Invitation.Region, a.Region)
+	default:
+		a.Client.Enabled = true
+	}
+}
+
+// joins is true of an agent that has a token or an identity. It must not fall back to plain TCP because a flag was left out.
+func (a *Agent) joins() bool {
+	if a.TLS.JoinToken != "" || a.DataDir == "" {
+		return a.TLS.JoinToken != ""
+	}
+	_, err := os.Stat(a.IdentityFile())
+	return !os.IsNotExist(err)
+}
+
+func (l *loader) resolveTLS() {
+	a, t := l.agent, &l.agent.TLS
+	joins := a.joins()
+	switch t.Auto = t.Auto || joins; {
+	case t.Auto && t.RPC:
+		l.refuse("tls.rpc", "uses your own certificates, but this agent has the cluster's, through tls.auto, a join token or %s: keep one or the other", a.IdentityFile())
+	case t.Auto && !joins && !a.Server.Enabled:
+		l.refuse("tls.auto", "starts a cluster, which takes a server; a node needs -join-token")
+	case t.Auto && !joins && a.Server.BootstrapExpect > 1:
+		l.refuse("tls.auto", "is for the first server alone, so leave out bootstrap_expect; the others need -join-token")
+	}
+	if t.AutoCertTTL = cmp.Or(t.AutoCertTTL, defaultCertTTL); t.AutoCertTTL < minCertTTL {
+		l.refuse("tls.auto_cert_ttl", "must be at least %v, not %v", minCertTTL, t.AutoCertTTL)
+	}
+	l.checkCertificateFiles()
+	l.resolveCiphers()
+}
+
+func (l *loader) checkCertificateFiles() {
+	t := &l.agent.TLS
+	for _, use := range []struct {
+		on    bool
+		path  string
+		needs []string
+	}{
+		{t.HTTP, "tls.http", []string{"tls.cert_file", "tls.key_file"}},
+		{t.RPC, "tls.rpc", []string{"tls.ca_file", "tls.cert_file", "tls.key_file"}},
+		{t.HTTP && t.VerifyHTTPSClient, "tls.verify_https_client", []string{"tls.ca_file"}},
+	} {
+		if missing := slices.DeleteFunc(use.needs, func(path string) bool { return l.settings[path].at != "" }); use.on && len(missing) > 0 {
+			l.refuse(use.path, "needs %s", strings.Join(missing, " and "))
+		}
+	}
+	if t.VerifyHTTPSClient && !t.HTTP {
+		l.warn(l.settings["tls.verify_https_client"].at, "tls.verify_https_client has no effect without tls.http")
+	}
+	if t.CertFile != "" && !t.HTTP && !t.RPC {
+		l.warn(l.settings["tls.cert_file"].at, "tls.cert_file has no effect without tls.http or tls.rpc")
+	}
+	if t.RPC && !t.VerifyServerHostname {
+		l.warn(l.settings["tls.rpc"].at, "tls.verify_server_hostname is off, so any certificate of the CA that is not a client's or the CLI's passes for a server's")
+	}
+}
+
+func (l *loader) resolveCiphers() {
+	t := &l.agent.TLS
+	versions := map[string]uint16{"tls10": tls.VersionTLS10, "tls11": tls.VersionTLS11, "tls12": tls.VersionTLS12, "tls13": tls.VersionTLS13}
+	if t.Version = versions[cmp.Or(t.MinVersion, "tls12")]; t.Version == 0 {
+		l.refuse("tls.tls_min_version", "must be tls10, tls11, tls12 or tls13, not %q", t.MinVersion)
+	}
+	for _, name := range splitCommas(t.CipherSuites) {
+		known := slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites())
+		// Nomad names the ChaCha20 suites without their hash.
+		i := slices.IndexFunc(known, func(s *tls.CipherSuite) bool { return s.Name == name || s.Name == name+"_SHA256" })
+		if i < 0 || strings.Contains(name, "_RC4_") || strings.Contains(name, "_3DES_") {
+			l.refuse("tls.tls_cipher_suites", "has %q, which is unknown or broken", name)
+			continue
+		}
+		t.Suites = append(t.Suites, known[i].ID)
+	}
+}
+
+// exposure says what would secure a listener that other machines can reach, or "" if nothing more is needed.
+func (a *Agent) exposure(listener string) string {
+	switch t := &a.TLS; {
+	case a.Insecure:
+	case listener == "http" && (!t.HTTP || !t.VerifyHTTPSClient):
+		return "tls.http and tls.verify_https_client for the HTTP API"
+	case !a.Server.Enabled || t.Auto: // a node opens no other port
+	case listener == "rpc" && !t.RPC:
+		return "-auto-tls, -join-token or tls.rpc for the RPC port"
+	case listener == "serf" && true:
+		return "-auto-tls, -join-token or server.encrypt for gossip"
+	}
+	return ""
+}
+
+// WithoutSecrets returns a command line with the values of its secret flags hidden.
+func WithoutSecrets(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		switch flag, _, joined := strings.Cut(arg, "="); {
+		case !slices.Contains([]string{"join-token", "encrypt"}, strings.TrimLeft(flag, "-")):
+		case joined:
+			args[i] = flag + "=<secret>"
+		case i+1 < len(args):
+			args[i+1] = "<secret>"
+		}
+	}
+	return args
+}

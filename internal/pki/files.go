@@ -1,0 +1,86 @@
+package pki
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/transport"
+)
+
+const maxFileSize = 4 << 20
+
+// FromFiles reads the user's own certificates.
+func FromFiles(settings *config.TLS) (trust transport.Trust, err error) {
+	trust = transport.Trust{AnyName: !settings.VerifyServerHostname, MinVersion: settings.Version, CipherSuites: settings.Suites}
+	cert, err := readPEM(settings.CertFile)
+	if err != nil {
+		return trust, err
+	}
+	key, err := readPEM(settings.KeyFile)
+	if err != nil {
+		return trust, err
+	}
+	if trust.Certificate, err = tls.X509KeyPair(cert, key); err != nil {
+		return trust, fmt.Errorf("%s with %s: %w", settings.CertFile, settings.KeyFile, err)
+	}
+	if settings.CAFile != "" {
+		trust.CAs, err = readCAs(settings.CAFile)
+	}
+	return trust, err
+}
+
+// CheckRole refuses an agent's own certificate if every other agent would.
+func CheckRole(trust *transport.Trust, role transport.Role, region string) error {
+	if is := trust.Identify(trust.Certificate.Leaf, region); is.Role < role || is.Region != region {
+		name, _ := transport.Peer{Role: role, Region: region}.Names()
+		return fmt.Errorf("the certificate is that of %v, and lacks the name %s", is, name)
+	}
+	return nil
+}
+
+func readCAs(path string) (cas []*x509.Certificate, err error) {
+	text, err := readPEM(path)
+	if err != nil {
+		return nil, err
+	}
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		ca, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		cas = append(cas, ca)
+	}
+	if len(cas) == 0 {
+		return nil, fmt.Errorf("%s holds no certificate in PEM form", path)
+	}
+	return cas, nil
+}
+
+func readPEM(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) > maxFileSize {
+		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, maxFileSize>>20)
+	}
+	text, err := textfile.Decode(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
