@@ -142,6 +142,11 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		DiskTotalMB: client.DiskTotalMB, DiskFreeMB: client.DiskFreeMB, Reserved: client.Reserved.Resources(),
 		MinDynamicPort: client.MinDynamicPort, MaxDynamicPort: client.MaxDynamicPort,
 		MaxAllocs: client.NodeMaxAllocs, MaxKillTimeout: client.MaxKillTimeout,
+		HostNetworks: client.HostNetworks, ReservableCores: client.ReservableCores, ReservedCores: client.Reserved.Cores,
+		GC: node.GC{
+			Interval: client.GCInterval, MaxAllocs: client.GCMaxAllocs,
+			DiskThreshold: client.GCDiskUsageThreshold, InodeThreshold: client.GCInodeUsageThreshold,
+		},
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, Logger: a.logger,
 		Link: nodelink.Config{

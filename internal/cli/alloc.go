@@ -14,6 +14,14 @@ func allocCommands() []command.Command {
 			Name: "alloc logs", Alias: "logs", Args: "ALLOC [TASK]", Define: remote(allocLogs),
 			Summary: "Print a task's output", Help: "TASK may be left out if there is only one.",
 		},
+		{
+			Name: "alloc restart", Args: "ALLOC [TASK]", Define: remote(allocRestart),
+			Summary: "Restart an allocation's tasks where they are", Help: "Without TASK it restarts those that are running.",
+		},
+		{
+			Name: "alloc signal", Args: "ALLOC [TASK]", Define: remote(allocSignal),
+			Summary: "Send a signal to an allocation's tasks", Help: "Without TASK it goes to those that are running.",
+		},
 		{Name: "alloc status", Args: "[ALLOC]", Define: remote(allocStatus), Summary: "Show an allocation and its tasks"},
 		{Name: "alloc stop", Args: "ALLOC", Define: remote(allocStop), Summary: "Stop an allocation and have it replaced"},
 	}

@@ -18,6 +18,9 @@ func nodeCommands() []command.Command {
 			Help:    "Services move at the pace of their migrate blocks, and batch work may finish, until the deadline. The node stays ineligible afterwards.",
 		},
 		{Name: "node eligibility", Args: "[NODE]", Define: remote(nodeEligibility), Summary: "Allow or forbid new work on a node"},
+		{Name: "node meta", Summary: "Read and change a node's metadata"},
+		{Name: "node meta apply", Args: "[KEY=VALUE...]", Define: remote(nodeMetaApply), Summary: "Set or remove metadata on a running node"},
+		{Name: "node meta read", Define: remote(nodeMetaRead), Summary: "Show a node's metadata, and where each key comes from"},
 		{Name: "node status", Args: "[NODE]", Define: remote(nodeStatus), Summary: "List the nodes, or show one"},
 	}
 }

@@ -120,6 +120,14 @@ type Client struct {
 	MaxDynamicPort   int               `setting:"max_dynamic_port"`
 	NodeMaxAllocs    int               `setting:"node_max_allocs"`
 	MaxKillTimeout   time.Duration     `setting:"max_kill_timeout"`
+	ReservableCores  string            `setting:"reservable_cores"`
+
+	HostNetworks map[string]model.HostNetwork `setting:"host_network"`
+
+	GCInterval            time.Duration `setting:"gc_interval"`
+	GCMaxAllocs           int           `setting:"gc_max_allocs"`
+	GCDiskUsageThreshold  float64       `setting:"gc_disk_usage_threshold"`
+	GCInodeUsageThreshold float64       `setting:"gc_inode_usage_threshold"`
 
 	// The agent's variables that tasks do not inherit, and the users that they may
 	// not run as. Nil leaves the node's defaults; an empty list denies nothing.
@@ -132,6 +140,7 @@ type Reserved struct {
 	CPU           int64  `setting:"cpu"`
 	MemoryMB      int64  `setting:"memory"`
 	DiskMB        int64  `setting:"disk"`
+	Cores         string `setting:"cores"`
 	ReservedPorts string `setting:"reserved_ports"`
 }
 
@@ -177,6 +186,8 @@ func defaults() *Agent {
 			MinDynamicPort: 20000,
 			MaxDynamicPort: 32000,
 			MaxKillTimeout: 30 * time.Second,
+
+			GCInterval: time.Minute, GCMaxAllocs: 50, GCDiskUsageThreshold: 80, GCInodeUsageThreshold: 70,
 		},
 	}
 }

@@ -111,6 +111,17 @@ func (l *loader) resolveClient() {
 	if _, err := model.ParsePortRanges(c.Reserved.ReservedPorts); err != nil {
 		l.refuse("client.reserved.reserved_ports", "is wrong: %v", err)
 	}
+	for _, path := range []string{"client.reservable_cores", "client.reserved.cores"} {
+		if _, err := model.ParseCoreSet(l.settings[path].field.String()); err != nil {
+			l.refuse(path, "is wrong: %v", err)
+		}
+	}
+	for _, path := range []string{"client.gc_disk_usage_threshold", "client.gc_inode_usage_threshold"} {
+		if percent := l.settings[path].field.Float(); percent > 100 {
+			l.refuse(path, "is a percentage, so it cannot be %v", percent)
+		}
+	}
+	l.resolveHostNetworks()
 	c.NetworkInterface = l.expand("client.network_interface", c.NetworkInterface)
 	if c.NetworkInterface == "" && l.agent.DevMode {
 		c.NetworkInterface = loopbackInterface()

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/muster/muster/internal/model"
 )
 
 // A setting is a field of Agent that files and flags can write.
@@ -70,6 +72,10 @@ func (s *setting) write(e entry) error {
 	switch field := s.field.Addr().Interface().(type) {
 	case *map[string]string:
 		if err := writeMap(field, e); err != nil {
+			return err
+		}
+	case *map[string]model.HostNetwork:
+		if err := writeHostNetworks(field, e); err != nil {
 			return err
 		}
 	case *[]string:

@@ -32,6 +32,7 @@ type Task struct {
 	Dir        string              // the task's folder
 	User       *syscall.Credential // nil for the driver's default
 	Resources  model.Resources
+	Cores      model.CoreSet // to pin it to, if any
 	StopSignal syscall.Signal
 	Logs       Logs
 }
@@ -45,6 +46,8 @@ type Run interface {
 	Exit() Exit
 	// Stop signals the run and kills it at the deadline. Calling it again signals no more.
 	Stop(signal syscall.Signal, deadline time.Time)
+	// Signal sends a signal to the run's first process.
+	Signal(signal syscall.Signal)
 	LimitLogs(limits logfile.Limits)
 	// Release forgets the run. Until then Find returns it, in any later agent too.
 	Release()

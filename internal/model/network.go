@@ -69,17 +69,23 @@ type PortRanges [][2]uint16
 func ParsePortRanges(list string) (PortRanges, error) {
 	var ranges PortRanges
 	for part := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		low, high, isRange := strings.Cut(part, "-")
-		if !isRange {
-			high = low
-		}
-		first, last, ok := both(low, high, func(s string) (uint64, error) { return strconv.ParseUint(strings.TrimSpace(s), 10, 16) })
-		if !ok || first == 0 || first > last {
+		first, last, ok := parseRange(part)
+		if !ok || first == 0 {
 			return nil, Invalidf("%q is not a port or a range of ports from 1 to 65535", part)
 		}
-		ranges = append(ranges, [2]uint16{uint16(first), uint16(last)})
+		ranges = append(ranges, [2]uint16{first, last})
 	}
 	return ranges, nil
+}
+
+// parseRange reads a number, or two with a hyphen between them.
+func parseRange(text string) (first, last uint16, ok bool) {
+	low, high, isRange := strings.Cut(text, "-")
+	if !isRange {
+		high = low
+	}
+	from, to, ok := both(low, high, func(s string) (uint64, error) { return strconv.ParseUint(strings.TrimSpace(s), 10, 16) })
+	return uint16(from), uint16(to), ok && from <= to
 }
 
 // Contains reports whether the port is in the set.

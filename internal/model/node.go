@@ -44,8 +44,12 @@ type Fingerprint struct {
 	Drivers           map[string]Driver
 	NodeResources     NodeResources
 	ReservedResources ReservedResources
-	NodeMaxAllocs     int // 0 for no limit
+	NodeMaxAllocs     int                    // 0 for no limit
+	HostNetworks      map[string]HostNetwork `msg:",omitempty"`
 }
+
+// A HostNetwork names the addresses of a node that are in a CIDR and on an interface, where those are set.
+type HostNetwork struct{ Name, CIDR, Interface, ReservedPorts string }
 
 // A Node is a machine that runs tasks.
 type Node struct {

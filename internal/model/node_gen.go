@@ -243,12 +243,16 @@ func (z Eligibility) Msgsize() (s int) {
 func (z *Fingerprint) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(13)
-	var zb0001Mask uint16 /* 13 bits */
+	zb0001Len := uint32(14)
+	var zb0001Mask uint16 /* 14 bits */
 	_ = zb0001Mask
 	if z.TLSEnabled == false {
 		zb0001Len--
 		zb0001Mask |= 0x40
+	}
+	if z.HostNetworks == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2000
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -324,6 +328,19 @@ func (z *Fingerprint) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "NodeMaxAllocs"
 		o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x4d, 0x61, 0x78, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
 		o = msgp.AppendInt(o, z.NodeMaxAllocs)
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "HostNetworks"
+			o = append(o, 0xac, 0x48, 0x6f, 0x73, 0x74, 0x4e, 0x65, 0x74, 0x77, 0x6f, 0x72, 0x6b, 0x73)
+			o = msgp.AppendMapHeader(o, uint32(len(z.HostNetworks)))
+			for za0003, za0004 := range z.HostNetworks {
+				o = msgp.AppendString(o, za0003)
+				o, err = za0004.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "HostNetworks", za0003)
+					return
+				}
+			}
+		}
 	}
 	return
 }
@@ -454,6 +471,38 @@ func (z *Fingerprint) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "NodeMaxAllocs")
 				return
 			}
+		case "HostNetworks":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "HostNetworks")
+				return
+			}
+			if zb0003 > z5f6819aalimitMaps {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if z.HostNetworks == nil {
+				z.HostNetworks = make(map[string]HostNetwork, zb0003)
+			} else if len(z.HostNetworks) > 0 {
+				clear(z.HostNetworks)
+			}
+			for zb0003 > 0 {
+				var za0004 HostNetwork
+				zb0003--
+				var za0003 string
+				za0003, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostNetworks")
+					return
+				}
+				bts, err = za0004.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostNetworks", za0003)
+					return
+				}
+				z.HostNetworks[za0003] = za0004
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -475,7 +524,96 @@ func (z *Fingerprint) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + za0002.Msgsize()
 		}
 	}
-	s += 14 + z.NodeResources.Msgsize() + 18 + z.ReservedResources.Msgsize() + 14 + msgp.IntSize
+	s += 14 + z.NodeResources.Msgsize() + 18 + z.ReservedResources.Msgsize() + 14 + msgp.IntSize + 13 + msgp.MapHeaderSize
+	if z.HostNetworks != nil {
+		for za0003, za0004 := range z.HostNetworks {
+			_ = za0004
+			s += msgp.StringPrefixSize + len(za0003) + za0004.Msgsize()
+		}
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *HostNetwork) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 4
+	// string "Name"
+	o = append(o, 0x84, 0xa4, 0x4e, 0x61, 0x6d, 0x65)
+	o = msgp.AppendString(o, z.Name)
+	// string "CIDR"
+	o = append(o, 0xa4, 0x43, 0x49, 0x44, 0x52)
+	o = msgp.AppendString(o, z.CIDR)
+	// string "Interface"
+	o = append(o, 0xa9, 0x49, 0x6e, 0x74, 0x65, 0x72, 0x66, 0x61, 0x63, 0x65)
+	o = msgp.AppendString(o, z.Interface)
+	// string "ReservedPorts"
+	o = append(o, 0xad, 0x52, 0x65, 0x73, 0x65, 0x72, 0x76, 0x65, 0x64, 0x50, 0x6f, 0x72, 0x74, 0x73)
+	o = msgp.AppendString(o, z.ReservedPorts)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *HostNetwork) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	if zb0001 > z5f6819aalimitMaps {
+		err = msgp.ErrLimitExceeded
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Name":
+			z.Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Name")
+				return
+			}
+		case "CIDR":
+			z.CIDR, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "CIDR")
+				return
+			}
+		case "Interface":
+			z.Interface, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Interface")
+				return
+			}
+		case "ReservedPorts":
+			z.ReservedPorts, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ReservedPorts")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *HostNetwork) Msgsize() (s int) {
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 5 + msgp.StringPrefixSize + len(z.CIDR) + 10 + msgp.StringPrefixSize + len(z.Interface) + 14 + msgp.StringPrefixSize + len(z.ReservedPorts)
 	return
 }
 
@@ -539,20 +677,24 @@ func (z Memory) Msgsize() (s int) {
 func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(22)
-	var zb0001Mask uint32 /* 22 bits */
+	zb0001Len := uint32(23)
+	var zb0001Mask uint32 /* 23 bits */
 	_ = zb0001Mask
 	if z.TLSEnabled == false {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
+	if z.HostNetworks == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2000
+	}
 	if z.DrainStrategy == nil {
 		zb0001Len--
-		zb0001Mask |= 0x40000
+		zb0001Mask |= 0x80000
 	}
 	if z.LastDrain == nil {
 		zb0001Len--
-		zb0001Mask |= 0x80000
+		zb0001Mask |= 0x100000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -628,6 +770,19 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "NodeMaxAllocs"
 		o = append(o, 0xad, 0x4e, 0x6f, 0x64, 0x65, 0x4d, 0x61, 0x78, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
 		o = msgp.AppendInt(o, z.NodeMaxAllocs)
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "HostNetworks"
+			o = append(o, 0xac, 0x48, 0x6f, 0x73, 0x74, 0x4e, 0x65, 0x74, 0x77, 0x6f, 0x72, 0x6b, 0x73)
+			o = msgp.AppendMapHeader(o, uint32(len(z.HostNetworks)))
+			for za0003, za0004 := range z.HostNetworks {
+				o = msgp.AppendString(o, za0003)
+				o, err = za0004.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "HostNetworks", za0003)
+					return
+				}
+			}
+		}
 		// string "SecretHash"
 		o = append(o, 0xaa, 0x53, 0x65, 0x63, 0x72, 0x65, 0x74, 0x48, 0x61, 0x73, 0x68)
 		o = msgp.AppendBytes(o, (z.SecretHash)[:])
@@ -643,7 +798,7 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "SchedulingEligibility"
 		o = append(o, 0xb5, 0x53, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x69, 0x6e, 0x67, 0x45, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x69, 0x6c, 0x69, 0x74, 0x79)
 		o = msgp.AppendString(o, string(z.SchedulingEligibility))
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "DrainStrategy"
 			o = append(o, 0xad, 0x44, 0x72, 0x61, 0x69, 0x6e, 0x53, 0x74, 0x72, 0x61, 0x74, 0x65, 0x67, 0x79)
 			if z.DrainStrategy == nil {
@@ -656,7 +811,7 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "LastDrain"
 			o = append(o, 0xa9, 0x4c, 0x61, 0x73, 0x74, 0x44, 0x72, 0x61, 0x69, 0x6e)
 			if z.LastDrain == nil {
@@ -672,10 +827,10 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "Events"
 		o = append(o, 0xa6, 0x45, 0x76, 0x65, 0x6e, 0x74, 0x73)
 		o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
-		for za0004 := range z.Events {
-			o, err = z.Events[za0004].MarshalMsg(o)
+		for za0006 := range z.Events {
+			o, err = z.Events[za0006].MarshalMsg(o)
 			if err != nil {
-				err = msgp.WrapError(err, "Events", za0004)
+				err = msgp.WrapError(err, "Events", za0006)
 				return
 			}
 		}
@@ -816,6 +971,38 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "NodeMaxAllocs")
 				return
 			}
+		case "HostNetworks":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "HostNetworks")
+				return
+			}
+			if zb0003 > z5f6819aalimitMaps {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if z.HostNetworks == nil {
+				z.HostNetworks = make(map[string]HostNetwork, zb0003)
+			} else if len(z.HostNetworks) > 0 {
+				clear(z.HostNetworks)
+			}
+			for zb0003 > 0 {
+				var za0004 HostNetwork
+				zb0003--
+				var za0003 string
+				za0003, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostNetworks")
+					return
+				}
+				bts, err = za0004.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostNetworks", za0003)
+					return
+				}
+				z.HostNetworks[za0003] = za0004
+			}
 		case "SecretHash":
 			bts, err = msgp.ReadExactBytes(bts, (z.SecretHash)[:])
 			if err != nil {
@@ -824,13 +1011,13 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Status":
 			{
-				var zb0003 string
-				zb0003, bts, err = msgp.ReadStringBytes(bts)
+				var zb0004 string
+				zb0004, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Status")
 					return
 				}
-				z.Status = NodeStatus(zb0003)
+				z.Status = NodeStatus(zb0004)
 			}
 		case "StatusDescription":
 			z.StatusDescription, bts, err = msgp.ReadStringBytes(bts)
@@ -846,13 +1033,13 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "SchedulingEligibility":
 			{
-				var zb0004 string
-				zb0004, bts, err = msgp.ReadStringBytes(bts)
+				var zb0005 string
+				zb0005, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "SchedulingEligibility")
 					return
 				}
-				z.SchedulingEligibility = Eligibility(zb0004)
+				z.SchedulingEligibility = Eligibility(zb0005)
 			}
 		case "DrainStrategy":
 			if msgp.IsNil(bts) {
@@ -889,25 +1076,25 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "Events":
-			var zb0005 uint32
-			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0006 uint32
+			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Events")
 				return
 			}
-			if zb0005 > z5f6819aalimitArrays {
+			if zb0006 > z5f6819aalimitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Events) >= int(zb0005) {
-				z.Events = (z.Events)[:zb0005]
+			if cap(z.Events) >= int(zb0006) {
+				z.Events = (z.Events)[:zb0006]
 			} else {
-				z.Events = make([]NodeEvent, zb0005)
+				z.Events = make([]NodeEvent, zb0006)
 			}
-			for za0004 := range z.Events {
-				bts, err = z.Events[za0004].UnmarshalMsg(bts)
+			for za0006 := range z.Events {
+				bts, err = z.Events[za0006].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Events", za0004)
+					err = msgp.WrapError(err, "Events", za0006)
 					return
 				}
 			}
@@ -938,7 +1125,14 @@ func (z *Node) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + za0002.Msgsize()
 		}
 	}
-	s += 14 + z.NodeResources.Msgsize() + 18 + z.ReservedResources.Msgsize() + 14 + msgp.IntSize + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 18 + msgp.StringPrefixSize + len(z.StatusDescription) + 16 + msgp.Int64Size + 22 + msgp.StringPrefixSize + len(string(z.SchedulingEligibility)) + 14
+	s += 14 + z.NodeResources.Msgsize() + 18 + z.ReservedResources.Msgsize() + 14 + msgp.IntSize + 13 + msgp.MapHeaderSize
+	if z.HostNetworks != nil {
+		for za0003, za0004 := range z.HostNetworks {
+			_ = za0004
+			s += msgp.StringPrefixSize + len(za0003) + za0004.Msgsize()
+		}
+	}
+	s += 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 18 + msgp.StringPrefixSize + len(z.StatusDescription) + 16 + msgp.Int64Size + 22 + msgp.StringPrefixSize + len(string(z.SchedulingEligibility)) + 14
 	if z.DrainStrategy == nil {
 		s += msgp.NilSize
 	} else {
@@ -951,8 +1145,8 @@ func (z *Node) Msgsize() (s int) {
 		s += z.LastDrain.Msgsize()
 	}
 	s += 7 + msgp.ArrayHeaderSize
-	for za0004 := range z.Events {
-		s += z.Events[za0004].Msgsize()
+	for za0006 := range z.Events {
+		s += z.Events[za0006].Msgsize()
 	}
 	s += 6 + z.Stamp.Msgsize()
 	return

@@ -12,6 +12,7 @@ type allocation struct {
 	*runner.Runner
 	stopped chan struct{} // Run has returned
 	// Under the node's lock.
+	endedAt model.Instant // set once its last report is queued
 	removed bool
 	again   *model.Alloc // assigned anew while it was being removed
 }
@@ -37,8 +38,16 @@ func (n *Node) restore(records []*state.Record) {
 func (n *Node) run(a *allocation) {
 	a.stopped = make(chan struct{})
 	n.wg.Go(func() {
-		defer close(a.stopped)
 		a.Run(n.ctx)
+		close(a.stopped)
+		_ = a.Stored() // if the disk fails, the servers are told all the same
+		n.mu.Lock()
+		a.endedAt = a.EndedAt()
+		n.mu.Unlock()
+		select {
+		case n.ended <- struct{}{}:
+		default:
+		}
 	})
 }
 
@@ -71,12 +80,19 @@ func (n *Node) Assign(allocs []*model.Alloc, removed []model.ID) {
 }
 
 func (n *Node) add(alloc *model.Alloc) {
+	if alloc.Status.Terminal() { // it was collected, or lost before it got here
+		return
+	}
 	if group := alloc.TaskGroup(); group == nil || len(group.Tasks) == 0 {
 		n.logger.Error("an allocation has no tasks", "alloc", alloc.ID, "group", alloc.Group)
 		n.link.Report(model.AllocReport{ID: alloc.ID, Status: model.AllocFailed})
 		return
 	}
-	a := &allocation{Runner: runner.New(&n.host, alloc)}
+	var previous *runner.Runner
+	if a := n.allocs[alloc.Previous]; a != nil {
+		previous = a.Runner
+	}
+	a := &allocation{Runner: runner.New(&n.host, alloc, previous)}
 	n.allocs[alloc.ID] = a
 	n.run(a)
 }

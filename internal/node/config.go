@@ -26,6 +26,9 @@ type Config struct {
 
 	// NetworkInterface gives tasks their address. Without it that of the default route does, or else loopback.
 	NetworkInterface string
+	HostNetworks     map[string]model.HostNetwork
+	// ReservableCores lists those that tasks may reserve, by default all, and ReservedCores those that they may not.
+	ReservableCores, ReservedCores string
 	// Overrides of what the machine has; 0 measures it.
 	CPUTotalCompute, MemoryTotalMB, DiskTotalMB, DiskFreeMB int
 
@@ -37,6 +40,8 @@ type Config struct {
 	// UserDenylist the users that they may not ask for. Nil gives Nomad's defaults,
 	// by which no user is denied to raw_exec.
 	EnvDenylist, UserDenylist []string
+
+	GC GC
 
 	RawExec bool // the driver is enabled
 	// Ephemeral ties the tasks to the agent: they end with it, however it ends.
@@ -67,6 +72,7 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 	machine, err := fingerprint.Measure(fingerprint.Options{
 		AllocDir: c.AllocDir, NetworkInterface: c.NetworkInterface, CPUTotalCompute: c.CPUTotalCompute,
 		MemoryTotalMB: c.MemoryTotalMB, DiskTotalMB: c.DiskTotalMB, DiskFreeMB: c.DiskFreeMB,
+		HostNetworks: c.HostNetworks, ReservableCores: c.ReservableCores, ReservedCores: c.ReservedCores,
 	})
 	if err != nil {
 		return model.Fingerprint{}, err
@@ -76,7 +82,13 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 		ID: id, Name: cmp.Or(c.Name, attributes["unique.hostname"]), Datacenter: c.Datacenter,
 		NodeClass: c.Class, NodePool: c.Pool, HTTPAddr: c.HTTPAddr, TLSEnabled: c.HTTPS,
 		Drivers:       map[string]model.Driver{},
-		NodeResources: machine.Resources, ReservedResources: c.Reserved, NodeMaxAllocs: c.MaxAllocs,
+		NodeResources: machine.Resources, ReservedResources: c.Reserved, NodeMaxAllocs: c.MaxAllocs, HostNetworks: c.HostNetworks,
+	}
+	f.ReservedResources.CPU.Shares += f.NodeResources.CPU.SharesOf(machine.ReservedCores)
+	for name := range c.HostNetworks {
+		if _, ok := f.Address(name); !ok {
+			c.Logger.Warn("no address of this machine is in a host network, so nothing that asks for it is placed here", "host_network", name)
+		}
 	}
 	f.NodeResources.MinDynamicPort, f.NodeResources.MaxDynamicPort = c.MinDynamicPort, c.MaxDynamicPort
 	for name, d := range drivers {

@@ -11,18 +11,13 @@ import (
 	"github.com/muster/muster/internal/node/logs"
 )
 
-// Files opens an allocation's folder for reading. It includes the tasks'
-// secrets and private folders, which the caller must not serve.
-func (n *Node) Files(alloc model.ID) (*os.Root, error) {
+// Browse opens a file or folder of an allocation, if users may read it.
+func (n *Node) Browse(alloc model.ID, name string) (*os.File, error) {
 	a, err := n.find(alloc)
 	if err != nil {
 		return nil, err
 	}
-	root, err := a.Dir.Open()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, model.NotFoundf("allocation %s has no folder, as none of its tasks has started", alloc.Short())
-	}
-	return root, err
+	return a.Dir.Browse(name)
 }
 
 // A LogQuery selects part of a task's log.
@@ -77,8 +72,10 @@ func (n *Node) Logs(ctx context.Context, q LogQuery, emit func(file string, offs
 		q.Offset, q.FromEnd = 0, false // the log was empty when it was asked for
 	}
 
-	root, err := n.Files(q.Alloc)
-	if err != nil {
+	root, err := a.Dir.Open()
+	if errors.Is(err, fs.ErrNotExist) {
+		return model.NotFoundf("allocation %s has no folder", q.Alloc.Short())
+	} else if err != nil {
 		return err
 	}
 	defer root.Close()

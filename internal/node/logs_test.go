@@ -51,7 +51,7 @@ func TestLogLimitsAndOffsets(t *testing.T) {
 	task.LogConfig.MaxFiles = 2
 	alloc := newAlloc(model.Batch, task)
 	r.run(alloc, model.AllocComplete)
-	root, err := r.node.Files(alloc.ID)
+	root, err := os.OpenRoot(filepath.Join(r.config.AllocDir, alloc.ID.String()))
 	require.NoError(t, err)
 	defer root.Close()
 	names, err := fs.Glob(root.FS(), "alloc/logs/*")

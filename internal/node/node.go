@@ -29,7 +29,8 @@ type Node struct {
 	link        *nodelink.Client
 	watcher     logs.Watcher
 	logger      *slog.Logger
-	diskFailing bool // the state's writer's own
+	ended       chan struct{} // an allocation has
+	diskFailing bool          // the state's writer's own
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -57,7 +58,7 @@ func Start(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{logger: config.Logger, allocs: map[model.ID]*allocation{}}
+	n := &Node{logger: config.Logger, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	config.Link.Region, config.Link.Secret = config.Region, db.Secret
@@ -72,7 +73,7 @@ func Start(config Config) (*Node, error) {
 		AllocDir: config.AllocDir, Boot: supervisor.BootID(),
 		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist,
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
-		State:   db, Logger: n.logger,
+		State:   db, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
 	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
 	if err != nil {
@@ -84,6 +85,9 @@ func Start(config Config) (*Node, error) {
 	n.host.Gate = runner.NewGate(fingerprint.Capacity())
 	n.restore(records)
 	n.wg.Go(func() { n.link.Run(n.ctx) })
+	if config.GC.Interval > 0 {
+		n.wg.Go(func() { n.collectGarbage(config.GC) })
+	}
 	return n, nil
 }
 

@@ -1,6 +1,7 @@
 package nodelink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,10 +46,12 @@ type Client struct {
 	config Config
 	host   Host
 	wake   chan struct{}
+	made   time.Time
 
 	mu        sync.Mutex
 	servers   []string
 	lastHeard time.Time
+	heartbeat time.Duration
 	changed   bool // the fingerprint
 	outbox    outbox
 }
@@ -58,13 +61,20 @@ var ErrRefused = errors.New("refused by the server")
 
 // NewClient returns a client that does nothing until Run or Register.
 func NewClient(config Config, host Host) *Client {
-	return &Client{config: config, host: host, servers: config.Servers, wake: make(chan struct{}, 1)}
+	return &Client{config: config, host: host, servers: config.Servers, wake: make(chan struct{}, 1), made: time.Now()}
 }
 
 // Report queues the state of an allocation in place of any that is still queued.
 // It is sent again, across streams, until a server has stored it.
 func (c *Client) Report(report model.AllocReport) {
 	c.update(func() { c.outbox.add(report) })
+}
+
+// Pending reports whether a report of the allocation has yet to be stored.
+func (c *Client) Pending(alloc model.ID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.outbox.holds(alloc)
 }
 
 // Refresh has the host's fingerprint sent again.
@@ -92,6 +102,14 @@ func (c *Client) LastHeard() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.lastHeard
+}
+
+// InTouchUntil is when the node misses its heartbeat, unless a server answers before. That is
+// no later than the servers give it up. A client that none has answered counts from its making.
+func (c *Client) InTouchUntil() model.Instant {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return model.At(cmp.Or(c.lastHeard, c.made)).Add(2 * c.heartbeat)
 }
 
 // Register registers the node with the first server that answers, and hangs up.
@@ -177,6 +195,7 @@ func (c *Client) heard(message *Down) {
 	c.update(func() {
 		c.lastHeard = time.Now()
 		if message.Welcome != nil {
+			c.heartbeat = message.Welcome.Heartbeat
 			c.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.config.Servers, message.Welcome.Servers))))
 		}
 		if message.Stored {

@@ -1,6 +1,10 @@
 package nodelink
 
-import "github.com/muster/muster/internal/model"
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/model"
+)
 
 // maxReports keeps a message, and the log entry made of it, small.
 const maxReports = 128
@@ -31,6 +35,11 @@ func (o *outbox) take() []model.AllocReport {
 		}
 	}
 	return o.inFlight
+}
+
+func (o *outbox) holds(id model.ID) bool {
+	_, queued := o.queued[id]
+	return queued || slices.ContainsFunc(o.inFlight, func(report model.AllocReport) bool { return report.ID == id })
 }
 
 func (o *outbox) stored() { o.inFlight = nil }

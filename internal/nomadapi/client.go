@@ -12,6 +12,13 @@ func (a *API) clientRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/client/metadata", At: route.NamedNode, Do: route.Do(a.readMeta)},
 		{Put: "/v1/client/metadata", At: route.NamedNode, Do: route.With(a.applyMeta)},
+		{Get: "/v1/client/stats", At: route.NamedNode, Do: route.Do(a.hostStats)},
+		{Get: "/v1/client/gc", At: route.NamedNode, Do: route.Do(a.collectAllocs)},
+		{Put: "/v1/client/gc", At: route.NamedNode, Do: route.Do(a.collectAllocs)},
+		{Get: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Do: route.Do(a.collectAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Do: route.Do(a.collectAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/restart", At: route.AllocNode, Do: route.With(a.restartAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/signal", At: route.AllocNode, Do: route.With(a.signalAlloc)},
 	}
 }
 
@@ -19,4 +26,34 @@ func (a *API) readMeta(*route.Request) (node.Meta, error) { return a.Node.Meta()
 
 func (a *API) applyMeta(_ *route.Request, body *api.NodeMetaApplyRequest) (node.Meta, error) {
 	return a.Node.ApplyMeta(body.Meta)
+}
+
+func (a *API) hostStats(r *route.Request) (*api.HostStats, error) { return a.Node.Stats(r.Context()) }
+
+func (a *API) collectAllocs(r *route.Request) (route.Empty, error) {
+	return route.Empty{}, a.Node.CollectAll(r.Context())
+}
+
+func (a *API) collectAlloc(r *route.Request) (route.Empty, error) {
+	alloc, err := r.ID("alloc")
+	if err == nil {
+		err = a.Node.Collect(alloc)
+	}
+	return route.Empty{}, err
+}
+
+func (a *API) restartAlloc(r *route.Request, body *api.AllocationRestartRequest) (struct{}, error) {
+	alloc, err := r.ID("alloc")
+	if err == nil {
+		err = a.Node.Restart(r.Context(), alloc, body.TaskName, body.AllTasks)
+	}
+	return struct{}{}, err
+}
+
+func (a *API) signalAlloc(r *route.Request, body *api.AllocSignalRequest) (struct{}, error) {
+	alloc, err := r.ID("alloc")
+	if err == nil {
+		err = a.Node.Signal(r.Context(), alloc, body.Task, body.Signal)
+	}
+	return struct{}{}, err
 }

@@ -30,6 +30,11 @@ func newChildren() *children {
 func (c *children) spawn(spec *Spec, tag uint64, files []uintptr) (process, <-chan Exit, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	unpin, err := pin(spec.Cores)
+	if err != nil {
+		return process{}, nil, err
+	}
+	defer unpin()
 	restore, err := bequeath(tag, spec.OOMScoreAdj)
 	if err != nil {
 		return process{}, nil, err

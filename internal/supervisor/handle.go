@@ -43,6 +43,11 @@ func (r *Run) Stop(signal syscall.Signal, deadline time.Time) {
 	r.change(func() { r.wish.Stop = &stop{signal, deadline} })
 }
 
+// Signal sends a signal to the first process, at most once.
+func (r *Run) Signal(signal syscall.Signal) {
+	r.change(func() { r.wish.Signals = append(r.wish.Signals, signal) })
+}
+
 // LimitLogs changes the limits on the run's log files.
 func (r *Run) LimitLogs(limits logfile.Limits) { r.change(func() { r.wish.Limits = &limits }) }
 
@@ -63,8 +68,10 @@ func (r *Run) change(wish func()) {
 }
 
 func (r *Run) send() {
-	r.sent = r.sent || r.client.outbox != nil
-	r.client.outbox.put(r.wish)
+	if r.client.outbox != nil {
+		r.client.outbox.put(r.wish)
+		r.sent, r.wish.Signals = true, nil
+	}
 }
 
 func (r *Run) awaitStart(ctx context.Context) error {

@@ -29,6 +29,7 @@ type Spec struct {
 	Dir         string
 	User        *syscall.Credential // nil for the agent's own
 	OOMScoreAdj int
+	Cores       []uint16       // to pin it to, if any
 	StopSignal  syscall.Signal // for when an ephemeral agent is gone
 	Logs        Logs
 }
@@ -59,7 +60,7 @@ type StartError struct {
 
 func (e *StartError) Error() string { return e.Message }
 
-// A request is the agent's wish for one run. Repeating it changes nothing.
+// A request is the agent's wish for one run. Repeating it changes nothing, unless it has Signals.
 type request struct {
 	Ephemeral bool // only in the greeting, which has no ID
 
@@ -67,7 +68,8 @@ type request struct {
 	Start   *Spec
 	Stop    *stop
 	Limits  *logfile.Limits
-	Release bool // kill it if need be, and forget it
+	Signals []syscall.Signal // for the first process
+	Release bool             // kill it if need be, and forget it
 }
 
 type stop struct {

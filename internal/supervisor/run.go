@@ -29,6 +29,7 @@ type run struct {
 type wishes struct {
 	stop        *stop
 	limits      logfile.Limits
+	signals     []syscall.Signal
 	interrupted bool
 	released    bool
 }
@@ -152,6 +153,7 @@ func (r *run) watch(exited <-chan Exit) {
 		case <-deadline:
 			r.tree.signal(syscall.SIGKILL)
 		case <-r.wake:
+			r.passSignals()
 			signalled := r.stop != nil
 			if r.stop = r.wishedStop(); r.stop != nil {
 				if !signalled {
@@ -159,6 +161,18 @@ func (r *run) watch(exited <-chan Exit) {
 				}
 				deadline = time.After(time.Until(r.stop.Deadline))
 			}
+		}
+	}
+}
+
+func (r *run) passSignals() {
+	r.server.mu.Lock()
+	signals := r.wishes.signals
+	r.wishes.signals = nil
+	r.server.mu.Unlock()
+	for _, signal := range signals {
+		if r.entry.Leader.alive() {
+			_ = syscall.Kill(r.entry.Leader.PID, signal) // fails only if it has just ended
 		}
 	}
 }

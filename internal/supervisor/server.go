@@ -141,6 +141,7 @@ func (s *server) handle(wish request) {
 	if wish.Limits != nil {
 		r.wishes.limits = *wish.Limits
 	}
+	r.wishes.signals = append(r.wishes.signals, wish.Signals...)
 	if wish.Stop != nil {
 		r.wishes.stopBy(*wish.Stop)
 	}

@@ -28,6 +28,13 @@ func bequeath(_ uint64, oomScoreAdj int) (restore func(), err error) {
 	return func() {}, nil
 }
 
+func pin(cores []uint16) (unpin func(), err error) {
+	if len(cores) > 0 {
+		return nil, errors.New("reserved cores need Linux")
+	}
+	return func() {}, nil
+}
+
 func scanTags() map[uint64][]int { return nil }
 
 func childrenOf(int) []int { return nil }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -57,6 +58,29 @@ func bequeath(tag uint64, oomScoreAdj int) (restore func(), err error) {
 		if score != nil {
 			_ = os.WriteFile(scoreFile, score, 0)
 		}
+	}, nil
+}
+
+// pin confines this goroutine's thread to some cores, if any are given, so that its next child is born there.
+func pin(cores []uint16) (unpin func(), err error) {
+	if len(cores) == 0 {
+		return func() {}, nil
+	}
+	var own, wanted unix.CPUSet
+	for _, core := range cores {
+		wanted.Set(int(core))
+	}
+	runtime.LockOSThread()
+	if err = unix.SchedGetaffinity(0, &own); err == nil {
+		err = unix.SchedSetaffinity(0, &wanted)
+	}
+	if err != nil {
+		runtime.UnlockOSThread()
+		return nil, fmt.Errorf("cannot pin it to the cores %v: %w", cores, err)
+	}
+	return func() {
+		_ = unix.SchedSetaffinity(0, &own) // which the thread had a moment ago
+		runtime.UnlockOSThread()
 	}, nil
 }
 

@@ -19,20 +19,25 @@ import (
 type Options struct {
 	AllocDir         string
 	NetworkInterface string
+	HostNetworks     map[string]model.HostNetwork
+
+	ReservableCores, ReservedCores string
 
 	CPUTotalCompute, MemoryTotalMB, DiskTotalMB, DiskFreeMB int
 }
 
 // A Machine is what Measure found.
 type Machine struct {
-	Attributes map[string]string
-	Resources  model.NodeResources
+	Attributes    map[string]string
+	Resources     model.NodeResources
+	ReservedCores int // how many of its cores are kept from tasks
 }
 
 // A platform holds the facts that each system has its own way to tell.
 type platform struct {
 	cpuModel          string
 	cpuMHz            int64
+	cores             model.CoreSet // that the agent can pin tasks to
 	memoryBytes       int64
 	osName, osVersion string
 	defaultInterface  string
@@ -60,6 +65,14 @@ func Measure(o Options) (Machine, error) {
 	if err != nil {
 		return Machine{}, err
 	}
+	networks, err := withHostNetworks(network, o.HostNetworks)
+	if err != nil {
+		return Machine{}, err
+	}
+	reservable, reserved, err := reservableCores(p.cores, o.ReservableCores, o.ReservedCores)
+	if err != nil {
+		return Machine{}, err
+	}
 
 	cores, mhz := runtime.NumCPU(), cmp.Or(p.cpuMHz, assumedMHz)
 	compute := cmp.Or(int64(o.CPUTotalCompute), int64(cores)*mhz)
@@ -72,6 +85,7 @@ func Measure(o Options) (Machine, error) {
 			"cpu.frequency":             number(mhz),
 			"cpu.modelname":             p.cpuModel,
 			"cpu.numcores":              strconv.Itoa(cores),
+			"cpu.reservablecores":       strconv.Itoa(len(reservable)),
 			"cpu.totalcompute":          number(compute),
 			"kernel.arch":               unix.ByteSliceToString(kernel.Machine[:]),
 			"kernel.name":               runtime.GOOS,
@@ -86,11 +100,12 @@ func Measure(o Options) (Machine, error) {
 			"unique.storage.bytestotal": number(disk),
 		},
 		Resources: model.NodeResources{
-			CPU:          model.NodeCPU{Shares: compute, TotalCores: uint16(cores)},
+			CPU:          model.NodeCPU{Shares: compute, TotalCores: uint16(cores), Cores: reservable},
 			Memory:       model.Memory{MemoryMB: memory >> 20},
 			Disk:         model.Disk{DiskMB: cmp.Or(int64(o.DiskFreeMB), disk>>20)},
-			NodeNetworks: []model.NodeNetwork{network},
+			NodeNetworks: networks,
 		},
+		ReservedCores: reserved,
 	}
 	if o.DiskFreeMB != 0 {
 		m.Attributes["unique.storage.bytesfree"] = number(int64(o.DiskFreeMB) << 20)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/model"
 )
 
 const loopback = "lo"
@@ -27,6 +29,13 @@ func readPlatform() platform {
 	var memory unix.Sysinfo_t
 	if unix.Sysinfo(&memory) == nil {
 		p.memoryBytes = int64(memory.Totalram) * int64(memory.Unit)
+	}
+	var usable unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &usable) // without it no core can be reserved
+	for core := range model.MaxCores {
+		if usable.IsSet(core) {
+			p.cores = append(p.cores, uint16(core))
+		}
 	}
 	p.defaultInterface = defaultInterface()
 	return p

@@ -34,6 +34,7 @@ func shorten(text string) string {
 }
 
 func (c *cause) note(t *state.Task) {
+	t.State.Failed = t.State.Failed || c.fails
 	if c.event != "" {
 		note(t, c.event, c.message, c.details...)
 	}
@@ -59,8 +60,11 @@ func noteExit(t *state.Task, exit driver.Exit) {
 		message, details = message+fmt.Sprintf(", Exit Message: %q", why), append(details, "exit_message", why)
 	}
 	note(t, "Terminated", message, details...)
-	t.State.Events[len(t.State.Events)-1].Time = model.At(exit.Time) // the agent may have been away
+	backdate(t, exit.Time)
 }
+
+// backdate gives the last event the time at which it happened, which the agent hears of later.
+func backdate(t *state.Task, to time.Time) { t.State.Events[len(t.State.Events)-1].Time = model.At(to) }
 
 func noteShutdownDelay(t *state.Task, delay time.Duration) {
 	note(t, "Waiting for shutdown delay", fmt.Sprintf("Waiting for shutdown_delay of %v before killing the task.", delay))

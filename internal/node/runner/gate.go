@@ -15,17 +15,19 @@ type Gate struct {
 	free    model.Capacity
 	inside  map[model.ID]*model.Alloc
 	ports   map[model.Address]int
+	cores   map[uint16]int
 	waiting []waiter
 }
 
 type waiter struct {
 	alloc *model.Alloc
+	after []model.ID
 	admit func()
 }
 
 // NewGate guards a node's capacity.
 func NewGate(capacity model.Capacity) *Gate {
-	return &Gate{free: capacity, inside: map[model.ID]*model.Alloc{}, ports: map[model.Address]int{}}
+	return &Gate{free: capacity, inside: map[model.ID]*model.Alloc{}, ports: map[model.Address]int{}, cores: map[uint16]int{}}
 }
 
 // Hold counts an allocation that is here already.
@@ -35,12 +37,13 @@ func (g *Gate) Hold(alloc *model.Alloc) {
 	g.enter(alloc)
 }
 
-// Ask calls admit once the allocation fits. If that is not at once, it returns what is in the way.
-func (g *Gate) Ask(alloc *model.Alloc, admit func()) (obstacle string) {
+// Ask calls admit once the allocation fits, and those that it comes after have left.
+// If that is not at once, it returns what is in the way.
+func (g *Gate) Ask(alloc *model.Alloc, after []model.ID, admit func()) (obstacle string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if obstacle = g.obstacle(alloc); obstacle != "" {
-		g.waiting = append(g.waiting, waiter{alloc, admit})
+	if obstacle = g.obstacle(alloc, after); obstacle != "" {
+		g.waiting = append(g.waiting, waiter{alloc, after, admit})
 		return obstacle
 	}
 	g.enter(alloc)
@@ -55,10 +58,10 @@ func (g *Gate) Leave(id model.ID) {
 	if alloc, ok := g.inside[id]; ok {
 		delete(g.inside, id)
 		g.free = g.free.Plus(alloc.TaskGroup().Demand())
-		g.countPorts(alloc, -1)
+		g.count(alloc, -1)
 	}
 	g.waiting = slices.DeleteFunc(g.waiting, func(w waiter) bool {
-		if w.alloc.ID == id || g.obstacle(w.alloc) != "" {
+		if w.alloc.ID == id || g.obstacle(w.alloc, w.after) != "" {
 			return w.alloc.ID == id
 		}
 		g.enter(w.alloc)
@@ -70,10 +73,13 @@ func (g *Gate) Leave(id model.ID) {
 func (g *Gate) enter(alloc *model.Alloc) {
 	g.inside[alloc.ID] = alloc
 	g.free = g.free.Minus(alloc.TaskGroup().Demand())
-	g.countPorts(alloc, 1)
+	g.count(alloc, 1)
 }
 
-func (g *Gate) countPorts(alloc *model.Alloc, change int) {
+func (g *Gate) count(alloc *model.Alloc, change int) {
+	for _, core := range alloc.Cores {
+		g.cores[core] += change
+	}
 	for _, address := range alloc.Ports {
 		if g.ports[address] += change; g.ports[address] == 0 {
 			delete(g.ports, address)
@@ -81,9 +87,16 @@ func (g *Gate) countPorts(alloc *model.Alloc, change int) {
 	}
 }
 
-func (g *Gate) obstacle(alloc *model.Alloc) string {
-	if g.inside[alloc.Previous] != nil {
-		return fmt.Sprintf("Waiting for the previous allocation, %s, to stop", alloc.Previous.Short())
+func (g *Gate) obstacle(alloc *model.Alloc, after []model.ID) string {
+	for _, previous := range after {
+		if g.inside[previous] != nil {
+			return fmt.Sprintf("Waiting for the previous allocation, %s, to stop", previous.Short())
+		}
+	}
+	for _, core := range alloc.Cores {
+		if g.cores[core] > 0 {
+			return fmt.Sprintf("Waiting for the allocation that has core %d to stop", core)
+		}
 	}
 	for port := range alloc.BoundPorts() {
 		if g.ports[port.Address] > 0 && !port.Request.IgnoreCollision {

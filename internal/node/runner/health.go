@@ -8,11 +8,12 @@ import (
 
 // healthRule returns the rule to judge by, if a verdict is wanted and can be given.
 func (s *situation) healthRule() (model.HealthRule, bool) {
-	if s.Health != model.HealthUnset || !s.Alloc.Live() || s.discarded || s.unconfirmed ||
+	if s.Health != model.HealthUnset || s.Halt != 0 || !s.Alloc.Live() || s.discarded || s.unconfirmed ||
 		!s.none(func(i int) bool { return s.Tasks[i].Unseen }) {
 		return model.HealthRule{}, false
 	}
-	return s.Alloc.HealthRule()
+	rule, ok := s.Alloc.HealthRule()
+	return model.HealthRule{MinTime: min(rule.MinTime, longest), Deadline: min(rule.Deadline, longest)}, ok
 }
 
 // wellAt is when a task will have run for long enough, or else false if it is not on its way there.
@@ -51,9 +52,6 @@ func (s *situation) prospect() (model.Health, model.Instant) {
 
 // judge settles the allocation's health, if it is time to.
 func (s *situation) judge(now model.Instant) {
-	if s.JudgedFrom == 0 && s.admitted { // waiting for room is no fault of its own
-		s.JudgedFrom = now
-	}
 	verdict, at := s.prospect()
 	if at == 0 || at > now {
 		return

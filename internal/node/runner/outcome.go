@@ -18,8 +18,16 @@ func (s *situation) end(i int, exit driver.Exit) {
 	t.Run++
 	t.State.State, t.Unseen = model.TaskPending, false
 	noteExit(t, exit)
+	restart, why := t.Restart, s.stopCause(i)
+	t.Restart = 0
 	switch {
+	case restart != 0 && why == nil:
+		if t.SignalAt = 0; restart == state.RestartWithGroup {
+			t.State.StartedAt = 0
+		}
+		noteRestart(t, "", 0)
 	case t.SignalAt != 0:
+		t.State.Failed = t.State.Failed || why.fails
 		note(t, "Killed", "Task successfully killed")
 		die(t)
 	case exit.Interrupted: // no fault of the task's, so it costs no attempt
@@ -27,7 +35,10 @@ func (s *situation) end(i int, exit driver.Exit) {
 		noteRestart(t, "The node restarted", 0)
 	case exit.Unknown && s.finite(i):
 		giveUp(t, "The task may have finished its work, so it is not run again")
-	case exit.Code == 0 && s.finite(i), s.stopCause(i) != nil:
+	case exit.Code == 0 && s.finite(i):
+		die(t)
+	case why != nil:
+		t.State.Failed = why.fails
 		die(t)
 	default:
 		s.retry(i)

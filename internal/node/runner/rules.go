@@ -3,7 +3,6 @@ package runner
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -34,6 +33,7 @@ func (s *situation) hook(i int) string {
 func (s *situation) main(i int) bool     { return s.hook(i) == "" }
 func (s *situation) poststop(i int) bool { return s.hook(i) == api.TaskLifecycleHookPoststop }
 func (s *situation) dead(i int) bool     { return s.Tasks[i].State.State == model.TaskDead }
+func (s *situation) running(i int) bool  { return s.Tasks[i].State.State == model.TaskRunning }
 func (s *situation) started(i int) bool  { return s.Tasks[i].State.StartedAt != 0 }
 
 func (s *situation) sidecar(i int) bool {
@@ -80,7 +80,7 @@ func (s *situation) specsIn(alloc *model.Alloc) (specs []*model.Task) {
 
 // mayStart reports whether nothing but its restart delay keeps a task from starting.
 func (s *situation) mayStart(i int) bool {
-	if !s.admitted || s.unconfirmed {
+	if !s.admitted || s.unconfirmed || !s.none(func(j int) bool { return s.Tasks[j].Restart == state.RestartWithGroup }) {
 		return false
 	}
 	if s.poststop(i) {
@@ -101,12 +101,16 @@ func (s *situation) mayStart(i int) bool {
 type cause struct {
 	event, message string
 	details        []string
+	fails          bool
 }
 
 // stopCause returns why a task has to stop, or nil.
 func (s *situation) stopCause(i int) *cause {
-	if s.discarded || s.Tasks[i].SignalAt != 0 {
+	if s.discarded || s.Tasks[i].SignalAt != 0 && s.Tasks[i].Restart == 0 {
 		return &cause{}
+	}
+	if why := s.haltCause(i); why != nil {
+		return why
 	}
 	if s.poststop(i) { // it cleans up after the others, unless there is nothing of theirs to clean
 		othersDead := s.none(func(j int) bool { return !s.poststop(j) && !s.dead(j) })
@@ -117,7 +121,7 @@ func (s *situation) stopCause(i int) *cause {
 	}
 	if j := s.find(func(j int) bool { return s.Tasks[j].State.Failed }); j >= 0 {
 		name := s.Tasks[j].State.Name
-		return &cause{"Sibling Task Failed", fmt.Sprintf("Task's sibling %q failed", name), []string{"failed_sibling", name}}
+		return &cause{event: "Sibling Task Failed", message: fmt.Sprintf("Task's sibling %q failed", name), details: []string{"failed_sibling", name}}
 	}
 	switch {
 	case !s.Alloc.Live():
@@ -142,15 +146,37 @@ func (s *situation) hasTurn(i int) bool {
 		return 1
 	}
 	own := rank(i)
-	return s.none(func(j int) bool { return s.Tasks[j].State.State == model.TaskRunning && rank(j) < own })
+	return s.none(func(j int) bool { return s.running(j) && rank(j) < own })
 }
 
-// delayShutdown begins the group's shutdown_delay.
-func (s *situation) delayShutdown(delay time.Duration) {
-	s.StopAt = model.Now().Add(delay)
-	for i := range s.Tasks {
-		if s.Tasks[i].State.State == model.TaskRunning {
-			noteShutdownDelay(&s.Tasks[i], delay)
+// hurried reports whether the allocation is to stop without its shutdown delays.
+func (s *situation) hurried() bool {
+	return !s.Alloc.Live() && s.Alloc.Transition.Has(model.NoShutdownDelay)
+}
+
+// delayShutdown begins the group's shutdown_delay if it is time to, or cuts short the delays that have begun.
+func (s *situation) delayShutdown() {
+	switch delay, now := s.Alloc.TaskGroup().ShutdownDelay, model.Now(); {
+	case s.hurried():
+		s.StopAt = now
+		for i := range s.Tasks {
+			s.Tasks[i].SignalAt = min(s.Tasks[i].SignalAt, now)
 		}
+	case !s.Alloc.Live() && s.StopAt == 0 && delay != nil && *delay > 0:
+		s.StopAt = now.Add(*delay)
+		for i := range s.Tasks {
+			if s.running(i) {
+				noteShutdownDelay(&s.Tasks[i], *delay)
+			}
+		}
+	}
+}
+
+// scheduleSignal sets the time of a task's kill signal, after its own shutdown_delay.
+func (s *situation) scheduleSignal(i int) {
+	t, delay := &s.Tasks[i], s.spec(i).ShutdownDelay
+	if t.SignalAt = model.Now(); delay > 0 && !s.hurried() {
+		t.SignalAt = t.SignalAt.Add(delay)
+		noteShutdownDelay(t, delay)
 	}
 }

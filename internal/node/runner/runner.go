@@ -30,7 +30,16 @@ type Host struct {
 	Drivers        map[string]driver.Driver
 	State          *state.DB
 	Gate           *Gate
-	Logger         *slog.Logger
+	// InTouchUntil is when the node misses its heartbeat, unless a server answers before.
+	InTouchUntil func() model.Instant
+	Logger       *slog.Logger
+}
+
+// maxPredecessors bounds a record when one allocation after another fails to start.
+const maxPredecessors = 32
+
+func (h *Host) dirOf(alloc model.ID) allocdir.Dir {
+	return allocdir.Dir(filepath.Join(h.AllocDir, alloc.String()))
 }
 
 // A Runner looks after one allocation.
@@ -45,11 +54,19 @@ type Runner struct {
 	now      situation
 	changed  chan struct{}
 	recorded *state.Commit // of a new allocation's first record
+	latest   *state.Commit
+	removed  bool // so nothing more is stored
 }
 
-// New takes on an allocation that the node did not have.
-func New(host *Host, alloc *model.Alloc) *Runner {
+// New takes on an allocation that the node did not have. Previous is the one that it replaces, if that is here.
+func New(host *Host, alloc *model.Alloc, previous *Runner) *Runner {
 	record := state.Record{Alloc: withoutTasks(alloc), Boot: host.Boot}
+	if previous != nil {
+		record.Predecessors = []model.ID{previous.ID}
+		if before, _ := previous.look(); !before.begun() { // it may never take over from its own
+			record.Predecessors = append(record.Predecessors, before.Predecessors[:min(len(before.Predecessors), maxPredecessors)]...)
+		}
+	}
 	for _, spec := range alloc.TaskGroup().Tasks {
 		t := state.Task{State: model.TaskState{Name: spec.Name, State: model.TaskPending}}
 		// If this node once had it and lost the record, what ended then must not run again.
@@ -85,7 +102,7 @@ func Restore(host *Host, record *state.Record) *Runner {
 func newRunner(host *Host, record state.Record) *Runner {
 	rebooted := record.Boot != host.Boot
 	r := &Runner{
-		ID: record.Alloc.ID, Dir: allocdir.Dir(filepath.Join(host.AllocDir, record.Alloc.ID.String())),
+		ID: record.Alloc.ID, Dir: host.dirOf(record.Alloc.ID),
 		host: host, now: situation{Record: record, rebooted: rebooted, unconfirmed: rebooted},
 	}
 	r.now.specs = r.now.specsIn(record.Alloc)
@@ -108,8 +125,8 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 	defer r.host.Gate.Leave(r.ID)
 	if !now.admitted {
-		admit := func() { r.change(func(s *situation) { s.admitted = true }) }
-		if obstacle := r.host.Gate.Ask(now.Alloc, admit); obstacle != "" {
+		admit := func() { r.change(func(s *situation) { s.admitted = true; s.startClocks() }) }
+		if obstacle := r.host.Gate.Ask(now.Alloc, now.Predecessors, admit); obstacle != "" {
 			r.update(func(s *situation) {
 				for i := range s.Tasks {
 					note(&s.Tasks[i], "Task Setup", obstacle, "message", obstacle)
@@ -125,26 +142,10 @@ func (r *Runner) Run(ctx context.Context) {
 	wg.Wait()
 }
 
-// keepTime makes the changes that come of time passing, until every task is dead.
-func (r *Runner) keepTime(ctx context.Context) {
-	for now, changed := r.look(); !now.finished(); now, changed = r.look() {
-		var due <-chan time.Time
-		if _, at := now.prospect(); at != 0 {
-			due = time.After(at.Sub(model.Now()))
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-		case <-due:
-			r.update(func(*situation) {})
-		}
-	}
-}
-
-// Update takes the server's latest word on the allocation.
+// Update takes the server's latest word on the allocation, and answers with a report, in case they have it wrong.
 func (r *Runner) Update(alloc *model.Alloc) {
-	if now, _ := r.look(); !now.unconfirmed && alloc.AllocModifyIndex == now.Alloc.AllocModifyIndex && alloc.Live() == now.Alloc.Live() {
+	if now, _ := r.look(); !now.unconfirmed && alloc.AllocModifyIndex == now.Alloc.AllocModifyIndex &&
+		alloc.Desired == now.Alloc.Desired && alloc.Status == now.Alloc.Status {
 		return
 	}
 	r.update(func(s *situation) {
@@ -159,10 +160,13 @@ func (r *Runner) Update(alloc *model.Alloc) {
 		} else if s.unconfirmed { // its tasks start over, and so does their time
 			s.JudgedFrom = 0
 		}
-		s.Alloc, s.Boot, s.unconfirmed = next, r.host.Boot, false
-		if delay := next.TaskGroup().ShutdownDelay; !next.Live() && s.StopAt == 0 && delay != nil && *delay > 0 {
-			s.delayShutdown(*delay)
+		if next.UnknownSince != 0 && next.UnknownSince != s.Alloc.UnknownSince {
+			for i := range s.Tasks {
+				note(&s.Tasks[i], "Reconnected", "Client reconnected")
+			}
 		}
+		s.Alloc, s.Boot, s.unconfirmed = next, r.host.Boot, false
+		s.delayShutdown()
 	})
 }
 
@@ -174,7 +178,40 @@ func (r *Runner) Remove() {
 	if err := r.Dir.Remove(); err != nil {
 		r.host.Logger.Warn("cannot remove an allocation's folder", "alloc", r.ID, "error", err)
 	}
-	r.host.State.Delete(r.ID)
+	r.change(func(*situation) {
+		r.removed = true
+		r.host.State.Delete(r.ID)
+	})
+}
+
+// Stored returns once every change so far has been written and its report queued.
+func (r *Runner) Stored() error {
+	r.mu.Lock()
+	latest := r.latest
+	r.mu.Unlock()
+	if latest == nil {
+		return nil
+	}
+	return latest.Wait()
+}
+
+// EndedAt is when the last task died, or 0 if one has not.
+func (r *Runner) EndedAt() (at model.Instant) {
+	if now, _ := r.look(); now.finished() {
+		for _, t := range now.Tasks {
+			at = max(at, t.State.FinishedAt, 1)
+		}
+	}
+	return at
+}
+
+// Inherits lists the allocations whose data this one has yet to take.
+func (r *Runner) Inherits() []model.ID {
+	now, _ := r.look()
+	if disk := now.Alloc.TaskGroup().EphemeralDisk; (disk.Sticky || disk.Migrate) && !now.begun() {
+		return now.Predecessors
+	}
+	return nil
 }
 
 // Index is the AllocModifyIndex that the node has. After a reboot it is 0, so that a server says its word again.
@@ -229,8 +266,11 @@ func (r *Runner) change(edit func(*situation)) {
 func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 	r.change(func(s *situation) {
 		edit(s)
-		s.judge(model.Now())
-		commit = r.host.State.Save(new(s.Record))
+		s.startClocks()
+		if s.judge(model.Now()); !r.removed {
+			r.latest = r.host.State.Save(new(s.Record))
+		}
+		commit = r.latest
 	})
 	return commit
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
@@ -26,7 +25,7 @@ func (t task) start(ctx context.Context, id string) driver.Run {
 	})
 	now, _ := t.look()
 	spec := now.spec(t.i)
-	prepared, err := t.prepare(now.Alloc, spec, id)
+	prepared, err := t.prepare(now, id)
 	if err != nil && !errors.As(err, new(driver.ConfigError)) {
 		t.edit(func(_ *situation, own *state.Task) { failSetup(own, err) })
 		return nil
@@ -41,7 +40,8 @@ func (t task) start(ctx context.Context, id string) driver.Run {
 	return run
 }
 
-func (t task) prepare(alloc *model.Alloc, spec *model.Task, id string) (prepared driver.Task, err error) {
+func (t task) prepare(now situation, id string) (prepared driver.Task, err error) {
+	alloc, spec := now.Alloc, now.spec(t.i)
 	if err := t.host.unsupported(alloc.TaskGroup(), spec); err != nil {
 		return prepared, err
 	}
@@ -56,11 +56,17 @@ func (t task) prepare(alloc *model.Alloc, spec *model.Task, id string) (prepared
 		return prepared, err
 	}
 	account := accounts[spec.Name]
+	if to := spec.DispatchPayload; to != nil && to.File != "" && len(alloc.Job.Payload) > 0 && now.Tasks[t.i].Run == 0 {
+		if err := t.Dir.WriteLocal(spec.Name, to.File, alloc.Job.Payload, account.credential); err != nil {
+			return prepared, fmt.Errorf("cannot write the dispatch payload: %w", err)
+		}
+	}
 	env, err := t.host.Env.New(alloc, spec, t.Dir, account.env)
 	if err != nil {
 		return prepared, err
 	}
 	prepared = driver.Task{RunID: id, Env: env.Vars, Dir: t.Dir.Path(spec.Name), User: account.credential, Resources: spec.Resources}
+	prepared.Cores = alloc.CoresOf(spec.Name)
 	prepared.StopSignal, _ = killSignal(spec)
 	if !spec.LogConfig.Disabled {
 		prepared.Logs = driver.Logs{
@@ -88,6 +94,11 @@ func (r *Runner) buildFolder() (map[string]account, error) {
 	if err := r.Dir.Build(owners); err != nil {
 		return nil, fmt.Errorf("cannot make the allocation's folder: %w", err)
 	}
+	for _, id := range r.Inherits() {
+		if err := r.Dir.Inherit(r.host.dirOf(id), slices.Collect(maps.Keys(owners))); err != nil {
+			return nil, fmt.Errorf("cannot take over the data of allocation %s: %w", id.Short(), err)
+		}
+	}
 	return accounts, nil
 }
 
@@ -106,11 +117,9 @@ func (h *Host) unsupported(group *model.TaskGroup, spec *model.Task) error {
 		{"a vault block", spec.Vault != nil},
 		{"a secret block", len(spec.Secrets) > 0},
 		{"a volume_mount", len(spec.VolumeMounts) > 0},
-		{"a dispatch_payload", spec.DispatchPayload != nil},
 		{"a csi_plugin", spec.CSIPluginConfig != nil},
 		{"an identity in its environment or a file", identity},
 		{"a device", len(spec.Resources.Devices) > 0},
-		{"reserved cores", spec.Resources.Cores > 0},
 		{"a schedule", spec.Schedule != nil},
 	} {
 		if feature.used {
@@ -134,7 +143,7 @@ func killSignal(spec *model.Task) (syscall.Signal, error) {
 	if spec.KillSignal == "" {
 		return syscall.SIGINT, nil
 	}
-	if signal := unix.SignalNum(strings.ToUpper(spec.KillSignal)); signal != 0 {
+	if signal, ok := parseSignal(spec.KillSignal); ok {
 		return signal, nil
 	}
 	return syscall.SIGINT, fmt.Errorf("the kill_signal %q is not a signal, such as SIGTERM", spec.KillSignal)

@@ -44,9 +44,16 @@ func (t task) edit(edit func(s *situation, own *state.Task)) *state.Commit {
 func (t task) live(ctx context.Context) {
 	var ended []driver.Run // which the driver has to remember until we do
 	for ctx.Err() == nil {
-		now, _ := t.look()
-		if now.dead(t.i) {
+		now, changed := t.look()
+		if now.finished() {
 			return
+		}
+		if now.dead(t.i) { // until the group starts over
+			select {
+			case <-ctx.Done():
+			case <-changed:
+			}
+			continue
 		}
 		run := t.obtain(ctx, now)
 		if run == nil || !t.watch(ctx, run) {
@@ -62,13 +69,17 @@ func (t task) live(ctx context.Context) {
 	}
 }
 
-// obtain finds or starts the present run. If it returns nil, the record says why.
-func (t task) obtain(ctx context.Context, now situation) (run driver.Run) {
-	own := now.Tasks[t.i]
-	id := RunID{t.ID, t.i, own.Run}.String()
-	if d := t.host.Drivers[now.spec(t.i).Driver]; d != nil {
-		run = d.Find(ctx, id)
+// findRun returns a task's present run, or nil.
+func (r *Runner) findRun(ctx context.Context, now situation, i int) driver.Run {
+	if d := r.host.Drivers[now.spec(i).Driver]; d != nil {
+		return d.Find(ctx, RunID{r.ID, i, now.Tasks[i].Run}.String())
 	}
+	return nil
+}
+
+// obtain finds or starts the present run. If it returns nil, the record says why.
+func (t task) obtain(ctx context.Context, now situation) driver.Run {
+	own, run := now.Tasks[t.i], t.findRun(ctx, now, t.i)
 	switch {
 	case ctx.Err() != nil:
 		return nil
@@ -79,12 +90,13 @@ func (t task) obtain(ctx context.Context, now situation) (run driver.Run) {
 		}
 		return run
 	case run == nil && t.awaitStart(ctx):
-		run = t.start(ctx, id)
+		run = t.start(ctx, RunID{t.ID, t.i, own.Run}.String())
 	}
 	if run != nil {
 		t.edit(func(_ *situation, own *state.Task) {
 			own.State.State, own.State.StartedAt = model.TaskRunning, model.At(run.Started())
 			note(own, "Started", "Task started by client")
+			backdate(own, run.Started())
 		})
 	}
 	return run
@@ -134,14 +146,14 @@ func (t task) watch(ctx context.Context, run driver.Run) bool {
 		case signalled:
 		case signalAt != 0:
 			if due = after(signalAt); due == nil {
+				_ = t.Stored()                // or after a crash the exit would look like the task's own
 				signal, _ := killSignal(spec) // a bad one that came by an update gives the default
 				run.Stop(signal, time.Now().Add(t.host.killTimeout(spec)))
 				signalled = true
 			}
 		case why != nil && now.hasTurn(t.i):
 			if due = after(now.StopAt); due == nil && !isDone(run) {
-				// Stored first, or after a crash the exit would look like the task's own.
-				_ = t.edit(func(_ *situation, own *state.Task) { t.beginStop(own, spec, why) }).Wait()
+				t.update(func(s *situation) { t.beginStop(s, why) })
 			}
 		}
 		select {
@@ -155,13 +167,12 @@ func (t task) watch(ctx context.Context, run driver.Run) bool {
 	}
 }
 
-func (t task) beginStop(own *state.Task, spec *model.Task, why *cause) {
+func (t task) beginStop(s *situation, why *cause) {
+	own := &s.Tasks[t.i]
 	why.note(own)
-	timeout := t.host.killTimeout(spec).String()
+	timeout := t.host.killTimeout(s.spec(t.i)).String()
 	note(own, "Killing", "Sent interrupt. Waiting "+timeout+" before force killing", "kill_timeout", timeout)
-	if own.SignalAt = model.Now().Add(spec.ShutdownDelay); spec.ShutdownDelay > 0 {
-		noteShutdownDelay(own, spec.ShutdownDelay)
-	}
+	s.scheduleSignal(t.i)
 }
 
 // after returns a channel that fires at an instant, or nil if that has passed.

@@ -12,10 +12,33 @@ type Record struct {
 	// StopAt is when the tasks are to be stopped, once the group's shutdown_delay has begun.
 	StopAt model.Instant
 
+	// Predecessors are the allocations on this node whose place it takes, the latest first.
+	Predecessors []model.ID
+	AdmittedAt   model.Instant // when the node first had room for it
+	Halt         Halt
+
 	// Health is the verdict for Alloc.Deployment, whose times count from JudgedFrom.
 	Health     model.Health
 	JudgedFrom model.Instant
 }
+
+// A Halt is a node's own reason to stop an allocation. The numbers are stored.
+type Halt uint8
+
+// The reasons.
+const (
+	Expired Halt = iota + 1 // its max_run_duration is over
+	CutOff                  // its stop_on_client_after is
+)
+
+// A Restart says that a task is being stopped only to start again. The numbers are stored.
+type Restart uint8
+
+// The kinds of restart.
+const (
+	RestartAlone     Restart = iota + 1
+	RestartWithGroup         // in the order of the first start
+)
 
 // A Task is a task's public state and the node's own notes on it.
 type Task struct {
@@ -26,6 +49,7 @@ type Task struct {
 	Attempts int           // restarts since then
 	StartAt  model.Instant // when it may start again
 	SignalAt model.Instant // when it gets its kill signal, once it is being stopped
+	Restart  Restart
 
 	// Unseen says that this agent has yet to find the run, which may have ended while there was none.
 	Unseen bool `msg:"-"`

@@ -8,11 +8,39 @@ import (
 )
 
 // MarshalMsg implements msgp.Marshaler
+func (z Halt) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Halt) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Halt(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Halt) Msgsize() (s int) {
+	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 6
+	// map header, size 9
 	// string "Alloc"
-	o = append(o, 0x86, 0xa5, 0x41, 0x6c, 0x6c, 0x6f, 0x63)
+	o = append(o, 0x89, 0xa5, 0x41, 0x6c, 0x6c, 0x6f, 0x63)
 	if z.Alloc == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -42,6 +70,26 @@ func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "StopAt")
 		return
 	}
+	// string "Predecessors"
+	o = append(o, 0xac, 0x50, 0x72, 0x65, 0x64, 0x65, 0x63, 0x65, 0x73, 0x73, 0x6f, 0x72, 0x73)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Predecessors)))
+	for za0002 := range z.Predecessors {
+		o, err = z.Predecessors[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Predecessors", za0002)
+			return
+		}
+	}
+	// string "AdmittedAt"
+	o = append(o, 0xaa, 0x41, 0x64, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64, 0x41, 0x74)
+	o, err = z.AdmittedAt.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "AdmittedAt")
+		return
+	}
+	// string "Halt"
+	o = append(o, 0xa4, 0x48, 0x61, 0x6c, 0x74)
+	o = msgp.AppendUint8(o, uint8(z.Halt))
 	// string "Health"
 	o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
 	o, err = z.Health.MarshalMsg(o)
@@ -125,6 +173,41 @@ func (z *Record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "StopAt")
 				return
 			}
+		case "Predecessors":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Predecessors")
+				return
+			}
+			if cap(z.Predecessors) >= int(zb0003) {
+				z.Predecessors = (z.Predecessors)[:zb0003]
+			} else {
+				z.Predecessors = make([]model.ID, zb0003)
+			}
+			for za0002 := range z.Predecessors {
+				bts, err = z.Predecessors[za0002].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Predecessors", za0002)
+					return
+				}
+			}
+		case "AdmittedAt":
+			bts, err = z.AdmittedAt.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "AdmittedAt")
+				return
+			}
+		case "Halt":
+			{
+				var zb0004 uint8
+				zb0004, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Halt")
+					return
+				}
+				z.Halt = Halt(zb0004)
+			}
 		case "Health":
 			bts, err = z.Health.UnmarshalMsg(bts)
 			if err != nil {
@@ -161,16 +244,48 @@ func (z *Record) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += 7 + z.StopAt.Msgsize() + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize()
+	s += 7 + z.StopAt.Msgsize() + 13 + msgp.ArrayHeaderSize
+	for za0002 := range z.Predecessors {
+		s += z.Predecessors[za0002].Msgsize()
+	}
+	s += 11 + z.AdmittedAt.Msgsize() + 5 + msgp.Uint8Size + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Restart) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Restart) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Restart(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Restart) Msgsize() (s int) {
+	s = msgp.Uint8Size
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Task) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 6
+	// map header, size 7
 	// string "State"
-	o = append(o, 0x86, 0xa5, 0x53, 0x74, 0x61, 0x74, 0x65)
+	o = append(o, 0x87, 0xa5, 0x53, 0x74, 0x61, 0x74, 0x65)
 	o, err = z.State.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "State")
@@ -203,6 +318,9 @@ func (z *Task) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "SignalAt")
 		return
 	}
+	// string "Restart"
+	o = append(o, 0xa7, 0x52, 0x65, 0x73, 0x74, 0x61, 0x72, 0x74)
+	o = msgp.AppendUint8(o, uint8(z.Restart))
 	return
 }
 
@@ -260,6 +378,16 @@ func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "SignalAt")
 				return
 			}
+		case "Restart":
+			{
+				var zb0002 uint8
+				zb0002, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Restart")
+					return
+				}
+				z.Restart = Restart(zb0002)
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -274,6 +402,6 @@ func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Task) Msgsize() (s int) {
-	s = 1 + 6 + z.State.Msgsize() + 4 + msgp.Uint64Size + 7 + z.Window.Msgsize() + 9 + msgp.IntSize + 8 + z.StartAt.Msgsize() + 9 + z.SignalAt.Msgsize()
+	s = 1 + 6 + z.State.Msgsize() + 4 + msgp.Uint64Size + 7 + z.Window.Msgsize() + 9 + msgp.IntSize + 8 + z.StartAt.Msgsize() + 9 + z.SignalAt.Msgsize() + 8 + msgp.Uint8Size
 	return
 }

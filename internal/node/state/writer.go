@@ -40,7 +40,7 @@ func (db *DB) enqueue(id model.ID, record *Record) *Commit {
 }
 
 // Start begins writing. After each commit, even one that failed, written is
-// called with the records that are new in it.
+// called with the records that are new in it, and then Wait returns.
 func (db *DB) Start(written func(records []*Record, err error)) {
 	go func() {
 		defer close(db.done)
@@ -70,8 +70,8 @@ func (db *DB) Start(written func(records []*Record, err error)) {
 			if commit.err = db.write(unwritten); commit.err == nil {
 				clear(unwritten)
 			}
-			close(commit.done)
 			written(records, commit.err)
+			close(commit.done)
 		}
 	}()
 }

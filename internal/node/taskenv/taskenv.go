@@ -73,6 +73,13 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 		"NOMAD_CPU_CORES":      "",
 		"NOMAD_MEMORY_LIMIT":   strconv.Itoa(task.Resources.MemoryMB),
 	})
+	if cores := alloc.CoresOf(task.Name); len(cores) > 0 {
+		e.Vars["NOMAD_CPU_CORES"] = cores.String()
+		e.Vars["NOMAD_CPU_LIMIT"] = strconv.FormatInt(e.node.NodeResources.CPU.SharesOf(len(cores)), 10)
+	}
+	if alloc.Oversubscribed && task.Resources.MemoryMaxMB != 0 {
+		e.Vars["NOMAD_MEMORY_MAX_LIMIT"] = strconv.Itoa(task.Resources.MemoryMaxMB)
+	}
 	if job.ParentID != "" {
 		e.Vars["NOMAD_JOB_PARENT_ID"] = job.ParentID
 	}
