@@ -30,8 +30,8 @@ func joinTokenCommands() []command.Command {
 type joinToken struct {
 	ID         string
 	Role       model.JoinRole
-	CreateTime int64
-	ExpireTime int64
+	CreateTime time.Time
+	ExpireTime time.Time
 	Token      string `json:",omitempty"`
 }
 
@@ -52,7 +52,7 @@ func joinTokenCreate(c *remoteCall) func() error {
 			return format.Print(c.Out, token)
 		}
 		c.Out.Linef("%s", token.Token)
-		c.Err.Linef("Until %s, a %s can join with: %s agent -data-dir FOLDER -join-token TOKEN", output.Time(time.Unix(0, token.ExpireTime)), token.Role, c.Program)
+		c.Err.Linef("Until %s, a %s can join with: %s agent -data-dir FOLDER -join-token TOKEN", output.Time(token.ExpireTime), token.Role, c.Program)
 		return nil
 	}
 }
@@ -66,8 +66,8 @@ func (c *remoteCall) joinTokenTable(p *output.Printer, tokens []joinToken) {
 	output.Table(p, tokens, func(r *output.Record, token joinToken) {
 		r.Add("ID", c.id(token.ID))
 		r.Add("Role", token.Role)
-		r.Add("Created", c.age(token.CreateTime))
-		r.Add("Expires", c.age(token.ExpireTime))
+		r.Add("Created", c.age(token.CreateTime.UnixNano()))
+		r.Add("Expires", c.age(token.ExpireTime.UnixNano()))
 	})
 }
 
