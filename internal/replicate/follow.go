@@ -1,0 +1,192 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/time/rate"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+const (
+	passesPerSecond, passBurst = 10, 5
+	minBackoff, maxBackoff     = 100 * time.Millisecond, 15 * time.Second
+	// wait is how long a pass waits for a change, and callTimeout how much longer another region may take.
+	wait, callTimeout = time.Minute, 15 * time.Second
+	// maxWrite keeps a first copy of a large table from holding up the log.
+	maxWrite = 256 << 10
+)
+
+// Follow returns the leader's work of keeping a table like the authoritative region's.
+// An error from there is recorded and tried again, and never costs the leader its seat.
+func Follow[V any, R Row[V]](r *Replicator, kind *Kind[V, R]) func(context.Context, store.Writer) error {
+	return func(ctx context.Context, log store.Writer) error {
+		if r.Region != r.Authority {
+			(&follower[V, R]{Replicator: r, kind: kind, log: log}).run(ctx)
+		}
+		return nil
+	}
+}
+
+type follower[V any, R Row[V]] struct {
+	*Replicator
+	kind *Kind[V, R]
+	log  store.Writer
+	// The indexes of both tables when they were last compared, or 0.
+	theirs, ours uint64
+}
+
+func (f *follower[V, R]) run(ctx context.Context) {
+	limiter := rate.NewLimiter(passesPerSecond, passBurst)
+	for backoff := minBackoff; limiter.Wait(ctx) == nil; {
+		err := f.pass(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			f.note(f.kind.Name, func(s *Status) { s.ReplicatedIndex, s.LastSuccess = f.theirs, model.Now() })
+			backoff = minBackoff
+			continue
+		}
+		f.note(f.kind.Name, func(s *Status) { s.LastError, s.LastErrorMessage = model.Now(), err.Error() })
+		f.Logger.Warn("cannot replicate", "table", f.kind.Name, "from", f.Authority, "error", err)
+		select {
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		case <-ctx.Done():
+		}
+		f.theirs, backoff = 0, min(2*backoff, maxBackoff)
+	}
+}
+
+// pass waits for either table to change, and makes them alike.
+func (f *follower[V, R]) pass(ctx context.Context) error {
+	theirs, err := f.fetch(ctx)
+	if errors.Is(err, errLocalChange) {
+		f.theirs = 0
+		theirs, err = f.fetch(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	var changed, unknown []V
+	var gone []string
+	f.ours, _ = f.State.Query(ctx, 0, func(s *store.Snapshot) error {
+		changed, unknown, gone = f.compare(s, theirs)
+		return nil
+	})
+	for rows := range batches[V, R](changed) {
+		if _, err := f.log.Write(ctx, f.kind.Put(rows, false)); err != nil {
+			return err
+		}
+	}
+	for keys := range slices.Chunk(gone, 1000) {
+		if _, err := f.log.Write(ctx, f.kind.Delete(keys)); err != nil {
+			return err
+		}
+	}
+	for rows := range batches[V, R](unknown) {
+		if err := f.offer(ctx, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errLocalChange = errors.New("this region's table has changed")
+
+// fetch returns the authoritative table once it is newer than when last seen, unless this region's changes first.
+func (f *follower[V, R]) fetch(ctx context.Context) ([]V, error) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	if f.theirs > 0 {
+		watching.Go(func() {
+			_, _ = f.State.Query(ctx, f.ours, func(s *store.Snapshot) error { f.kind.Table.Watch(s, nil); return nil })
+			interrupt(errLocalChange)
+		})
+	}
+	timed, cancel := context.WithTimeout(ctx, wait+callTimeout)
+	defer cancel()
+	query := url.Values{"index": {strconv.FormatUint(f.theirs, 10)}, "wait": {wait.String()}}
+	whole, index, err := ask[Copy[V]](timed, f.Replicator, call{region: f.Authority, path: f.kind.Path(), query: query})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, err
+	case whole.Kind != f.kind.Name:
+		return nil, fmt.Errorf("region %q did not answer with its %s", f.Authority, f.kind.Name)
+	}
+	f.theirs = index
+	return whole.Rows, nil
+}
+
+// compare returns their rows that differ from ours, and ours that they lack: those in use, and the keys of the rest.
+func (f *follower[V, R]) compare(s *store.Snapshot, theirs []V) (changed, unknown []V, gone []string) {
+	known := map[string]bool{}
+	for _, row := range theirs {
+		key := f.kind.Key(&row)
+		known[key] = true
+		if ours := f.kind.Table.Get(s, key); ours == nil || !reflect.DeepEqual(unstamped[V, R](*ours), unstamped[V, R](row)) {
+			changed = append(changed, row)
+		}
+	}
+	for _, row := range f.kind.Copy(s).Rows {
+		switch key := f.kind.Key(&row); {
+		case known[key]:
+		case f.kind.Uses(s.Unwatched(), key) != nil:
+			unknown = append(unknown, row)
+		default:
+			gone = append(gone, key)
+		}
+	}
+	return changed, unknown, gone
+}
+
+// unstamped clears the indexes, which belong to each region's own log.
+func unstamped[V any, R Row[V]](row V) V {
+	create, modify := R(&row).Indexes()
+	*create, *modify = 0, 0
+	return row
+}
+
+func (f *follower[V, R]) offer(ctx context.Context, rows []V) error {
+	body, err := json.Marshal(rows, model.JSON)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, _, err = ask[struct{}](ctx, f.Replicator, call{region: f.Authority, method: http.MethodPut, path: f.kind.Path(), body: body})
+	return err
+}
+
+// batches yields the rows in runs of about maxWrite bytes.
+func batches[V any, R Row[V]](rows []V) iter.Seq[[]V] {
+	return func(yield func([]V) bool) {
+		start, size := 0, 0
+		for i := range rows {
+			if size += R(&rows[i]).Msgsize(); size < maxWrite && i < len(rows)-1 {
+				continue
+			}
+			if !yield(rows[start : i+1]) {
+				return
+			}
+			start, size = i+1, 0
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package replicate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// A Replicator is one server's part in sharing tables.
+type Replicator struct {
+	Region, Authority string
+	State             *store.Store
+	// Regions lists those that have not left, whether or not they answer.
+	Regions  func() []string
+	ToRegion func(region string) http.RoundTripper
+	Logger   *slog.Logger
+
+	mu       sync.Mutex
+	statuses map[string]Status
+}
+
+// A Status says how the copying of one table goes.
+type Status struct {
+	ReplicatedIndex  uint64 // in the authoritative region's log
+	LastSuccess      model.Instant
+	LastError        model.Instant
+	LastErrorMessage string
+}
+
+// Statuses has one for each table, by its name, if this server has led a region that copies them.
+func (r *Replicator) Statuses() map[string]Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.statuses)
+}
+
+func (r *Replicator) note(kind string, edit func(*Status)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.statuses == nil {
+		r.statuses = map[string]Status{}
+	}
+	status := r.statuses[kind]
+	edit(&status)
+	r.statuses[kind] = status
+}
+
+// A call is a request to another region's leader.
+type call struct {
+	region, method, path string
+	query                url.Values
+	body                 []byte
+}
+
+// ask makes a call, and returns the answer and its index.
+func ask[Reply any](ctx context.Context, r *Replicator, c call) (reply Reply, index uint64, err error) {
+	query := url.Values{"region": {c.region}}
+	maps.Copy(query, c.query)
+	request, err := http.NewRequestWithContext(ctx, cmp.Or(c.method, http.MethodGet), "http://region"+c.path+"?"+query.Encode(), bytes.NewReader(c.body))
+	if err != nil {
+		return reply, 0, err
+	}
+	response, err := r.ToRegion(c.region).RoundTrip(request)
+	if err != nil {
+		return reply, 0, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10)) // the status says enough without it
+		return reply, 0, fmt.Errorf("region %q answered %s: %s", c.region, response.Status, text)
+	}
+	if err = json.UnmarshalRead(response.Body, &reply, model.JSON); err == nil {
+		index, err = strconv.ParseUint(response.Header.Get("X-Nomad-Index"), 10, 64)
+	}
+	if err != nil {
+		err = fmt.Errorf("the answer of region %q cannot be read: %w", c.region, err)
+	}
+	return reply, index, err
+}

@@ -1,0 +1,62 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/table"
+)
+
+// Uses lists, by key, what in one region depends on each of some rows.
+type Uses map[string][]string
+
+// UsesPath is where a region serves the Uses of the rows that the parameters "name" give.
+func (k *Kind[V, R]) UsesPath() string { return k.Path() + "/uses" }
+
+// UsesOf reads them in this region.
+func (k *Kind[V, R]) UsesOf(r table.Reader, keys []string) Uses {
+	uses := Uses{}
+	for _, key := range keys {
+		uses[key] = k.Uses(r, key)
+	}
+	return uses
+}
+
+// CheckUnused refuses, naming the regions, if any uses one of the rows or cannot be asked.
+func CheckUnused[V any, R Row[V]](ctx context.Context, r *Replicator, kind *Kind[V, R], keys []string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	regions := r.Regions()
+	answers, refusals := make([]Uses, len(regions)), make([]error, len(regions))
+	var asking sync.WaitGroup
+	for i, region := range regions {
+		if region == r.Region {
+			answers[i] = kind.UsesOf(r.State.Snapshot(), keys)
+			continue
+		}
+		asking.Go(func() {
+			var err error
+			if answers[i], _, err = ask[Uses](ctx, r, call{region: region, path: kind.UsesPath(), query: url.Values{"name": keys}}); err != nil {
+				refusals[i] = model.Unavailablef("cannot ask region %q whether it uses the %s: %w", region, kind.Noun, err)
+			}
+		})
+	}
+	asking.Wait()
+	for _, key := range keys {
+		regionsByUse := map[string][]string{}
+		for i, region := range regions {
+			for _, use := range answers[i][key] {
+				regionsByUse[use] = append(regionsByUse[use], region)
+			}
+		}
+		for _, use := range slices.Sorted(maps.Keys(regionsByUse)) {
+			refusals = append(refusals, model.Conflictf("%s %q has %s in regions: %v", kind.Noun, key, use, regionsByUse[use]))
+		}
+	}
+	return errors.Join(refusals...)
+}
