@@ -56,8 +56,9 @@ var sources = []source{
 	{"nodes", byID(store.Nodes, func(n *model.Node) (model.ID, string) { return n.ID, "" }), namesOf(whole(store.Nodes), nodeNames)},
 	{"node_pools", byName(store.Pools, func(p *model.NodePool) string { return p.Name }), namesOf(whole(store.Pools), poolNames)},
 	{"namespaces", byName(store.Namespaces, func(n *model.Namespace) string { return n.Name }), namesOf(whole(store.Namespaces), namespaceNames)},
+	{"scaling_policy", policyIDs, nil},
 	// muster stores none of these, so there is nothing to find.
-	{"scaling_policy", nothing, nil}, {"plugins", nothing, nil}, {"volumes", nothing, nil}, {"host_volumes", nothing, nil}, {"vars", nothing, nil},
+	{"plugins", nothing, nil}, {"volumes", nothing, nil}, {"host_volumes", nothing, nil}, {"vars", nothing, nil},
 }
 
 func (q Query) sources() ([]source, error) {
@@ -132,9 +133,16 @@ func byID[R table.Row](t *table.Table[model.ID, R], of func(R) (id model.ID, nam
 
 func byName[R table.Row](t *table.Table[string, R], name func(R) string) func(Query) iter.Seq[string] {
 	return func(q Query) iter.Seq[string] {
-		span := table.Span[string]{From: q.Text, Within: func(name string) bool { return strings.HasPrefix(name, q.Text) }}
-		return pick(t.Range(q.State, span), func(row R) (string, bool) { return name(row), true })
+		return pick(t.Range(q.State, q.textSpan()), func(row R) (string, bool) { return name(row), true })
 	}
+}
+
+func (q Query) textSpan() table.Span[string] {
+	return table.Span[string]{From: q.Text, Within: func(key string) bool { return strings.HasPrefix(key, q.Text) }}
+}
+
+func policyIDs(q Query) iter.Seq[string] {
+	return pick(store.ScalingPolicies.Range(q.State, q.textSpan()), func(p *model.ScalingPolicy) (string, bool) { return p.ID, q.sees(p.Job.Namespace) })
 }
 
 func jobIDs(q Query) iter.Seq[string] {

@@ -32,7 +32,8 @@ type LaunchPeriodic struct {
 	Job      model.JobKey
 	From, To model.Instant // From is the schedule's Through
 
-	Skipped bool `msg:"-"`
+	Skipped bool  `msg:"-"`
+	Refusal error `msg:"-"` // why the job's namespace no longer admits it
 }
 
 func (c *LaunchPeriodic) apply(tx *Tx) error {
@@ -41,6 +42,9 @@ func (c *LaunchPeriodic) apply(tx *Tx) error {
 	}
 	Schedules.Put(tx, &model.Schedule{JobKey: c.Job, Through: c.To})
 	job := Jobs.Get(tx, c.Job)
+	if c.Refusal = Admit(tx, &job.JobSpec); c.Refusal != nil {
+		return nil
+	}
 	if c.Skipped = job.Periodic.ProhibitOverlap && HasLiveChild(tx, c.Job); !c.Skipped {
 		launch(tx, job, c.To)
 	}
@@ -63,6 +67,9 @@ func (c *ForcePeriodic) apply(tx *Tx) error {
 		return model.Invalidf("can't force launch non-periodic job")
 	case !job.IsScheduled():
 		return model.Conflictf("can't force run non-tracked job %q (%s): it is stopped, disabled or parameterized", job.ID, job.Namespace)
+	}
+	if err := Admit(tx, &job.JobSpec); err != nil {
+		return err
 	}
 	c.Outcome = launch(tx, job, tx.Now)
 	return nil

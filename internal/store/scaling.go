@@ -72,6 +72,9 @@ func (c *ScaleJob) apply(tx *Tx) error {
 		if err := cmp.Or(checkCount(job, group, *event.Count), c.checkState(tx, job)); err != nil {
 			return err
 		}
+		if err := Admit(tx, &job.JobSpec); err != nil && *event.Count > group.Count { // it may always shrink
+			return err
+		}
 		if *event.Count != group.Count {
 			job = addVersion(tx, job, withCount(job.JobSpec, group, *event.Count), nil)
 		}

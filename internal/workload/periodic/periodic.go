@@ -123,6 +123,9 @@ func (l *launcher) launchDue(ctx context.Context, log store.Writer) error {
 		}
 		writes.Go(func() error {
 			_, err := log.Write(ctx, launch)
+			if launch.Refusal != nil {
+				l.logger.Warn("refused a periodic launch", "namespace", a.Namespace, "job", a.JobID, "error", launch.Refusal)
+			}
 			if launch.Skipped {
 				l.logger.Info("skipped a periodic launch, as the last has not ended", "namespace", a.Namespace, "job", a.JobID)
 			}
