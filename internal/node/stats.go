@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
-	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/shirou/gopsutil/v4/mem"
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/node/fingerprint"
 )
 
 // cpuSample is how long the processors are watched. Nothing is measured until someone asks.
@@ -17,18 +18,18 @@ const cpuSample = 200 * time.Millisecond
 
 // Stats measures what is in use of the whole machine.
 func (n *Node) Stats(ctx context.Context) (*api.HostStats, error) {
-	before, errBefore := cpu.Times(true)
+	before := fingerprint.CoreTimes()
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-time.After(cpuSample):
 	}
-	after, errAfter := cpu.Times(true)
+	after := fingerprint.CoreTimes()
 	memory, errMemory := mem.VirtualMemory()
 	partitions, errPartitions := disk.Partitions(false)
 	allocDir, errAllocDir := diskStats("", n.host.AllocDir)
 	var uptime unix.Timespec
-	if err := errors.Join(errBefore, errAfter, errMemory, errPartitions, errAllocDir, unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime)); err != nil {
+	if err := errors.Join(errMemory, errPartitions, errAllocDir, unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime)); err != nil {
 		return nil, err
 	}
 	stats := &api.HostStats{
@@ -49,14 +50,13 @@ func (n *Node) Stats(ctx context.Context) (*api.HostStats, error) {
 	return stats, nil
 }
 
-func coreStats(from, to cpu.TimesStat) *api.HostCPUStats {
-	user := to.User + to.Nice - from.User - from.Nice
-	system := to.System + to.Irq + to.Softirq - from.System - from.Irq - from.Softirq
-	total := user + system + max(0, to.Idle+to.Iowait+to.Steal-from.Idle-from.Iowait-from.Steal)
+func coreStats(from, to fingerprint.CoreTime) *api.HostCPUStats {
+	user, system := to.User-from.User, to.System-from.System
+	total := user + system + max(0, to.Idle-from.Idle) // the time spent waiting for disks can fall
 	if total <= 0 {
-		return &api.HostCPUStats{CPU: to.CPU, Idle: 100}
+		return &api.HostCPUStats{CPU: to.Name, Idle: 100}
 	}
-	return &api.HostCPUStats{CPU: to.CPU, User: 100 * user / total, System: 100 * system / total, Idle: 100 * (total - user - system) / total}
+	return &api.HostCPUStats{CPU: to.Name, User: 100 * user / total, System: 100 * system / total, Idle: 100 * (total - user - system) / total}
 }
 
 func diskStats(device, path string) (*api.HostDiskStats, error) {

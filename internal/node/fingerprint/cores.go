@@ -7,6 +7,12 @@ import (
 	"github.com/muster/muster/internal/model"
 )
 
+// A CoreTime is how a core has spent its time since boot, in the kernel's ticks.
+type CoreTime struct {
+	Name               string
+	User, System, Idle float64
+}
+
 // reservableCores returns the cores that tasks may reserve: of those that the agent may use, the
 // offered ones, or all if none is, less the withheld ones.
 func reservableCores(usable model.CoreSet, offered, withheld string) (cores model.CoreSet, numWithheld int, _ error) {

@@ -1,5 +1,5 @@
-// Package fingerprint measures a machine, under Nomad's attribute names. It
-// reads only what does not change while the machine is up, and asks no other host.
+// Package fingerprint measures a machine, under Nomad's attribute names. A
+// fingerprint holds only what does not change while the machine is up, and asks no other host.
 package fingerprint
 
 import (

@@ -18,3 +18,6 @@ func deviceOf(path string) string {
 	_ = unix.Statfs(path, &volume)
 	return unix.ByteSliceToString(volume.Mntfromname[:])
 }
+
+// CoreTimes returns none, as macOS tells them only to C programs.
+func CoreTimes() []CoreTime { return nil }

@@ -41,6 +41,19 @@ func readPlatform() platform {
 	return p
 }
 
+// CoreTimes reads each core's counters. gopsutil's package for this would do so at every start of the binary.
+func CoreTimes() (times []CoreTime) {
+	for line := range lines("/proc/stat") {
+		var name string
+		var user, nice, system, idle, wait, irq, softIRQ, stolen float64
+		_, err := fmt.Sscan(line, &name, &user, &nice, &system, &idle, &wait, &irq, &softIRQ, &stolen)
+		if err == nil && strings.HasPrefix(name, "cpu") && name != "cpu" {
+			times = append(times, CoreTime{name, user + nice, system + irq + softIRQ, idle + wait + stolen})
+		}
+	}
+	return times
+}
+
 func defaultInterface() string {
 	for line := range lines("/proc/net/route") {
 		if f := strings.Fields(line); len(f) > 7 && f[1] == "00000000" && f[7] == "00000000" {
