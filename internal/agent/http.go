@@ -40,6 +40,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 	}
 	onNode := router
 	if a.server != nil {
+		api.Scheduling = &a.server.Scheduling
 		api.Events = a.server.Events
 		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, over(a.dialNode)
 	} else {

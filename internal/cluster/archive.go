@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
 
@@ -32,10 +33,13 @@ type Archive struct {
 
 // Archive saves the latest state. Close the result.
 func (c *Cluster) Archive() (_ *Archive, err error) {
-	state := c.Store.Snapshot()
+	state, err := c.bestState()
+	if err != nil {
+		return nil, err
+	}
 	a := &Archive{Index: state.Index, created: time.Now()}
 	// The size and the checksums go before the data, which must not have to fit in memory.
-	if a.state, err = os.CreateTemp(c.config.Dir, "archive"); err != nil {
+	if a.state, err = c.scratchFile(); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -45,7 +49,7 @@ func (c *Cluster) Archive() (_ *Archive, err error) {
 	}()
 	hash := sha256.New()
 	counted := &countingWriter{Writer: io.MultiWriter(a.state, hash)}
-	if err := errors.Join(os.Remove(a.state.Name()), store.Save(state, counted)); err != nil {
+	if err := store.Save(state, counted); err != nil {
 		return nil, err
 	}
 	a.size, a.sum = counted.n, hash.Sum(nil)
@@ -62,6 +66,20 @@ func (c *Cluster) Archive() (_ *Archive, err error) {
 	}
 	a.SHA256 = hash.Sum(nil)
 	return a, nil
+}
+
+// bestState is the latest state. A server applies its log only once a leader says how much of
+// it is committed, so one that has restarted without a quorum takes all of it, as a recovery would.
+func (c *Cluster) bestState() (state *store.Snapshot, err error) {
+	if state = c.Store.Snapshot(); c.raft.CommitIndex() == 0 {
+		if state, err = c.Store.Foresee(c.disk.log.commandsAfter); err != nil {
+			return nil, err
+		}
+	}
+	if store.Cluster.Get(state) == nil {
+		return nil, model.Unavailablef("this server has no state to save yet")
+	}
+	return state, nil
 }
 
 // WriteTo writes the archive, the same each time.

@@ -47,6 +47,9 @@ type Cluster struct {
 	budgets   budgets
 	seat      seat
 
+	// interludes takes what must run with the leader's work stopped. That starts afresh afterwards.
+	interludes chan func()
+
 	// alive ends on Close, or with the fault that stopped the server as its cause.
 	alive   context.Context
 	end     context.CancelCauseFunc
@@ -55,13 +58,14 @@ type Cluster struct {
 
 // Open recovers the state in the folder, or starts a cluster of one there.
 func Open(config Config) (_ *Cluster, err error) {
-	c := &Cluster{Store: store.New(), config: config, budgets: newBudgets()}
+	c := &Cluster{Store: store.New(), config: config, budgets: newBudgets(), interludes: make(chan func())}
 	c.alive, c.end = context.WithCancelCause(context.Background())
 	c.machine = newMachine(c.Store, c.end)
 	logger := raftLogger(config.Logger)
 	if c.disk, err = openDisk(config.Dir, logger, c.end); err != nil {
 		return nil, err
 	}
+	c.disk.log.floor = func() uint64 { return c.Store.Snapshot().Floor }
 	c.transport = raft.NewNetworkTransportWithLogger(stream{config.Listener, config.Address, config.Credentials}, 3, 10*time.Second, logger)
 
 	settings := raft.DefaultConfig()

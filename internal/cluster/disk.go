@@ -15,11 +15,9 @@ import (
 // A disk is all that a server keeps in its folder.
 type disk struct {
 	log       *safeLog
-	snapshots *raft.FileSnapshotStore
+	snapshots safeSnapshots
 	serverID  raft.ServerID
 }
-
-const keptSnapshots = 2
 
 func openDisk(dir string, logger hclog.Logger, fail func(error)) (d *disk, err error) {
 	if _, err := os.Stat(filepath.Join(dir, "raft")); err == nil {
@@ -30,11 +28,18 @@ func openDisk(dir string, logger hclog.Logger, fail func(error)) (d *disk, err e
 		return nil, err
 	}
 	d = new(disk)
-	if d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, logger); err != nil {
+	if d.snapshots, err = openSnapshots(dir, logger); err != nil {
+		return nil, err
+	}
+	snapshot, err := d.snapshots.newest()
+	if err != nil {
 		return nil, err
 	}
 	if d.log, err = openLog(logDir, logger, fail); err != nil {
 		return nil, fmt.Errorf("cannot open the log in %s: %w", logDir, err)
+	}
+	if err := d.log.follow(snapshot); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot recover the state in %s: %w", dir, err), d.Close())
 	}
 	if d.serverID, err = identify(d.log); err != nil {
 		return nil, errors.Join(err, d.Close())

@@ -53,6 +53,11 @@ func (c *Cluster) serveTerm(duties Duties) (leading bool) {
 		endTerm()
 		<-ended
 		return leading
+	case interlude := <-c.interludes:
+		endTerm()
+		<-ended
+		interlude()
+		return c.raft.State() == raft.Leader
 	case err := <-ended:
 		endTerm()
 		if c.alive.Err() != nil {

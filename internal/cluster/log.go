@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 
@@ -17,6 +18,8 @@ import (
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/muster/muster/internal/store"
 )
 
 // segmentSize is how much disk the log claims at a time.
@@ -32,10 +35,24 @@ type safeLog struct {
 	synced *os.File
 	// fail stops the server: after a failed write, what is on the disk is unknown.
 	fail func(error)
+	// floor gives the index of the last restore, below which this server has no history.
+	floor func() uint64
 }
 
 func openLog(dir string, logger hclog.Logger, fail func(error)) (l *safeLog, err error) {
-	l = &safeLog{meta: new(metadb.BoltMetaDB), fail: func(err error) {
+	// Without its list of segments, the library would delete them all.
+	if _, err := os.Stat(filepath.Join(dir, metadb.FileName)); err != nil {
+		if segments, _ := segment.NewFiler(dir, fs.New()).List(); len(segments) > 0 {
+			return nil, fmt.Errorf("it is damaged; restore a backup: %w", err)
+		}
+	}
+	// The libraries trust what they read.
+	defer func() {
+		if fault := recover(); fault != nil {
+			l, err = nil, fmt.Errorf("it is damaged; restore a backup: %v", fault)
+		}
+	}()
+	l = &safeLog{meta: new(metadb.BoltMetaDB), floor: func() uint64 { return 0 }, fail: func(err error) {
 		fail(fmt.Errorf("cannot write the log in %s: %w", dir, err))
 	}}
 	l.WAL, err = wal.Open(dir, wal.WithMetaStore(l.meta), wal.WithLogger(logger), wal.WithSegmentSize(segmentSize),
@@ -71,6 +88,53 @@ func (l *safeLog) verify() error {
 	return errors.Join(errFirst, errLast)
 }
 
+// errForked stops a server that took in a restore which no quorum did.
+var errForked = errors.New("this server holds a restored snapshot that the others never adopted; empty its data folder and let it join again")
+
+// follow makes sure that the log goes on from a snapshot, with no gap.
+func (l *safeLog) follow(snapshot raft.SnapshotMeta) error {
+	first, errFirst := l.FirstIndex()
+	last, errLast := l.LastIndex()
+	switch err := errors.Join(errFirst, errLast); {
+	case err != nil, last == 0, first == snapshot.Index+1:
+		return err
+	case first > snapshot.Index:
+		return fmt.Errorf("it is damaged: entries %d to %d are in neither the log nor a snapshot; restore a backup", snapshot.Index+1, first-1)
+	}
+	var joint raft.Log
+	switch err := l.GetLog(min(last, snapshot.Index), &joint); {
+	case err != nil, joint.Index == snapshot.Index && joint.Term == snapshot.Term:
+		return err
+	case joint.Term > snapshot.Term:
+		return errForked
+	}
+	// A crash came between taking in the snapshot and dropping the log that it replaces.
+	return l.DeleteRange(first, last)
+}
+
+// commandsAfter yields the commands in the log that are later than an index.
+func (l *safeLog) commandsAfter(after uint64) iter.Seq2[store.Logged, error] {
+	return func(yield func(store.Logged, error) bool) {
+		first, errFirst := l.FirstIndex()
+		last, errLast := l.LastIndex()
+		if err := errors.Join(errFirst, errLast); err != nil {
+			yield(store.Logged{}, err)
+			return
+		}
+		for index := max(first, after+1); index <= last; index++ {
+			var entry raft.Log
+			var command store.Entry
+			err := l.GetLog(index, &entry)
+			if err == nil && entry.Type == raft.LogCommand {
+				command, err = store.Decode(entry.Data)
+			}
+			if !yield(store.Logged{Entry: command, Index: index, Term: entry.Term}, err) {
+				return
+			}
+		}
+	}
+}
+
 func checksum(entry *raft.Log) []byte {
 	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
 	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, entry.Data))
@@ -96,6 +160,10 @@ func (l *safeLog) GetLog(index uint64, entry *raft.Log) (err error) {
 func (l *safeLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 func (l *safeLog) StoreLogs(entries []*raft.Log) error {
+	if len(entries) > 0 && entries[0].Index <= l.floor() {
+		l.fail(errForked)
+		return errForked
+	}
 	summed := make([]*raft.Log, len(entries))
 	for i, entry := range entries {
 		summed[i] = new(*entry)

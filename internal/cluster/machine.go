@@ -81,8 +81,15 @@ func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 }
 
 func (m *machine) Restore(from io.ReadCloser) error {
+	if m.unreadable != nil { // Raft is trying an older snapshot
+		return m.unreadable
+	}
+	counted := &countingWriter{Writer: io.Discard}
+	if m.unreadable = m.store.Load(io.TeeReader(from, counted)); m.unreadable != nil {
+		m.fail(m.unreadable)
+	}
 	m.backlog.Store(0)
-	m.unreadable = m.store.Load(from)
+	m.snapshotSize.Store(counted.n)
 	return m.unreadable
 }
 

@@ -63,7 +63,7 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	if err := t.register(ctx, registration); err != nil {
 		return err
 	}
-	welcome := nodelink.Welcome{Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Servers: t.config.Servers()}
+	welcome := nodelink.Welcome{Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Servers: t.config.Servers(), Restored: l.state.Snapshot().Floor}
 	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome}); err != nil {
 		return err
 	}

@@ -62,6 +62,7 @@ func Start(config Config) (*Node, error) {
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	config.Link.Region, config.Link.Secret = config.Region, db.Secret
+	config.Link.Forgotten = n.retell
 	n.link = nodelink.NewClient(config.Link, n)
 	db.Start(n.report)
 
@@ -121,6 +122,17 @@ func (n *Node) report(records []*state.Record, err error) {
 	}
 	n.diskFailing = err != nil
 	n.tell(records)
+}
+
+// retell reports every allocation again, to servers whose state has been restored.
+func (n *Node) retell() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, a := range n.allocs {
+		if !a.removed {
+			a.Retell()
+		}
+	}
 }
 
 func (n *Node) tell(records []*state.Record) {

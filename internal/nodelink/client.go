@@ -37,8 +37,10 @@ type Config struct {
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Serve takes over a connection on which a server will send HTTP requests.
 	// Without it the node takes none.
-	Serve  func(net.Conn)
-	Logger *slog.Logger
+	Serve func(net.Conn)
+	// Forgotten, if set, is called when the servers may have lost reports that they had stored.
+	Forgotten func()
+	Logger    *slog.Logger
 }
 
 // A Client is a node's end of the link.
@@ -54,6 +56,8 @@ type Client struct {
 	heartbeat time.Duration
 	changed   bool // the fingerprint
 	outbox    outbox
+
+	restored uint64 // as of the last welcome; the connecting goroutine's own
 }
 
 // ErrRefused marks a server's refusal of the node, as opposed to a failure to reach it.
@@ -186,6 +190,10 @@ func (c *Client) greet(ctx context.Context, server string) (stream, error) {
 		return stream{}, err
 	}
 	s.heartbeat = reply.Welcome.Heartbeat
+	if reply.Welcome.Restored != c.restored && c.config.Forgotten != nil {
+		c.restored = reply.Welcome.Restored
+		c.config.Forgotten()
+	}
 	c.heard(&reply)
 	return s, nil
 }

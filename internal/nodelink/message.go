@@ -60,4 +60,6 @@ type Welcome struct {
 	Protocol  int
 	Heartbeat time.Duration // how often to send one
 	Servers   []string      // the RPC addresses of the region's servers
+	// Restored is the index at which the servers' state was last replaced by an older one.
+	Restored uint64
 }

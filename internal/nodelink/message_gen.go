@@ -592,9 +592,9 @@ func (z *Up) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
+	// map header, size 4
 	// string "Protocol"
-	o = append(o, 0x83, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
+	o = append(o, 0x84, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
 	o = msgp.AppendInt(o, z.Protocol)
 	// string "Heartbeat"
 	o = append(o, 0xa9, 0x48, 0x65, 0x61, 0x72, 0x74, 0x62, 0x65, 0x61, 0x74)
@@ -605,6 +605,9 @@ func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0001 := range z.Servers {
 		o = msgp.AppendString(o, z.Servers[za0001])
 	}
+	// string "Restored"
+	o = append(o, 0xa8, 0x52, 0x65, 0x73, 0x74, 0x6f, 0x72, 0x65, 0x64)
+	o = msgp.AppendUint64(o, z.Restored)
 	return
 }
 
@@ -661,6 +664,12 @@ func (z *Welcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Restored":
+			z.Restored, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Restored")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -679,5 +688,6 @@ func (z *Welcome) Msgsize() (s int) {
 	for za0001 := range z.Servers {
 		s += msgp.StringPrefixSize + len(z.Servers[za0001])
 	}
+	s += 9 + msgp.Uint64Size
 	return
 }

@@ -30,6 +30,8 @@ type API struct {
 	Events  *events.Broker     // nil unless it is a server with an event stream
 	Keeper  *pki.Keeper        // nil unless the cluster issues the certificates
 	TLS     func() *config.TLS // as last loaded
+
+	Scheduling *cluster.Switch // nil unless it is a server
 }
 
 // Routes is the whole route table.
@@ -39,7 +41,7 @@ func (a *API) Routes() []route.Route {
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
 		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
-		a.observeRoutes(),
+		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.joinRoutes(),
 	)
 }

@@ -14,52 +14,8 @@ func (a *API) operatorRoutes() []route.Route {
 		{Get: "/v1/status/leader", At: route.AnyServer, Do: route.Do(func(*route.Request) (string, error) { return a.Cluster.Leader(), nil })},
 		{Get: "/v1/status/peers", At: route.AnyServer, Do: route.Do(func(*route.Request) ([]string, error) { return a.Cluster.Peers(), nil })},
 		{Get: "/v1/regions", At: route.AnyServer, Do: route.Do(func(r *route.Request) ([]string, error) { return []string{r.Region()}, nil })},
-		{Get: "/v1/operator/snapshot", Do: route.Do(a.saveSnapshot)},
-		{Get: "/v1/operator/scheduler/configuration", Do: route.Read(readSchedulerConfig)},
-		{Put: "/v1/operator/scheduler/configuration", Do: route.With(setSchedulerConfig)},
 		{Get: "/.well-known/jwks.json", Do: route.Read(readKeySet)},
 	}
-}
-
-func (a *API) saveSnapshot(r *route.Request) (route.Stream, error) {
-	archive, err := a.Cluster.Archive()
-	if err != nil {
-		return route.Stream{}, err
-	}
-	r.SetIndex(archive.Index)
-	r.SetHeader("Digest", "sha-256="+base64.StdEncoding.EncodeToString(archive.SHA256))
-	return route.Stream{ContentType: "application/x-gzip", Write: func(body *route.Body) error {
-		defer archive.Close()
-		_, err := archive.WriteTo(body)
-		return err
-	}}, nil
-}
-
-type schedulerConfigReply struct{ SchedulerConfig *model.SchedulerConfig }
-
-func readSchedulerConfig(_ *route.Request, s *store.Snapshot) (schedulerConfigReply, error) {
-	return schedulerConfigReply{store.SchedulerConfig.Get(s)}, nil
-}
-
-type updatedReply struct {
-	Updated bool
-	Index   uint64
-}
-
-func setSchedulerConfig(r *route.Request, config *model.SchedulerConfig) (updatedReply, error) {
-	if config.SchedulerAlgorithm == "" {
-		config.SchedulerAlgorithm = model.Binpack
-	}
-	set := store.SetSchedulerConfig{Config: *config}
-	if r.Query.Has("cas") {
-		cas, err := r.Uint("cas")
-		if err != nil {
-			return updatedReply{}, err
-		}
-		set.CAS = &cas
-	}
-	index, err := r.Write(&set)
-	return updatedReply{set.Updated, index}, err
 }
 
 // A keySet is the cluster's public keys, in the form of RFC 8037.

@@ -24,6 +24,8 @@ type Server struct {
 	*cluster.Cluster
 	Hub *fleet.Hub
 	RPC *transport.Mux
+
+	Scheduling cluster.Switch
 	// Events is nil if the event stream is turned off.
 	Events *events.Broker
 
@@ -55,7 +57,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
 			s.Hub.Run,
-			func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) },
+			s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) }),
 			func(ctx context.Context, log store.Writer) error { return periodic.Run(ctx, s.Store, log, logger) },
 			func(ctx context.Context, log store.Writer) error { return s.collect(ctx, log, cfg.Server) },
 		},

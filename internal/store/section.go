@@ -15,7 +15,7 @@ type section struct {
 	marks     func(table.Reader) []uint64
 	loadMarks func(*table.Tx, []uint64)
 	save      func(*Snapshot, *chunkWriter) error
-	// load reads one row.
+	// load reads one row, and keeps it unless the transaction is nil.
 	load func(*table.Tx, *model.VersionTable, []byte) ([]byte, error)
 }
 
@@ -51,7 +51,9 @@ func define[K comparable, V any, R storable[V]](name string, key func(R) K, comp
 			if b, err = row.UnmarshalMsg(b); err != nil {
 				return b, fmt.Errorf("%s: %w", name, err)
 			}
-			t.Load(tx, row)
+			if tx != nil {
+				t.Load(tx, row)
+			}
 			return b, nil
 		},
 	})

@@ -19,6 +19,7 @@ import (
 
 //go:generate go tool msgp -io=false -tests=false
 //msgp:limit arrays:1024
+//msgp:ignore SectionStats
 
 // Contents heads a saved snapshot.
 type Contents struct {
@@ -90,49 +91,68 @@ func (w *chunkWriter) flush() error {
 
 // Load replaces the state with a saved snapshot, once all of that has proved sound.
 func (s *Store) Load(from io.Reader) error {
-	err := s.Restore(func(tx *table.Tx) error { return load(tx, msgp.NewReader(s2.NewReader(from))) })
+	return s.Restore(func(tx *table.Tx) error {
+		_, err := read(tx, from)
+		return err
+	})
+}
+
+// SectionStats counts the rows of one saved table, and their bytes before compression.
+type SectionStats struct {
+	Name       string
+	Count, Sum uint64
+}
+
+// Survey reads every row of a saved snapshot, in memory that does not grow with its allocations.
+func Survey(from io.Reader) ([]SectionStats, error) { return read(nil, from) }
+
+func read(tx *table.Tx, from io.Reader) ([]SectionStats, error) {
+	stats, err := readSections(tx, msgp.NewReader(s2.NewReader(from)))
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read the snapshot: %w", err)
+		return nil, fmt.Errorf("cannot read the snapshot: %w", err)
 	}
-	return nil
+	return stats, nil
 }
 
-func load(tx *table.Tx, in *msgp.Reader) error {
+func readSections(tx *table.Tx, in *msgp.Reader) ([]SectionStats, error) {
 	chunk, err := in.ReadBytesLimit(nil, maxChunk)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var contents Contents
 	if _, err := contents.UnmarshalMsg(chunk); err != nil {
-		return err
+		return nil, err
 	}
 	if contents.Format > FormatLevel {
-		return newerFormat(contents.Format)
+		return nil, newerFormat(contents.Format)
 	}
-	tx.Index, tx.Floor = contents.Index, contents.Floor
 	var versions model.VersionTable
-	for _, header := range contents.Sections {
+	stats := make([]SectionStats, len(contents.Sections))
+	for n, header := range contents.Sections {
 		i := slices.IndexFunc(sections, func(s section) bool { return s.name == header.Name })
 		if i < 0 || len(header.Marks) == 0 {
-			return fmt.Errorf("this muster does not know its section %q; run a newer one", header.Name)
+			return nil, fmt.Errorf("this muster does not know its section %q; run a newer one", header.Name)
 		}
-		sections[i].loadMarks(tx, header.Marks)
-		for {
+		if tx != nil {
+			tx.Index, tx.Floor = contents.Index, contents.Floor
+			sections[i].loadMarks(tx, header.Marks)
+		}
+		for stats[n].Name = header.Name; ; stats[n].Sum += uint64(len(chunk)) {
 			if chunk, err = in.ReadBytesLimit(chunk[:0], maxChunk); err != nil {
-				return err
+				return nil, err
 			}
 			if len(chunk) == 0 {
 				break
 			}
-			for rest := chunk; len(rest) > 0; {
+			for rest := chunk; len(rest) > 0; stats[n].Count++ {
 				if rest, err = sections[i].load(tx, &versions, rest); err != nil {
-					return err
+					return nil, err
 				}
 			}
 		}
 	}
-	return nil
+	return stats, nil
 }

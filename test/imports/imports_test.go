@@ -53,7 +53,7 @@ var rules = []struct{ packages, mayImport string }{
 
 	// Wiring and commands.
 	{"agent", "pki server nomadapi route cluster node nodelink config telemetry"},
-	{"cli/**", "cli/** pki agent simulate supervisor jobspec config"},
+	{"cli/**", "cli/** pki agent cluster store simulate supervisor jobspec config"},
 }
 
 // walls say what packages must not reach, even through others.

@@ -8,3 +8,6 @@ func (r *Runner) Standing() (*model.Alloc, model.AllocReport) {
 	report, _ := Report(&now.Record)
 	return now.Alloc, report
 }
+
+// Retell has the allocation reported again. That goes by way of the disk, so that it overtakes no earlier report.
+func (r *Runner) Retell() { r.update(func(*situation) {}) }

@@ -1,0 +1,39 @@
+package nomadapi
+
+import (
+	"encoding/base64"
+	"io"
+
+	"github.com/muster/muster/internal/route"
+)
+
+func (a *API) snapshotRoutes() []route.Route {
+	return []route.Route{
+		{Get: "/v1/operator/snapshot", Do: route.Do(a.saveSnapshot)},
+		{Put: "/v1/operator/snapshot", Do: route.Do(a.restoreSnapshot)},
+	}
+}
+
+func (a *API) saveSnapshot(r *route.Request) (route.Stream, error) {
+	archive, err := a.Cluster.Archive()
+	if err != nil {
+		return route.Stream{}, err
+	}
+	r.SetIndex(archive.Index)
+	r.SetHeader("Digest", "sha-256="+base64.StdEncoding.EncodeToString(archive.SHA256))
+	return route.Stream{ContentType: "application/x-gzip", Write: func(body *route.Body) error {
+		defer archive.Close()
+		_, err := archive.WriteTo(body)
+		return err
+	}}, nil
+}
+
+func (a *API) restoreSnapshot(r *route.Request) (route.Empty, error) {
+	index, err := a.Cluster.Restore(r.Context(), r.Upload())
+	if err != nil {
+		_, _ = io.Copy(io.Discard, r.Upload()) // a client that is still sending would see a broken pipe, not the reason
+		return route.Empty{}, err
+	}
+	r.SetIndex(index)
+	return route.Empty{}, nil
+}
