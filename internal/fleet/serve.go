@@ -130,10 +130,7 @@ func difference(state *store.Snapshot, node model.ID, held []nodelink.Held) (ids
 
 func (t *term) report(ctx context.Context, l *link, reports []model.AllocReport) {
 	state := l.state.Snapshot()
-	news := slices.DeleteFunc(reports, func(report model.AllocReport) bool {
-		alloc := store.Allocs.Get(state, report.ID)
-		return alloc == nil || report.Equal(&model.AllocReport{ID: alloc.ID, Status: alloc.Status, Tasks: alloc.Tasks})
-	})
+	news := slices.DeleteFunc(reports, func(report model.AllocReport) bool { return !store.IsNews(state, &report) })
 	if len(news) > 0 {
 		if _, err := t.log.Write(ctx, &store.ReportAllocs{Node: l.node, Reports: news}); err != nil {
 			l.hangUp() // the node will send them again

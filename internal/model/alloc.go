@@ -71,15 +71,16 @@ func (t Transition) Has(others Transition) bool { return t&others != 0 }
 // An Alloc is one instance of a task group on one node. There can be millions,
 // so it holds only what its job does not; the API's shape is built from both.
 type Alloc struct {
-	ID     ID
-	NodeID ID
-	EvalID ID
-	Job    *JobVersion `msg:"-"`
-	Group  string
-	Ports  []Address `msg:",omitempty"` // one for each of the group's Ports
-	Cores  []uint16  `msg:",omitempty"` // reserved, for each task that asks in turn
-	Score  Score
-	Index  uint32
+	ID      ID
+	NodeID  ID
+	EvalID  ID
+	Job     *JobVersion `msg:"-"`
+	Group   string
+	Ports   []Address `msg:",omitempty"` // one for each of the group's Ports
+	Cores   []uint16  `msg:",omitempty"` // reserved, for each task that asks in turn
+	Score   Score
+	Index   uint32
+	CoreMHz uint32 `msg:",omitempty"` // what each of Cores takes of its node's processing
 
 	Desired            DesiredStatus `msg:",omitempty"`
 	Status             ClientStatus  `msg:",omitempty"`
@@ -94,6 +95,7 @@ type Alloc struct {
 	Transition Transition `msg:",omitempty"`
 	// Oversubscribed says that its tasks may use their MemoryMaxMB.
 	Oversubscribed bool `msg:",omitempty"`
+	Preempted      []ID `msg:",omitempty"` // evicted to make its room
 	PreemptedBy    ID   `msg:",omitzero"`
 	// UnknownSince is when its node was found to be out of reach, until the scheduler has dealt with its return.
 	UnknownSince Instant `msg:",omitempty"`
@@ -122,6 +124,23 @@ func (a *Alloc) TaskGroup() *TaskGroup { return a.Job.Group(a.Group) }
 // Live reports whether the allocation should run and has not ended. Only a live
 // one holds capacity and ports; its node delays a successor until it has stopped.
 func (a *Alloc) Live() bool { return a.Desired == DesiredRun && !a.Status.Terminal() }
+
+// Final reports whether the allocation was the last of its index for a batch job's
+// version: it completed, or a drain's deadline cut it short.
+func (a *Alloc) Final() bool {
+	return a.Next.IsZero() && (a.Desired == DesiredRun && a.Status == AllocComplete || a.Transition.Has(Migrate))
+}
+
+// Outlasts reports whether the allocation is kept as unknown, rather than lost, when its node goes silent.
+func (a *Alloc) Outlasts() bool {
+	policy := a.TaskGroup().Disconnect
+	return policy != nil && a.Live() && (!policy.Replace || policy.LostAfter > 0 && a.Status != AllocPending)
+}
+
+// Demand is what the allocation takes from its node.
+func (a *Alloc) Demand() Capacity {
+	return a.TaskGroup().Demand().Plus(Capacity{CPU: int64(len(a.Cores)) * int64(a.CoreMHz)})
+}
 
 // An Address is a port of one of a node's IP addresses.
 type Address struct {

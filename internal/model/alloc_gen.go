@@ -58,8 +58,8 @@ func (z Address) Msgsize() (s int) {
 func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(29)
-	var zb0001Mask uint32 /* 29 bits */
+	zb0001Len := uint32(31)
+	var zb0001Mask uint32 /* 31 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
@@ -69,61 +69,69 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.Desired == 0 {
+	if z.CoreMHz == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.Status == 0 {
+	if z.Desired == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.DesiredDescription == "" {
+	if z.Status == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x400
 	}
-	if z.Tasks == nil {
+	if z.DesiredDescription == "" {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.Deployment.IsZero() {
+	if z.Tasks == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.Canary == false {
+	if z.Deployment.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Health == 0 {
+	if z.Canary == false {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Transition == 0 {
+	if z.Health == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x10000
+		zb0001Mask |= 0x8000
 	}
-	if z.Oversubscribed == false {
+	if z.Transition == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x20000
 	}
-	if z.PreemptedBy.IsZero() {
+	if z.Oversubscribed == false {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Previous.IsZero() {
+	if z.Preempted == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80000
+	}
+	if z.PreemptedBy.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Next.IsZero() {
-		zb0001Len--
-		zb0001Mask |= 0x200000
-	}
-	if z.FollowupEval.IsZero() {
+	if z.Previous.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x400000
 	}
-	if z.Reschedules == nil {
+	if z.Next.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x800000
+	}
+	if z.FollowupEval.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x1000000
+	}
+	if z.Reschedules == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -184,21 +192,26 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		o = append(o, 0xa5, 0x49, 0x6e, 0x64, 0x65, 0x78)
 		o = msgp.AppendUint32(o, z.Index)
 		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "CoreMHz"
+			o = append(o, 0xa7, 0x43, 0x6f, 0x72, 0x65, 0x4d, 0x48, 0x7a)
+			o = msgp.AppendUint32(o, z.CoreMHz)
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "Desired"
 			o = append(o, 0xa7, 0x44, 0x65, 0x73, 0x69, 0x72, 0x65, 0x64)
 			o = msgp.AppendUint8(o, uint8(z.Desired))
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "Status"
 			o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
 			o = msgp.AppendUint8(o, uint8(z.Status))
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "DesiredDescription"
 			o = append(o, 0xb2, 0x44, 0x65, 0x73, 0x69, 0x72, 0x65, 0x64, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendString(o, z.DesiredDescription)
 		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "Tasks"
 			o = append(o, 0xa5, 0x54, 0x61, 0x73, 0x6b, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
@@ -210,7 +223,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "Deployment"
 			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
 			o, err = z.Deployment.MarshalMsg(o)
@@ -219,12 +232,12 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "Canary"
 			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x61, 0x72, 0x79)
 			o = msgp.AppendBool(o, z.Canary)
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "Health"
 			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
 			o = msgp.AppendUint8(o, uint8(z.Health))
@@ -236,17 +249,29 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "HealthTime")
 			return
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "Transition"
 			o = append(o, 0xaa, 0x54, 0x72, 0x61, 0x6e, 0x73, 0x69, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendUint8(o, uint8(z.Transition))
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "Oversubscribed"
 			o = append(o, 0xae, 0x4f, 0x76, 0x65, 0x72, 0x73, 0x75, 0x62, 0x73, 0x63, 0x72, 0x69, 0x62, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Oversubscribed)
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+			// string "Preempted"
+			o = append(o, 0xa9, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Preempted)))
+			for za0004 := range z.Preempted {
+				o, err = z.Preempted[za0004].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Preempted", za0004)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "PreemptedBy"
 			o = append(o, 0xab, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64, 0x42, 0x79)
 			o, err = z.PreemptedBy.MarshalMsg(o)
@@ -262,7 +287,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "UnknownSince")
 			return
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "Previous"
 			o = append(o, 0xa8, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73)
 			o, err = z.Previous.MarshalMsg(o)
@@ -271,7 +296,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "Next"
 			o = append(o, 0xa4, 0x4e, 0x65, 0x78, 0x74)
 			o, err = z.Next.MarshalMsg(o)
@@ -280,7 +305,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "FollowupEval"
 			o = append(o, 0xac, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.FollowupEval.MarshalMsg(o)
@@ -289,14 +314,14 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "Reschedules"
 			o = append(o, 0xab, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reschedules)))
-			for za0004 := range z.Reschedules {
-				o, err = z.Reschedules[za0004].MarshalMsg(o)
+			for za0005 := range z.Reschedules {
+				o, err = z.Reschedules[za0005].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0004)
+					err = msgp.WrapError(err, "Reschedules", za0005)
 					return
 				}
 			}
@@ -455,6 +480,12 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Index")
 				return
 			}
+		case "CoreMHz":
+			z.CoreMHz, bts, err = msgp.ReadUint32Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "CoreMHz")
+				return
+			}
 		case "Desired":
 			{
 				var zb0005 uint8
@@ -548,6 +579,29 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Oversubscribed")
 				return
 			}
+		case "Preempted":
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Preempted")
+				return
+			}
+			if zb0010 > z0bacdbd6limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Preempted) >= int(zb0010) {
+				z.Preempted = (z.Preempted)[:zb0010]
+			} else {
+				z.Preempted = make([]ID, zb0010)
+			}
+			for za0004 := range z.Preempted {
+				bts, err = z.Preempted[za0004].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Preempted", za0004)
+					return
+				}
+			}
 		case "PreemptedBy":
 			bts, err = z.PreemptedBy.UnmarshalMsg(bts)
 			if err != nil {
@@ -579,25 +633,25 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Reschedules":
-			var zb0010 uint32
-			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0011 uint32
+			zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Reschedules")
 				return
 			}
-			if zb0010 > z0bacdbd6limitArrays {
+			if zb0011 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Reschedules) >= int(zb0010) {
-				z.Reschedules = (z.Reschedules)[:zb0010]
+			if cap(z.Reschedules) >= int(zb0011) {
+				z.Reschedules = (z.Reschedules)[:zb0011]
 			} else {
-				z.Reschedules = make([]Reschedule, zb0010)
+				z.Reschedules = make([]Reschedule, zb0011)
 			}
-			for za0004 := range z.Reschedules {
-				bts, err = z.Reschedules[za0004].UnmarshalMsg(bts)
+			for za0005 := range z.Reschedules {
+				bts, err = z.Reschedules[za0005].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0004)
+					err = msgp.WrapError(err, "Reschedules", za0005)
 					return
 				}
 			}
@@ -649,13 +703,17 @@ func (z *Alloc) Msgsize() (s int) {
 	for za0001 := range z.Ports {
 		s += 1 + msgp.StringPrefixSize + len(z.Ports[za0001].IP) + msgp.Uint16Size
 	}
-	s += 6 + msgp.ArrayHeaderSize + (len(z.Cores) * (msgp.Uint16Size)) + 6 + z.Score.Msgsize() + 6 + msgp.Uint32Size + 8 + msgp.Uint8Size + 7 + msgp.Uint8Size + 19 + msgp.StringPrefixSize + len(z.DesiredDescription) + 6 + msgp.ArrayHeaderSize
+	s += 6 + msgp.ArrayHeaderSize + (len(z.Cores) * (msgp.Uint16Size)) + 6 + z.Score.Msgsize() + 6 + msgp.Uint32Size + 8 + msgp.Uint32Size + 8 + msgp.Uint8Size + 7 + msgp.Uint8Size + 19 + msgp.StringPrefixSize + len(z.DesiredDescription) + 6 + msgp.ArrayHeaderSize
 	for za0003 := range z.Tasks {
 		s += z.Tasks[za0003].Msgsize()
 	}
-	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 12 + z.PreemptedBy.Msgsize() + 13 + z.UnknownSince.Msgsize() + 9 + z.Previous.Msgsize() + 5 + z.Next.Msgsize() + 13 + z.FollowupEval.Msgsize() + 12 + msgp.ArrayHeaderSize
-	for za0004 := range z.Reschedules {
-		s += z.Reschedules[za0004].Msgsize()
+	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 10 + msgp.ArrayHeaderSize
+	for za0004 := range z.Preempted {
+		s += z.Preempted[za0004].Msgsize()
+	}
+	s += 12 + z.PreemptedBy.Msgsize() + 13 + z.UnknownSince.Msgsize() + 9 + z.Previous.Msgsize() + 5 + z.Next.Msgsize() + 13 + z.FollowupEval.Msgsize() + 12 + msgp.ArrayHeaderSize
+	for za0005 := range z.Reschedules {
+		s += z.Reschedules[za0005].Msgsize()
 	}
 	s += 17 + msgp.Uint64Size + 11 + z.CreateTime.Msgsize() + 11 + z.ModifyTime.Msgsize() + 8 + z.EndTime.Msgsize() + 6 + z.Stamp.Msgsize()
 	return

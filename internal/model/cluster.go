@@ -48,6 +48,12 @@ type PreemptionConfig struct {
 	ServiceSchedulerEnabled  bool
 }
 
+// Allows reports whether jobs of a type may preempt.
+func (c PreemptionConfig) Allows(t JobType) bool {
+	return t == System && c.SystemSchedulerEnabled || t == SysBatch && c.SysBatchSchedulerEnabled ||
+		t == Batch && c.BatchSchedulerEnabled || t == Service && c.ServiceSchedulerEnabled
+}
+
 // DefaultSchedulerConfig is the configuration of a new cluster.
 func DefaultSchedulerConfig() SchedulerConfig {
 	return SchedulerConfig{SchedulerAlgorithm: Binpack, PreemptionConfig: PreemptionConfig{SystemSchedulerEnabled: true}}

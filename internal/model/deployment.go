@@ -38,6 +38,16 @@ func (d *Deployment) Active() bool {
 	return d.Status == DeploymentRunning || d.Status == DeploymentPaused
 }
 
+// Deadline returns when the deployment fails unless it makes progress, if it is running against one.
+func (d *Deployment) Deadline() (first Instant, ok bool) {
+	for _, g := range d.TaskGroups {
+		if g.RequireProgressBy != 0 && !g.Done() && !g.Promotable() && (first == 0 || g.RequireProgressBy < first) {
+			first = g.RequireProgressBy
+		}
+	}
+	return first, first != 0 && d.Status == DeploymentRunning
+}
+
 // A DeploymentGroup is the progress of one task group.
 type DeploymentGroup struct {
 	AutoRevert        bool
@@ -51,6 +61,20 @@ type DeploymentGroup struct {
 	PlacedAllocs      int
 	HealthyAllocs     int
 	UnhealthyAllocs   int
+
+	HealthyCanaries int `json:"-"`
+	// Outdated is how many allocations of earlier versions the scheduler last found.
+	Outdated int `json:"-"`
+}
+
+// Done reports whether the group has all its allocations, healthy.
+func (g DeploymentGroup) Done() bool {
+	return !g.AwaitsPromotion() && g.HealthyAllocs >= g.DesiredTotal
+}
+
+// Promotable reports whether the group waits for nothing but its promotion.
+func (g DeploymentGroup) Promotable() bool {
+	return g.AwaitsPromotion() && g.HealthyCanaries >= g.DesiredCanaries
 }
 
 // AwaitsPromotion reports whether the group's canaries hold back the rest of it.

@@ -222,9 +222,9 @@ func (z *Deployment) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *DeploymentGroup) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 11
+	// map header, size 13
 	// string "AutoRevert"
-	o = append(o, 0x8b, 0xaa, 0x41, 0x75, 0x74, 0x6f, 0x52, 0x65, 0x76, 0x65, 0x72, 0x74)
+	o = append(o, 0x8d, 0xaa, 0x41, 0x75, 0x74, 0x6f, 0x52, 0x65, 0x76, 0x65, 0x72, 0x74)
 	o = msgp.AppendBool(o, z.AutoRevert)
 	// string "AutoPromote"
 	o = append(o, 0xab, 0x41, 0x75, 0x74, 0x6f, 0x50, 0x72, 0x6f, 0x6d, 0x6f, 0x74, 0x65)
@@ -267,6 +267,12 @@ func (z *DeploymentGroup) MarshalMsg(b []byte) (o []byte, err error) {
 	// string "UnhealthyAllocs"
 	o = append(o, 0xaf, 0x55, 0x6e, 0x68, 0x65, 0x61, 0x6c, 0x74, 0x68, 0x79, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
 	o = msgp.AppendInt(o, z.UnhealthyAllocs)
+	// string "HealthyCanaries"
+	o = append(o, 0xaf, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68, 0x79, 0x43, 0x61, 0x6e, 0x61, 0x72, 0x69, 0x65, 0x73)
+	o = msgp.AppendInt(o, z.HealthyCanaries)
+	// string "Outdated"
+	o = append(o, 0xa8, 0x4f, 0x75, 0x74, 0x64, 0x61, 0x74, 0x65, 0x64)
+	o = msgp.AppendInt(o, z.Outdated)
 	return
 }
 
@@ -367,6 +373,18 @@ func (z *DeploymentGroup) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "UnhealthyAllocs")
 				return
 			}
+		case "HealthyCanaries":
+			z.HealthyCanaries, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "HealthyCanaries")
+				return
+			}
+		case "Outdated":
+			z.Outdated, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Outdated")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -385,7 +403,7 @@ func (z *DeploymentGroup) Msgsize() (s int) {
 	for za0001 := range z.PlacedCanaries {
 		s += z.PlacedCanaries[za0001].Msgsize()
 	}
-	s += 16 + msgp.IntSize + 13 + msgp.IntSize + 13 + msgp.IntSize + 14 + msgp.IntSize + 16 + msgp.IntSize
+	s += 16 + msgp.IntSize + 13 + msgp.IntSize + 13 + msgp.IntSize + 14 + msgp.IntSize + 16 + msgp.IntSize + 16 + msgp.IntSize + 9 + msgp.IntSize
 	return
 }
 

@@ -9,7 +9,12 @@ type Placement struct {
 	Group       string
 	Index       uint32
 	Ports       []Address `msg:",omitempty"`
+	Cores       []uint16  `msg:",omitempty"`
+	CoreMHz     uint32    `msg:",omitempty"`
 	Score       Score
+	Canary      bool         `msg:",omitempty"`
+	Like        ID           `msg:",omitzero"` // if set, it has that allocation's version instead
+	Evict       []ID         `msg:",omitempty"`
 	Previous    ID           `msg:",omitzero"`
 	Reschedules []Reschedule `msg:",omitempty"`
 }
@@ -21,7 +26,7 @@ type Stop struct {
 	Lost   bool `msg:",omitempty"` // its node is gone, and will never report the end
 }
 
-// A Followup is an evaluation that waits until failed allocations may be replaced.
+// A Followup is an evaluation that waits until allocations may be replaced or given up.
 type Followup struct {
 	At     Instant
 	Allocs []ID

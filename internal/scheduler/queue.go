@@ -98,6 +98,10 @@ func (q *queue) retry(job model.JobKey) {
 	}
 }
 
+func (q *queue) retryAll() {
+	q.blocked.Scan(func(t *ticket) bool { q.retry(t.job); return true })
+}
+
 // roomOn notes that a node may have room that it did not have.
 func (q *queue) roomOn(node model.ID) {
 	if q.blocked.Len() > 0 {

@@ -33,18 +33,23 @@ func New(state *store.Store, random *rand.Rand) *Scheduler {
 
 func (s *Scheduler) reset() {
 	state := s.feed.Snapshot()
-	s.ledger, s.reserved, s.queue = place.NewLedger(), map[model.ID]place.Claim{}, newQueue()
-	for node := range store.Nodes.All(state) {
-		s.ledger.SetNode(node)
-	}
-	for alloc := range store.Allocs.All(state) {
-		if alloc.Live() {
-			s.ledger.Hold(place.ClaimOf(alloc))
-		}
-	}
+	s.ledger, s.reserved, s.queue = ledgerOf(state), map[model.ID]place.Claim{}, newQueue()
 	for eval := range store.OpenEvals.All(state) {
 		s.queue.add(eval)
 	}
+}
+
+func ledgerOf(state *store.Snapshot) *place.Ledger {
+	ledger := place.NewLedger()
+	for node := range store.Nodes.All(state) {
+		ledger.SetNode(node)
+	}
+	for alloc := range store.Allocs.All(state) {
+		if alloc.Live() {
+			ledger.Hold(place.ClaimOf(alloc))
+		}
+	}
+	return ledger
 }
 
 // catchUp brings the ledger and the queue up to the latest commit.
@@ -61,6 +66,9 @@ func (s *Scheduler) catchUp() {
 				s.ledger.SetNode(change.New)
 				s.queue.roomOn(change.New.ID)
 			}
+		}
+		if len(store.SchedulerConfig.Changes(commit)) > 0 { // it may now allow preemption
+			s.queue.retryAll()
 		}
 		for _, change := range store.Allocs.Changes(commit) {
 			s.account(change.Old, change.New)

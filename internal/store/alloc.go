@@ -19,7 +19,10 @@ var (
 	AllocsByNode = table.By(Allocs, func(a *model.Alloc) model.ID { return a.NodeID }, model.ID.Compare)
 )
 
-var _ = command[*ReportAllocs]("alloc.report", NodeState)
+var _ = []*kind{
+	command[*ReportAllocs]("alloc.report", NodeState),
+	command[*StopAlloc]("alloc.stop", Operator),
+}
 
 // editAlloc stores a changed copy of an allocation, if it still exists.
 func editAlloc(tx *Tx, id model.ID, edit func(*model.Alloc)) {
@@ -40,10 +43,10 @@ type ReportAllocs struct {
 }
 
 func (c *ReportAllocs) apply(tx *Tx) error {
-	evaluated := map[model.JobKey]bool{}
+	evaluated := jobSet{}
 	for _, report := range c.Reports {
 		old := Allocs.Get(tx, report.ID)
-		if old == nil || old.NodeID != c.Node || report.Status > model.AllocFailed {
+		if old == nil || old.NodeID != c.Node || report.Status > model.AllocFailed || report.Status == model.AllocUnknown || report.Health > model.Unhealthy {
 			continue
 		}
 		editAlloc(tx, report.ID, func(alloc *model.Alloc) {
@@ -51,12 +54,74 @@ func (c *ReportAllocs) apply(tx *Tx) error {
 			if alloc.Tasks = report.Tasks; !old.Status.Terminal() {
 				alloc.Status = report.Status
 			}
+			if judges(&report, old) {
+				alloc.Health, alloc.HealthTime = report.Health, tx.Now
+			}
 		})
 		finished := report.Status == model.AllocComplete && old.Job.Type.Finite()
-		if key := old.Job.Key(); old.Live() && report.Status.Terminal() && !finished && !evaluated[key] {
-			evaluated[key] = true
-			Evals.Put(tx, newEval(tx, old.Job, model.AllocFailure))
+		switch {
+		case !old.Live():
+		case old.Status == model.AllocUnknown:
+			evaluated.evaluate(tx, old, model.Reconnected)
+		case report.Status.Terminal() && !finished && !old.Job.Type.PerNode(): // that has no other node to try
+			evaluated.evaluate(tx, old, model.AllocFailure)
 		}
 	}
 	return nil
+}
+
+// judges reports whether a report brings the verdict that an allocation is waiting for.
+func judges(report *model.AllocReport, alloc *model.Alloc) bool {
+	return report.Health != model.HealthUnset && alloc.Health == model.HealthUnset && report.Deployment == alloc.Deployment
+}
+
+// IsNews reports whether storing a report would change anything.
+func IsNews(r table.Reader, report *model.AllocReport) bool {
+	alloc := Allocs.Get(r, report.ID)
+	return alloc != nil && (judges(report, alloc) || !report.Equal(&model.AllocReport{
+		ID: alloc.ID, Status: alloc.Status, Tasks: alloc.Tasks, Health: report.Health, Deployment: report.Deployment,
+	}))
+}
+
+// StopAlloc has an allocation stopped and replaced.
+type StopAlloc struct {
+	ID              model.ID
+	NoShutdownDelay bool
+
+	EvalID model.ID `msg:"-"`
+}
+
+func (c *StopAlloc) apply(tx *Tx) error {
+	alloc := Allocs.Get(tx, c.ID)
+	if alloc == nil {
+		return model.NotFoundf("Unknown allocation %q", c.ID)
+	}
+	asked := model.Replace
+	if c.NoShutdownDelay {
+		asked |= model.NoShutdownDelay
+	}
+	transition(tx, []*model.Alloc{alloc}, asked, (*model.Alloc).Live)
+	c.EvalID = jobSet{}.evaluate(tx, alloc, model.AllocStopped)
+	return nil
+}
+
+// transition asks something of those of the allocations that pass the test.
+func transition(tx *Tx, allocs []*model.Alloc, asked model.Transition, test func(*model.Alloc) bool) {
+	for _, alloc := range allocs {
+		if test(alloc) {
+			editAlloc(tx, alloc.ID, func(alloc *model.Alloc) { alloc.Transition |= asked })
+		}
+	}
+}
+
+// forceReschedule has a job's failed allocations replaced at its next evaluation.
+func forceReschedule(tx *Tx, job model.JobKey) {
+	transition(tx, AllocsByJob.List(tx, job), model.ForceReschedule, func(alloc *model.Alloc) bool {
+		return alloc.Status == model.AllocFailed && alloc.Desired == model.DesiredRun && alloc.Next.IsZero()
+	})
+}
+
+// skipShutdownDelay lets a job's allocations stop without their shutdown_delay.
+func skipShutdownDelay(tx *Tx, job model.JobKey) {
+	transition(tx, AllocsByJob.List(tx, job), model.NoShutdownDelay, (*model.Alloc).Live)
 }

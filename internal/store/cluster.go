@@ -1,7 +1,10 @@
 package store
 
 import (
+	"cmp"
+
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/table"
 )
 
 //go:generate go tool msgp -io=false -tests=false
@@ -15,6 +18,17 @@ var (
 var _ = []*kind{
 	command[*Found]("cluster.found", Operator),
 	command[*SetSchedulerConfig]("scheduler-config.set", Operator),
+}
+
+// SchedulerConfigOf returns the scheduler's settings for the jobs of one node pool.
+func SchedulerConfigOf(r table.Reader, poolName string) model.SchedulerConfig {
+	config := *SchedulerConfig.Get(r)
+	if pool := Pools.Get(r, poolName); pool != nil && pool.SchedulerConfiguration != nil {
+		own := pool.SchedulerConfiguration
+		config.SchedulerAlgorithm = cmp.Or(own.SchedulerAlgorithm, config.SchedulerAlgorithm)
+		config.MemoryOversubscriptionEnabled = *cmp.Or(own.MemoryOversubscriptionEnabled, &config.MemoryOversubscriptionEnabled)
+	}
+	return config
 }
 
 // Found gives a new cluster its identity and its built-in rows. It leaves an old one alone.

@@ -38,3 +38,20 @@ func editEval(tx *Tx, id model.ID, edit func(*model.Eval)) {
 		Evals.Put(tx, eval)
 	}
 }
+
+// A jobSet sees to it that one command has each job evaluated only once.
+type jobSet map[model.JobKey]model.ID
+
+// evaluate has an allocation's job evaluated.
+func (s jobSet) evaluate(tx *Tx, alloc *model.Alloc, trigger model.Trigger) model.ID {
+	key := alloc.Job.Key()
+	if s[key].IsZero() {
+		eval := newEval(tx, alloc.Job, trigger)
+		if trigger == model.NodeUpdated || trigger == model.NodeDraining {
+			eval.NodeID = alloc.NodeID
+		}
+		Evals.Put(tx, eval)
+		s[key] = eval.ID
+	}
+	return s[key]
+}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/internal/model"
 )
@@ -13,14 +14,21 @@ var _ = command[*Plan]("plan", Placement)
 // A Plan is the scheduler's decision about one job. The scheduler's ledger has
 // reserved its capacity, so applying it checks only that what it read still holds.
 type Plan struct {
-	Job            model.JobKey
-	JobModifyIndex uint64 // of the version that it read; 0 if there was none
-	SnapshotIndex  uint64 // of the state that it read
+	Job              model.JobKey
+	JobModifyIndex   uint64   // of the version that it read; 0 if there was none
+	SnapshotIndex    uint64   // of the state that it read
+	Deployment       model.ID `msg:",omitzero"` // the version's, if it had one
+	DeploymentStatus model.DeploymentStatus
 
-	Place     []model.Placement `msg:",omitempty"`
-	Update    []model.ID        `msg:",omitempty"` // to the current version, in place
-	Stop      []model.Stop      `msg:",omitempty"`
-	Followups []model.Followup  `msg:",omitempty"`
+	// Rollout holds the deployment's groups. Without a Deployment, it makes one.
+	Rollout       map[string]model.DeploymentGroup `msg:",omitempty"`
+	Place         []model.Placement                `msg:",omitempty"`
+	Oversubscribe bool                             `msg:",omitempty"`
+	Update        []model.ID                       `msg:",omitempty"` // to the current version, in place
+	Stop          []model.Stop                     `msg:",omitempty"`
+	Disconnect    []model.ID                       `msg:",omitempty"`
+	Reconnect     []model.ID                       `msg:",omitempty"`
+	Followups     []model.Followup                 `msg:",omitempty"`
 
 	// Evals are the evaluations that the plan answers. The first gets the credit.
 	Evals  []model.ID
@@ -28,43 +36,47 @@ type Plan struct {
 	// More says that the rest did not fit in one entry, so the evaluations stay open.
 	More       bool                        `msg:",omitempty"`
 	Shortfalls map[string]*model.Shortfall `msg:",omitempty"`
+	Queued     map[string]int              `msg:",omitempty"` // how many of each group wait for room
 	Fault      string                      `msg:",omitempty"` // why the scheduler could not decide
 }
 
 // Acts reports whether the plan changes any allocation.
-func (p *Plan) Acts() bool { return len(p.Place)+len(p.Update)+len(p.Stop)+len(p.Followups) > 0 }
+func (p *Plan) Acts() bool {
+	return len(p.Place)+len(p.Update)+len(p.Stop)+len(p.Disconnect)+len(p.Reconnect)+len(p.Followups) > 0
+}
 
 func (p *Plan) apply(tx *Tx) error {
 	job := Jobs.Get(tx, p.Job)
 	if err := p.check(tx, job); err != nil {
 		return err
 	}
-	for _, stop := range p.Stop {
-		editAlloc(tx, stop.ID, func(alloc *model.Alloc) {
-			alloc.Desired, alloc.DesiredDescription, alloc.AllocModifyIndex = model.DesiredStop, stop.Reason, tx.Index
-			if stop.Lost {
-				alloc.Status = model.AllocLost
-			}
-		})
-	}
+	deployment := p.deploy(tx, job)
+	p.settle(tx)
 	for _, id := range p.Update {
 		editAlloc(tx, id, func(alloc *model.Alloc) {
 			alloc.Job, alloc.EvalID, alloc.AllocModifyIndex = job.JobVersion, p.Evals[0], tx.Index
+			if p.enrol(alloc, deployment, false); alloc.Deployment == deployment.ID && !deployment.ID.IsZero() {
+				alloc.Health, alloc.HealthTime = model.HealthUnset, 0
+			}
 		})
 	}
+	evaluated := jobSet{}
 	for i := range p.Place {
-		p.place(tx, job, &p.Place[i])
+		p.place(tx, job, deployment, &p.Place[i], evaluated)
 	}
 	for _, followup := range p.Followups {
 		eval := newEval(tx, job.JobVersion, model.AllocFailure)
 		eval.WaitUntil, eval.PreviousEval, eval.StatusDescription = followup.At, p.Evals[0], "created for delayed rescheduling"
+		if first := Allocs.Get(tx, followup.Allocs[0]); first != nil && first.Status == model.AllocUnknown {
+			eval.TriggeredBy, eval.StatusDescription = model.DisconnectTimeout, "created for delayed disconnect timeout"
+		}
 		Evals.Put(tx, eval)
 		for _, id := range followup.Allocs {
 			editAlloc(tx, id, func(alloc *model.Alloc) { alloc.FollowupEval = eval.ID })
 		}
 	}
 	if !p.More {
-		p.conclude(tx, job)
+		p.conclude(tx, job, deployment.ID)
 	}
 	return nil
 }
@@ -77,49 +89,128 @@ func (p *Plan) check(tx *Tx, job *model.Job) error {
 	if current != p.JobModifyIndex {
 		return fmt.Errorf("%w: job %s", ErrStale, p.Job.JobID)
 	}
+	if d := Deployments.Get(tx, p.Deployment); d != nil && d.Status != p.DeploymentStatus {
+		return fmt.Errorf("%w: deployment %s", ErrStale, d.ID)
+	}
 	for i := range p.Place {
-		if node := Nodes.Get(tx, p.Place[i].NodeID); node == nil || node.ModifyIndex > p.SnapshotIndex {
-			return fmt.Errorf("%w: node %s", ErrStale, p.Place[i].NodeID)
+		placed := &p.Place[i]
+		if node := Nodes.Get(tx, placed.NodeID); node == nil || node.ModifyIndex > p.SnapshotIndex {
+			return fmt.Errorf("%w: node %s", ErrStale, placed.NodeID)
+		}
+		if !placed.Like.IsZero() && Allocs.Get(tx, placed.Like) == nil {
+			return fmt.Errorf("%w: allocation %s", ErrStale, placed.Like)
 		}
 	}
+	// One that was out of reach has been heard of, and may have finished its work.
+	givenUp := slices.Clip(p.Disconnect)
 	for _, stop := range p.Stop {
-		// Its node is back, and may have finished the work.
-		if alloc := Allocs.Get(tx, stop.ID); stop.Lost && alloc != nil && alloc.ModifyIndex > p.SnapshotIndex {
-			return fmt.Errorf("%w: allocation %s", ErrStale, stop.ID)
+		if stop.Lost {
+			givenUp = append(givenUp, stop.ID)
+		}
+	}
+	for _, id := range givenUp {
+		if alloc := Allocs.Get(tx, id); alloc != nil && alloc.ModifyIndex > p.SnapshotIndex {
+			return fmt.Errorf("%w: allocation %s", ErrStale, id)
 		}
 	}
 	return nil
 }
 
-func (p *Plan) place(tx *Tx, job *model.Job, placed *model.Placement) {
-	Allocs.Put(tx, &model.Alloc{
-		ID: placed.ID, NodeID: placed.NodeID, EvalID: p.Evals[0],
-		Job: job.JobVersion, Group: job.Group(placed.Group).Name, Index: placed.Index,
-		Ports: placed.Ports, Score: placed.Score, Previous: placed.Previous, Reschedules: placed.Reschedules,
-		AllocModifyIndex: tx.Index, CreateTime: tx.Now, ModifyTime: tx.Now,
+// settle changes the statuses of allocations.
+func (p *Plan) settle(tx *Tx) {
+	for _, id := range p.Disconnect {
+		editAlloc(tx, id, func(alloc *model.Alloc) {
+			alloc.Status, alloc.UnknownSince, alloc.AllocModifyIndex = model.AllocUnknown, tx.Now, tx.Index
+		})
+	}
+	for _, id := range p.Reconnect {
+		editAlloc(tx, id, func(alloc *model.Alloc) {
+			alloc.UnknownSince, alloc.Next, alloc.FollowupEval = 0, model.ID{}, model.ID{}
+		})
+	}
+	for _, stop := range p.Stop {
+		editAlloc(tx, stop.ID, func(alloc *model.Alloc) {
+			if alloc.Desired == model.DesiredRun {
+				alloc.Desired, alloc.DesiredDescription = model.DesiredStop, stop.Reason
+			}
+			if alloc.AllocModifyIndex = tx.Index; stop.Lost {
+				alloc.Status = model.AllocLost
+			}
+		})
+	}
+}
+
+// deploy makes or updates the deployment, and returns it: an empty one if none is under way.
+func (p *Plan) deploy(tx *Tx, job *model.Job) *model.Deployment {
+	if p.Rollout == nil {
+		return new(model.Deployment)
+	}
+	if p.Deployment.IsZero() {
+		return beginDeployment(tx, job, p.Rollout, Evals.Get(tx, p.Evals[0]))
+	}
+	return editDeployment(tx, Deployments.Get(tx, p.Deployment), func(d *model.Deployment) {
+		for name, planned := range p.Rollout {
+			g := d.TaskGroups[name]
+			g.DesiredTotal, g.DesiredCanaries, g.Outdated = planned.DesiredTotal, planned.DesiredCanaries, planned.Outdated
+			d.TaskGroups[name] = g
+		}
 	})
+}
+
+// enrol puts an allocation of the current version in the deployment, if that covers its group.
+func (p *Plan) enrol(alloc *model.Alloc, d *model.Deployment, canary bool) {
+	alloc.Deployment, alloc.Canary = model.ID{}, false
+	if group, ok := d.TaskGroups[alloc.Group]; ok {
+		alloc.Deployment, alloc.Canary = d.ID, canary && !group.Promoted
+	}
+}
+
+func (p *Plan) place(tx *Tx, job *model.Job, d *model.Deployment, placed *model.Placement, evaluated jobSet) {
+	version := job.JobVersion
+	if !placed.Like.IsZero() {
+		version = Allocs.Get(tx, placed.Like).Job
+	}
+	alloc := &model.Alloc{
+		ID: placed.ID, NodeID: placed.NodeID, EvalID: p.Evals[0],
+		Job: version, Group: version.Group(placed.Group).Name, Index: placed.Index,
+		Ports: placed.Ports, Cores: placed.Cores, CoreMHz: placed.CoreMHz, Oversubscribed: p.Oversubscribe,
+		Score: placed.Score, Previous: placed.Previous, Reschedules: placed.Reschedules,
+		AllocModifyIndex: tx.Index, CreateTime: tx.Now, ModifyTime: tx.Now,
+	}
+	if placed.Like.IsZero() {
+		p.enrol(alloc, d, placed.Canary)
+	}
+	for _, id := range placed.Evict {
+		if victim := Allocs.Get(tx, id); victim != nil && victim.Live() {
+			alloc.Preempted = append(alloc.Preempted, id)
+			editAlloc(tx, id, func(victim *model.Alloc) {
+				victim.Desired, victim.DesiredDescription = model.DesiredEvict, "Preempted by alloc ID "+alloc.ID.String()
+				victim.PreemptedBy, victim.AllocModifyIndex = alloc.ID, tx.Index
+			})
+			evaluated.evaluate(tx, victim, model.Preempted)
+		}
+	}
+	Allocs.Put(tx, alloc)
 	if !placed.Previous.IsZero() {
 		editAlloc(tx, placed.Previous, func(previous *model.Alloc) { previous.Next = placed.ID })
 	}
 }
 
 // conclude records the outcome, and leaves one blocked evaluation if any work waits for room.
-func (p *Plan) conclude(tx *Tx, job *model.Job) {
+func (p *Plan) conclude(tx *Tx, job *model.Job, deployment model.ID) {
 	for _, id := range p.Cancel {
 		editEval(tx, id, func(eval *model.Eval) {
 			eval.Status, eval.StatusDescription = model.EvalCanceled, "canceled after more recent eval was processed"
 		})
 	}
-	queued := map[string]int{}
+	queued, waiting := map[string]int{}, false
 	if job != nil {
 		for _, group := range job.TaskGroups {
-			if queued[group.Name] = 0; p.Shortfalls[group.Name] != nil {
-				queued[group.Name] = p.Shortfalls[group.Name].CoalescedFailures + 1
-			}
+			queued[group.Name], waiting = p.Queued[group.Name], waiting || p.Queued[group.Name] > 0
 		}
 	}
 	var blocked model.ID
-	if first := Evals.Get(tx, p.Evals[0]); len(p.Shortfalls) > 0 && first != nil {
+	if first := Evals.Get(tx, p.Evals[0]); waiting && first != nil {
 		if blocked = first.ID; first.Status != model.EvalBlocked {
 			eval := newEval(tx, job.JobVersion, model.QueuedAllocs)
 			eval.Status, eval.StatusDescription = model.EvalBlocked, "created to place remaining allocations"
@@ -131,6 +222,9 @@ func (p *Plan) conclude(tx *Tx, job *model.Job) {
 	for _, id := range p.Evals {
 		editEval(tx, id, func(eval *model.Eval) {
 			eval.FailedTGAllocs, eval.QueuedAllocations, eval.SnapshotIndex = p.Shortfalls, queued, p.SnapshotIndex
+			if !deployment.IsZero() {
+				eval.DeploymentID = deployment
+			}
 			switch {
 			case p.Fault != "":
 				eval.Status, eval.StatusDescription = model.EvalFailed, p.Fault

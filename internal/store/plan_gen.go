@@ -11,43 +11,67 @@ import (
 func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(12)
-	var zb0001Mask uint16 /* 12 bits */
+	zb0001Len := uint32(19)
+	var zb0001Mask uint32 /* 19 bits */
 	_ = zb0001Mask
-	if z.Place == nil {
+	if z.Deployment.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Update == nil {
-		zb0001Len--
-		zb0001Mask |= 0x10
-	}
-	if z.Stop == nil {
+	if z.Rollout == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.Followups == nil {
+	if z.Place == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Cancel == nil {
+	if z.Oversubscribe == false {
+		zb0001Len--
+		zb0001Mask |= 0x80
+	}
+	if z.Update == nil {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.More == false {
+	if z.Stop == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.Shortfalls == nil {
+	if z.Disconnect == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400
 	}
-	if z.Fault == "" {
+	if z.Reconnect == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
+	if z.Followups == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1000
+	}
+	if z.Cancel == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4000
+	}
+	if z.More == false {
+		zb0001Len--
+		zb0001Mask |= 0x8000
+	}
+	if z.Shortfalls == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10000
+	}
+	if z.Queued == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000
+	}
+	if z.Fault == "" {
+		zb0001Len--
+		zb0001Mask |= 0x40000
+	}
 	// variable map header, size zb0001Len
-	o = append(o, 0x80|uint8(zb0001Len))
+	o = msgp.AppendMapHeader(o, zb0001Len)
 
 	// skip if no fields are to be emitted
 	if zb0001Len != 0 {
@@ -65,49 +89,107 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 		o = append(o, 0xad, 0x53, 0x6e, 0x61, 0x70, 0x73, 0x68, 0x6f, 0x74, 0x49, 0x6e, 0x64, 0x65, 0x78)
 		o = msgp.AppendUint64(o, z.SnapshotIndex)
 		if (zb0001Mask & 0x8) == 0 { // if not omitted
-			// string "Place"
-			o = append(o, 0xa5, 0x50, 0x6c, 0x61, 0x63, 0x65)
-			o = msgp.AppendArrayHeader(o, uint32(len(z.Place)))
-			for za0001 := range z.Place {
-				o, err = z.Place[za0001].MarshalMsg(o)
-				if err != nil {
-					err = msgp.WrapError(err, "Place", za0001)
-					return
-				}
+			// string "Deployment"
+			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
+			o, err = z.Deployment.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Deployment")
+				return
 			}
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
-			// string "Update"
-			o = append(o, 0xa6, 0x55, 0x70, 0x64, 0x61, 0x74, 0x65)
-			o = msgp.AppendArrayHeader(o, uint32(len(z.Update)))
-			for za0002 := range z.Update {
-				o, err = z.Update[za0002].MarshalMsg(o)
-				if err != nil {
-					err = msgp.WrapError(err, "Update", za0002)
-					return
-				}
-			}
+		// string "DeploymentStatus"
+		o = append(o, 0xb0, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
+		o, err = z.DeploymentStatus.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "DeploymentStatus")
+			return
 		}
 		if (zb0001Mask & 0x20) == 0 { // if not omitted
-			// string "Stop"
-			o = append(o, 0xa4, 0x53, 0x74, 0x6f, 0x70)
-			o = msgp.AppendArrayHeader(o, uint32(len(z.Stop)))
-			for za0003 := range z.Stop {
-				o, err = z.Stop[za0003].MarshalMsg(o)
+			// string "Rollout"
+			o = append(o, 0xa7, 0x52, 0x6f, 0x6c, 0x6c, 0x6f, 0x75, 0x74)
+			o = msgp.AppendMapHeader(o, uint32(len(z.Rollout)))
+			for za0001, za0002 := range z.Rollout {
+				o = msgp.AppendString(o, za0001)
+				o, err = za0002.MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Stop", za0003)
+					err = msgp.WrapError(err, "Rollout", za0001)
 					return
 				}
 			}
 		}
 		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "Place"
+			o = append(o, 0xa5, 0x50, 0x6c, 0x61, 0x63, 0x65)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Place)))
+			for za0003 := range z.Place {
+				o, err = z.Place[za0003].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Place", za0003)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "Oversubscribe"
+			o = append(o, 0xad, 0x4f, 0x76, 0x65, 0x72, 0x73, 0x75, 0x62, 0x73, 0x63, 0x72, 0x69, 0x62, 0x65)
+			o = msgp.AppendBool(o, z.Oversubscribe)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "Update"
+			o = append(o, 0xa6, 0x55, 0x70, 0x64, 0x61, 0x74, 0x65)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Update)))
+			for za0004 := range z.Update {
+				o, err = z.Update[za0004].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Update", za0004)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "Stop"
+			o = append(o, 0xa4, 0x53, 0x74, 0x6f, 0x70)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Stop)))
+			for za0005 := range z.Stop {
+				o, err = z.Stop[za0005].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Stop", za0005)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "Disconnect"
+			o = append(o, 0xaa, 0x44, 0x69, 0x73, 0x63, 0x6f, 0x6e, 0x6e, 0x65, 0x63, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Disconnect)))
+			for za0006 := range z.Disconnect {
+				o, err = z.Disconnect[za0006].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Disconnect", za0006)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
+			// string "Reconnect"
+			o = append(o, 0xa9, 0x52, 0x65, 0x63, 0x6f, 0x6e, 0x6e, 0x65, 0x63, 0x74)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Reconnect)))
+			for za0007 := range z.Reconnect {
+				o, err = z.Reconnect[za0007].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Reconnect", za0007)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "Followups"
 			o = append(o, 0xa9, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Followups)))
-			for za0004 := range z.Followups {
-				o, err = z.Followups[za0004].MarshalMsg(o)
+			for za0008 := range z.Followups {
+				o, err = z.Followups[za0008].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Followups", za0004)
+					err = msgp.WrapError(err, "Followups", za0008)
 					return
 				}
 			}
@@ -115,48 +197,57 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "Evals"
 		o = append(o, 0xa5, 0x45, 0x76, 0x61, 0x6c, 0x73)
 		o = msgp.AppendArrayHeader(o, uint32(len(z.Evals)))
-		for za0005 := range z.Evals {
-			o, err = z.Evals[za0005].MarshalMsg(o)
+		for za0009 := range z.Evals {
+			o, err = z.Evals[za0009].MarshalMsg(o)
 			if err != nil {
-				err = msgp.WrapError(err, "Evals", za0005)
+				err = msgp.WrapError(err, "Evals", za0009)
 				return
 			}
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "Cancel"
 			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x63, 0x65, 0x6c)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Cancel)))
-			for za0006 := range z.Cancel {
-				o, err = z.Cancel[za0006].MarshalMsg(o)
+			for za0010 := range z.Cancel {
+				o, err = z.Cancel[za0010].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Cancel", za0006)
+					err = msgp.WrapError(err, "Cancel", za0010)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "More"
 			o = append(o, 0xa4, 0x4d, 0x6f, 0x72, 0x65)
 			o = msgp.AppendBool(o, z.More)
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "Shortfalls"
 			o = append(o, 0xaa, 0x53, 0x68, 0x6f, 0x72, 0x74, 0x66, 0x61, 0x6c, 0x6c, 0x73)
 			o = msgp.AppendMapHeader(o, uint32(len(z.Shortfalls)))
-			for za0007, za0008 := range z.Shortfalls {
-				o = msgp.AppendString(o, za0007)
-				if za0008 == nil {
+			for za0011, za0012 := range z.Shortfalls {
+				o = msgp.AppendString(o, za0011)
+				if za0012 == nil {
 					o = msgp.AppendNil(o)
 				} else {
-					o, err = za0008.MarshalMsg(o)
+					o, err = za0012.MarshalMsg(o)
 					if err != nil {
-						err = msgp.WrapError(err, "Shortfalls", za0007)
+						err = msgp.WrapError(err, "Shortfalls", za0011)
 						return
 					}
 				}
 			}
 		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "Queued"
+			o = append(o, 0xa6, 0x51, 0x75, 0x65, 0x75, 0x65, 0x64)
+			o = msgp.AppendMapHeader(o, uint32(len(z.Queued)))
+			for za0013, za0014 := range z.Queued {
+				o = msgp.AppendString(o, za0013)
+				o = msgp.AppendInt(o, za0014)
+			}
+		}
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "Fault"
 			o = append(o, 0xa5, 0x46, 0x61, 0x75, 0x6c, 0x74)
 			o = msgp.AppendString(o, z.Fault)
@@ -201,117 +292,201 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "SnapshotIndex")
 				return
 			}
-		case "Place":
+		case "Deployment":
+			bts, err = z.Deployment.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Deployment")
+				return
+			}
+		case "DeploymentStatus":
+			bts, err = z.DeploymentStatus.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "DeploymentStatus")
+				return
+			}
+		case "Rollout":
 			var zb0002 uint32
-			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Rollout")
+				return
+			}
+			if z.Rollout == nil {
+				z.Rollout = make(map[string]model.DeploymentGroup, zb0002)
+			} else if len(z.Rollout) > 0 {
+				clear(z.Rollout)
+			}
+			for zb0002 > 0 {
+				var za0002 model.DeploymentGroup
+				zb0002--
+				var za0001 string
+				za0001, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Rollout")
+					return
+				}
+				bts, err = za0002.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Rollout", za0001)
+					return
+				}
+				z.Rollout[za0001] = za0002
+			}
+		case "Place":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Place")
 				return
 			}
-			if cap(z.Place) >= int(zb0002) {
-				z.Place = (z.Place)[:zb0002]
+			if cap(z.Place) >= int(zb0003) {
+				z.Place = (z.Place)[:zb0003]
 			} else {
-				z.Place = make([]model.Placement, zb0002)
+				z.Place = make([]model.Placement, zb0003)
 			}
-			for za0001 := range z.Place {
-				bts, err = z.Place[za0001].UnmarshalMsg(bts)
+			for za0003 := range z.Place {
+				bts, err = z.Place[za0003].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Place", za0001)
+					err = msgp.WrapError(err, "Place", za0003)
 					return
 				}
 			}
+		case "Oversubscribe":
+			z.Oversubscribe, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Oversubscribe")
+				return
+			}
 		case "Update":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Update")
 				return
 			}
-			if cap(z.Update) >= int(zb0003) {
-				z.Update = (z.Update)[:zb0003]
+			if cap(z.Update) >= int(zb0004) {
+				z.Update = (z.Update)[:zb0004]
 			} else {
-				z.Update = make([]model.ID, zb0003)
+				z.Update = make([]model.ID, zb0004)
 			}
-			for za0002 := range z.Update {
-				bts, err = z.Update[za0002].UnmarshalMsg(bts)
+			for za0004 := range z.Update {
+				bts, err = z.Update[za0004].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Update", za0002)
+					err = msgp.WrapError(err, "Update", za0004)
 					return
 				}
 			}
 		case "Stop":
-			var zb0004 uint32
-			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Stop")
 				return
 			}
-			if cap(z.Stop) >= int(zb0004) {
-				z.Stop = (z.Stop)[:zb0004]
+			if cap(z.Stop) >= int(zb0005) {
+				z.Stop = (z.Stop)[:zb0005]
 			} else {
-				z.Stop = make([]model.Stop, zb0004)
+				z.Stop = make([]model.Stop, zb0005)
 			}
-			for za0003 := range z.Stop {
-				bts, err = z.Stop[za0003].UnmarshalMsg(bts)
+			for za0005 := range z.Stop {
+				bts, err = z.Stop[za0005].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Stop", za0003)
+					err = msgp.WrapError(err, "Stop", za0005)
+					return
+				}
+			}
+		case "Disconnect":
+			var zb0006 uint32
+			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Disconnect")
+				return
+			}
+			if cap(z.Disconnect) >= int(zb0006) {
+				z.Disconnect = (z.Disconnect)[:zb0006]
+			} else {
+				z.Disconnect = make([]model.ID, zb0006)
+			}
+			for za0006 := range z.Disconnect {
+				bts, err = z.Disconnect[za0006].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Disconnect", za0006)
+					return
+				}
+			}
+		case "Reconnect":
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Reconnect")
+				return
+			}
+			if cap(z.Reconnect) >= int(zb0007) {
+				z.Reconnect = (z.Reconnect)[:zb0007]
+			} else {
+				z.Reconnect = make([]model.ID, zb0007)
+			}
+			for za0007 := range z.Reconnect {
+				bts, err = z.Reconnect[za0007].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Reconnect", za0007)
 					return
 				}
 			}
 		case "Followups":
-			var zb0005 uint32
-			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Followups")
 				return
 			}
-			if cap(z.Followups) >= int(zb0005) {
-				z.Followups = (z.Followups)[:zb0005]
+			if cap(z.Followups) >= int(zb0008) {
+				z.Followups = (z.Followups)[:zb0008]
 			} else {
-				z.Followups = make([]model.Followup, zb0005)
+				z.Followups = make([]model.Followup, zb0008)
 			}
-			for za0004 := range z.Followups {
-				bts, err = z.Followups[za0004].UnmarshalMsg(bts)
+			for za0008 := range z.Followups {
+				bts, err = z.Followups[za0008].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Followups", za0004)
+					err = msgp.WrapError(err, "Followups", za0008)
 					return
 				}
 			}
 		case "Evals":
-			var zb0006 uint32
-			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0009 uint32
+			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Evals")
 				return
 			}
-			if cap(z.Evals) >= int(zb0006) {
-				z.Evals = (z.Evals)[:zb0006]
+			if cap(z.Evals) >= int(zb0009) {
+				z.Evals = (z.Evals)[:zb0009]
 			} else {
-				z.Evals = make([]model.ID, zb0006)
+				z.Evals = make([]model.ID, zb0009)
 			}
-			for za0005 := range z.Evals {
-				bts, err = z.Evals[za0005].UnmarshalMsg(bts)
+			for za0009 := range z.Evals {
+				bts, err = z.Evals[za0009].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Evals", za0005)
+					err = msgp.WrapError(err, "Evals", za0009)
 					return
 				}
 			}
 		case "Cancel":
-			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Cancel")
 				return
 			}
-			if cap(z.Cancel) >= int(zb0007) {
-				z.Cancel = (z.Cancel)[:zb0007]
+			if cap(z.Cancel) >= int(zb0010) {
+				z.Cancel = (z.Cancel)[:zb0010]
 			} else {
-				z.Cancel = make([]model.ID, zb0007)
+				z.Cancel = make([]model.ID, zb0010)
 			}
-			for za0006 := range z.Cancel {
-				bts, err = z.Cancel[za0006].UnmarshalMsg(bts)
+			for za0010 := range z.Cancel {
+				bts, err = z.Cancel[za0010].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Cancel", za0006)
+					err = msgp.WrapError(err, "Cancel", za0010)
 					return
 				}
 			}
@@ -322,22 +497,22 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Shortfalls":
-			var zb0008 uint32
-			zb0008, bts, err = msgp.ReadMapHeaderBytes(bts)
+			var zb0011 uint32
+			zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Shortfalls")
 				return
 			}
 			if z.Shortfalls == nil {
-				z.Shortfalls = make(map[string]*model.Shortfall, zb0008)
+				z.Shortfalls = make(map[string]*model.Shortfall, zb0011)
 			} else if len(z.Shortfalls) > 0 {
 				clear(z.Shortfalls)
 			}
-			for zb0008 > 0 {
-				var za0008 *model.Shortfall
-				zb0008--
-				var za0007 string
-				za0007, bts, err = msgp.ReadStringBytes(bts)
+			for zb0011 > 0 {
+				var za0012 *model.Shortfall
+				zb0011--
+				var za0011 string
+				za0011, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Shortfalls")
 					return
@@ -347,18 +522,46 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					if err != nil {
 						return
 					}
-					za0008 = nil
+					za0012 = nil
 				} else {
-					if za0008 == nil {
-						za0008 = new(model.Shortfall)
+					if za0012 == nil {
+						za0012 = new(model.Shortfall)
 					}
-					bts, err = za0008.UnmarshalMsg(bts)
+					bts, err = za0012.UnmarshalMsg(bts)
 					if err != nil {
-						err = msgp.WrapError(err, "Shortfalls", za0007)
+						err = msgp.WrapError(err, "Shortfalls", za0011)
 						return
 					}
 				}
-				z.Shortfalls[za0007] = za0008
+				z.Shortfalls[za0011] = za0012
+			}
+		case "Queued":
+			var zb0012 uint32
+			zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Queued")
+				return
+			}
+			if z.Queued == nil {
+				z.Queued = make(map[string]int, zb0012)
+			} else if len(z.Queued) > 0 {
+				clear(z.Queued)
+			}
+			for zb0012 > 0 {
+				var za0014 int
+				zb0012--
+				var za0013 string
+				za0013, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Queued")
+					return
+				}
+				za0014, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Queued", za0013)
+					return
+				}
+				z.Queued[za0013] = za0014
 			}
 		case "Fault":
 			z.Fault, bts, err = msgp.ReadStringBytes(bts)
@@ -380,40 +583,62 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Plan) Msgsize() (s int) {
-	s = 1 + 4 + z.Job.Msgsize() + 15 + msgp.Uint64Size + 14 + msgp.Uint64Size + 6 + msgp.ArrayHeaderSize
-	for za0001 := range z.Place {
-		s += z.Place[za0001].Msgsize()
-	}
-	s += 7 + msgp.ArrayHeaderSize
-	for za0002 := range z.Update {
-		s += z.Update[za0002].Msgsize()
-	}
-	s += 5 + msgp.ArrayHeaderSize
-	for za0003 := range z.Stop {
-		s += z.Stop[za0003].Msgsize()
-	}
-	s += 10 + msgp.ArrayHeaderSize
-	for za0004 := range z.Followups {
-		s += z.Followups[za0004].Msgsize()
+	s = 3 + 4 + z.Job.Msgsize() + 15 + msgp.Uint64Size + 14 + msgp.Uint64Size + 11 + z.Deployment.Msgsize() + 17 + z.DeploymentStatus.Msgsize() + 8 + msgp.MapHeaderSize
+	if z.Rollout != nil {
+		for za0001, za0002 := range z.Rollout {
+			_ = za0002
+			s += msgp.StringPrefixSize + len(za0001) + za0002.Msgsize()
+		}
 	}
 	s += 6 + msgp.ArrayHeaderSize
-	for za0005 := range z.Evals {
-		s += z.Evals[za0005].Msgsize()
+	for za0003 := range z.Place {
+		s += z.Place[za0003].Msgsize()
+	}
+	s += 14 + msgp.BoolSize + 7 + msgp.ArrayHeaderSize
+	for za0004 := range z.Update {
+		s += z.Update[za0004].Msgsize()
+	}
+	s += 5 + msgp.ArrayHeaderSize
+	for za0005 := range z.Stop {
+		s += z.Stop[za0005].Msgsize()
+	}
+	s += 11 + msgp.ArrayHeaderSize
+	for za0006 := range z.Disconnect {
+		s += z.Disconnect[za0006].Msgsize()
+	}
+	s += 10 + msgp.ArrayHeaderSize
+	for za0007 := range z.Reconnect {
+		s += z.Reconnect[za0007].Msgsize()
+	}
+	s += 10 + msgp.ArrayHeaderSize
+	for za0008 := range z.Followups {
+		s += z.Followups[za0008].Msgsize()
+	}
+	s += 6 + msgp.ArrayHeaderSize
+	for za0009 := range z.Evals {
+		s += z.Evals[za0009].Msgsize()
 	}
 	s += 7 + msgp.ArrayHeaderSize
-	for za0006 := range z.Cancel {
-		s += z.Cancel[za0006].Msgsize()
+	for za0010 := range z.Cancel {
+		s += z.Cancel[za0010].Msgsize()
 	}
 	s += 5 + msgp.BoolSize + 11 + msgp.MapHeaderSize
 	if z.Shortfalls != nil {
-		for za0007, za0008 := range z.Shortfalls {
-			_ = za0008
-			s += msgp.StringPrefixSize + len(za0007)
-			if za0008 == nil {
+		for za0011, za0012 := range z.Shortfalls {
+			_ = za0012
+			s += msgp.StringPrefixSize + len(za0011)
+			if za0012 == nil {
 				s += msgp.NilSize
 			} else {
-				s += za0008.Msgsize()
+				s += za0012.Msgsize()
 			}
+		}
+	}
+	s += 7 + msgp.MapHeaderSize
+	if z.Queued != nil {
+		for za0013, za0014 := range z.Queued {
+			_ = za0014
+			s += msgp.StringPrefixSize + len(za0013) + msgp.IntSize
 		}
 	}
 	s += 6 + msgp.StringPrefixSize + len(z.Fault)

@@ -45,7 +45,7 @@ func (tx *Tx) NewID() model.ID {
 
 // derivations keep up the rows that follow from others. They run after every
 // command, on what it wrote, so that no command can forget them.
-var derivations = []func(*Tx){followSpecs, summarize}
+var derivations = []func(*Tx){superviseDeployments, followSpecs, followNodes, summarize}
 
 // A Logged is an entry that the log has committed.
 type Logged struct {
@@ -58,6 +58,15 @@ var ErrStale = errors.New("the state has changed since the decision was made")
 
 // ErrFault refuses a command whose rule panicked.
 var ErrFault = errors.New("the change was undone after a fault in muster")
+
+// Rehearse returns the state as it would be after a command, and changes nothing.
+func (s *Store) Rehearse(c Command) (state *Snapshot, err error) {
+	state = s.WhatIf(func(tx *table.Tx) {
+		entry := Logged{Entry: NewEntry(c), Index: tx.Index + 1}
+		err = tx.Step(entry.Index, func() error { return entry.apply(tx) })
+	})
+	return state, err
+}
 
 // Apply applies the entries as one commit, and returns the refusal, if any, of each.
 func (s *Store) Apply(entries ...Logged) []error {

@@ -9,15 +9,19 @@ import (
 // A Group places the allocations of one task group. Use one at a time.
 type Group struct {
 	*Job
+	spec       *model.JobSpec
 	group      *model.TaskGroup
-	demand     model.Capacity
+	demand     model.Capacity // without its cores, whose speed is the node's
+	cores      int
 	ports      []model.Port
+	scope      []*filter // the nodes that it is to be compared with at all
 	filters    []*filter
 	affinities []affinity
 	distincts  []*distinct
 	spreads    []*spread
 	own        census
 	search     search
+	hopeless   bitset // nodes where no eviction would make room
 }
 
 type affinity struct {
@@ -25,11 +29,18 @@ type affinity struct {
 	weight float64 // its share of all the group's weights, with its sign
 }
 
-// Group turns to one of the job's groups.
-func (j *Job) Group(spec *model.TaskGroup) *Group {
-	g := &Group{Job: j, group: spec, demand: spec.Demand(), filters: j.ledger.requirements(j.spec, spec), own: j.census(spec.Name)}
-	for port := range spec.Ports() {
+// Group turns to a group of one of the job's versions.
+func (j *Job) Group(spec *model.JobSpec, group *model.TaskGroup) *Group {
+	l := j.ledger
+	g := &Group{
+		Job: j, spec: spec, group: group, demand: group.Demand(), own: j.census(group.Name),
+		scope: []*filter{l.pool(spec.NodePool), l.datacenters(spec.Datacenters)}, filters: l.requirements(spec, group),
+	}
+	for port := range group.Ports() {
 		g.ports = append(g.ports, port)
+	}
+	for _, task := range group.Tasks {
+		g.cores += task.Resources.Cores
 	}
 	g.addAffinities()
 	g.addDistincts()
@@ -55,62 +66,6 @@ func (g *Group) addAffinities() {
 	}
 }
 
-// A Choice is a node for an allocation, which the ledger now holds there.
-type Choice struct {
-	Claim
-	Score model.Score
-}
-
-// Place chooses a node, and the one to avoid only if there is no other.
-func (g *Group) Place(avoid model.ID) (Choice, bool) {
-	shunned, ok := g.ledger.slots[avoid]
-	if !ok {
-		shunned = -1
-	}
-	for {
-		s, score, ok := g.best(shunned)
-		if !ok {
-			return Choice{}, false
-		}
-		a := &g.ledger.accounts[s]
-		if ports, lacking := a.bind(g.ports, g.random); lacking == "" {
-			claim := Claim{a.node.ID, g.demand, ports}
-			g.ledger.hold(s, claim)
-			g.tally(s, 1)
-			return Choice{claim, score}, true
-		}
-	}
-}
-
-// Replace chooses a node for the successor of a live allocation of the group, which may
-// have what that one holds. If there is none, the old one is left as it was.
-func (g *Group) Replace(old *model.Alloc) (Choice, bool) {
-	s := g.ledger.slots[old.NodeID]
-	g.lend(old)
-	g.tally(s, -1)
-	choice, ok := g.Place(model.ID{})
-	if !ok && len(g.distincts) > 0 {
-		// Nodes that were passed over for the old one's sake are candidates again.
-		g.search = search{}
-		choice, ok = g.Place(model.ID{})
-	}
-	if !ok {
-		g.ledger.Hold(g.lent[old.ID])
-		delete(g.lent, old.ID)
-		g.tally(g.ledger.slots[old.NodeID], 1)
-	}
-	return choice, ok
-}
-
-// Keeps reports whether a live allocation of the group may stay on its node.
-func (g *Group) Keeps(alloc *model.Alloc) bool {
-	s := g.ledger.slots[alloc.NodeID]
-	if g.ledger.accounts[s].node == nil || g.ledger.failed(g.scope, s) != nil || g.ledger.failed(g.filters, s) != nil {
-		return false
-	}
-	return g.crowded(s, 1) == nil
-}
-
 // tally notes that the group has n more allocations on a node.
 func (g *Group) tally(s slot, n int) {
 	g.count(g.group.Name, s, n)
@@ -124,22 +79,61 @@ func (g *Group) tally(s slot, n int) {
 	for _, sp := range g.spreads {
 		sp.add(node, n)
 	}
-	if g.search.begun && g.ledger.open.has(s) && g.ledger.failed(g.scope, s) == nil && g.ledger.failed(g.filters, s) == nil {
+	if g.search.begun && g.ledger.open.has(s) && g.suits(s) {
 		g.consider(s)
 	}
 }
 
+// suits reports whether a node passes the tests of it by itself.
+func (g *Group) suits(s slot) bool {
+	return g.ledger.accounts[s].node != nil && g.ledger.failed(g.scope, s) == nil && g.ledger.failed(g.filters, s) == nil
+}
+
+// suited returns those of the slots in one word that suit the group.
+func (g *Group) suited(word int, mask uint64) uint64 {
+	for _, filters := range [][]*filter{g.scope, g.filters} {
+		for _, f := range filters {
+			mask = g.ledger.narrow(f, word, mask)
+		}
+	}
+	return mask
+}
+
+// Keeps reports whether a live allocation of the group may stay on its node.
+func (g *Group) Keeps(alloc *model.Alloc) bool {
+	s := g.ledger.slots[alloc.NodeID]
+	return g.suits(s) && g.crowded(s, 1) == nil
+}
+
+// Targets lists the nodes that suit the group and take new allocations, whether or not they have room.
+func (g *Group) Targets() (nodes []model.ID) {
+	for word, mask := range g.ledger.open {
+		for s := range members(word, g.suited(word, mask)) {
+			if g.own[s] > 0 || g.crowded(s, 0) == nil {
+				nodes = append(nodes, g.ledger.accounts[s].node.ID)
+			}
+		}
+	}
+	return nodes
+}
+
+func (g *Group) demandOn(s slot) model.Capacity {
+	return g.demand.Plus(model.Capacity{CPU: int64(g.cores) * g.ledger.accounts[s].coreMHz()})
+}
+
 // lacks names the resource that a node has too little of, if any. Ports are for bind to judge.
 func (g *Group) lacks(s slot) string {
+	a := &g.ledger.accounts[s]
 	switch free := g.ledger.free[s]; {
-	case free.CPU < g.demand.CPU:
+	case g.cores > 0 && len(a.freeCores(g.cores)) < g.cores:
+		return "cores"
+	case free.CPU < g.demandOn(s).CPU:
 		return "cpu"
 	case free.MemoryMB < g.demand.MemoryMB:
 		return "memory"
 	case free.DiskMB < g.demand.DiskMB:
 		return "disk"
-	}
-	if a := &g.ledger.accounts[s]; a.node.NodeMaxAllocs > 0 && a.claims >= a.node.NodeMaxAllocs {
+	case a.node.NodeMaxAllocs > 0 && a.claims >= a.node.NodeMaxAllocs:
 		return "max allocation exceeded"
 	}
 	return ""
@@ -168,10 +162,10 @@ func (g *Group) score(s slot) model.Score {
 // fit is 0 for an empty node and 1 for one that the allocation would fill, or the reverse
 // when spreading. The curve favours nodes whose processor and memory fill up together.
 func (g *Group) fit(s slot) float32 {
-	left, total := g.ledger.free[s].Minus(g.demand), g.ledger.accounts[s].total
+	left, total := g.ledger.free[s].Minus(g.demandOn(s)), g.ledger.accounts[s].total
 	curve := func(left, total int64) float64 { return math.Exp(math.Ln10 * float64(left) / float64(max(total, 1))) }
 	fullness := float32(20-curve(left.CPU, total.CPU)-curve(left.MemoryMB, total.MemoryMB)) / 18
-	if g.algorithm == model.SpreadOut {
+	if g.Algorithm == model.SpreadOut {
 		return 1 - fullness
 	}
 	return fullness

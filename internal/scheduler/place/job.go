@@ -8,16 +8,21 @@ import (
 
 // A Job is one job while a plan is made for it. It is valid until the ledger's next Job.
 type Job struct {
-	ledger    *Ledger
-	spec      *model.JobSpec
-	algorithm model.Algorithm
-	random    *rand.Rand
-	scope     []*filter // the nodes that the job is to be compared with at all
+	ledger *Ledger
+	Policy
 
 	all     census
 	byGroup map[string]census
 	// lent is what the plan has taken out of the ledger, to give to its own placements.
 	lent map[model.ID]Claim
+}
+
+// A Policy is how a job's allocations are placed.
+type Policy struct {
+	Algorithm model.Algorithm
+	// Tenants lists a node's allocations, if the job may evict those of lower priority.
+	Tenants func(node model.ID) []*model.Alloc
+	Random  *rand.Rand
 }
 
 // A census counts a job's or a group's allocations on each node.
@@ -30,13 +35,9 @@ func (c census) add(s slot, n int) {
 }
 
 // Job begins a plan for a job that has these allocations. Call Finish after it.
-func (l *Ledger) Job(spec *model.JobSpec, allocs []*model.Alloc, algorithm model.Algorithm, random *rand.Rand) *Job {
+func (l *Ledger) Job(allocs []*model.Alloc, policy Policy) *Job {
 	l.trimFilters()
-	j := &Job{
-		ledger: l, spec: spec, algorithm: algorithm, random: random,
-		scope: []*filter{l.pool(spec.NodePool), l.datacenters(spec.Datacenters)},
-		all:   census{}, byGroup: map[string]census{}, lent: map[model.ID]Claim{},
-	}
+	j := &Job{ledger: l, Policy: policy, all: census{}, byGroup: map[string]census{}, lent: map[model.ID]Claim{}}
 	for _, alloc := range allocs {
 		if alloc.Live() {
 			j.count(alloc.Group, l.slots[alloc.NodeID], 1)
@@ -58,7 +59,7 @@ func (j *Job) census(group string) census {
 }
 
 // Stop lets the plan's placements have what an allocation holds. Other plans cannot:
-// this one may yet be refused. Call it before Group.
+// this one may yet be refused. It outdates any Group made before.
 func (j *Job) Stop(alloc *model.Alloc) {
 	if s := j.ledger.slots[alloc.NodeID]; alloc.Live() {
 		j.count(alloc.Group, s, -1)
@@ -69,6 +70,11 @@ func (j *Job) Stop(alloc *model.Alloc) {
 func (j *Job) lend(alloc *model.Alloc) {
 	j.lent[alloc.ID] = ClaimOf(alloc)
 	j.ledger.Release(j.lent[alloc.ID])
+}
+
+func (j *Job) takeBack(alloc *model.Alloc) {
+	j.ledger.Hold(j.lent[alloc.ID])
+	delete(j.lent, alloc.ID)
 }
 
 // Finish puts back what Stop took out. The placements stay held.

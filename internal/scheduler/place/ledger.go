@@ -33,6 +33,7 @@ type account struct {
 	reserved model.PortRanges
 	claims   int
 	ports    []model.Address // sorted; twice while a plan hands one over
+	cores    []uint16        // likewise
 	revision uint32          // rises with each change, which outdates the node's scores
 }
 
@@ -41,11 +42,12 @@ type Claim struct {
 	Node   model.ID
 	Demand model.Capacity
 	Ports  []model.Address
+	Cores  []uint16
 }
 
 // ClaimOf returns what an allocation holds while it is live.
 func ClaimOf(alloc *model.Alloc) Claim {
-	return Claim{alloc.NodeID, alloc.TaskGroup().Demand(), alloc.Ports}
+	return Claim{alloc.NodeID, alloc.Demand(), alloc.Ports, alloc.Cores}
 }
 
 // NewLedger returns a ledger of no nodes.
@@ -82,10 +84,7 @@ func (l *Ledger) Hold(claim Claim) { l.hold(l.slotOf(claim.Node), claim) }
 func (l *Ledger) hold(s slot, claim Claim) {
 	a := &l.accounts[s]
 	l.free[s] = l.free[s].Minus(claim.Demand)
-	for _, port := range claim.Ports {
-		i, _ := slices.BinarySearchFunc(a.ports, port, byPort)
-		a.ports = slices.Insert(a.ports, i, port)
-	}
+	a.ports, a.cores = insert(a.ports, claim.Ports, byPort), insert(a.cores, claim.Cores, cmp.Compare)
 	a.claims++
 	a.revision++
 	l.used.set(s, true)
@@ -96,10 +95,7 @@ func (l *Ledger) Release(claim Claim) {
 	s := l.slots[claim.Node]
 	a := &l.accounts[s]
 	l.free[s] = l.free[s].Plus(claim.Demand)
-	for _, port := range claim.Ports {
-		i, _ := slices.BinarySearchFunc(a.ports, port, byPort)
-		a.ports = slices.Delete(a.ports, i, i+1)
-	}
+	a.ports, a.cores = remove(a.ports, claim.Ports, byPort), remove(a.cores, claim.Cores, cmp.Compare)
 	a.claims--
 	a.revision++
 	l.used.set(s, a.claims > 0)
@@ -126,6 +122,22 @@ func (l *Ledger) retire(id model.ID, s slot) {
 		delete(l.slots, id)
 		*a, l.free[s], l.vacant = account{}, model.Capacity{}, append(l.vacant, s)
 	}
+}
+
+func insert[T any](sorted, items []T, compare func(a, b T) int) []T {
+	for _, item := range items {
+		i, _ := slices.BinarySearchFunc(sorted, item, compare)
+		sorted = slices.Insert(sorted, i, item)
+	}
+	return sorted
+}
+
+func remove[T any](sorted, items []T, compare func(a, b T) int) []T {
+	for _, item := range items {
+		i, _ := slices.BinarySearchFunc(sorted, item, compare)
+		sorted = slices.Delete(sorted, i, i+1)
+	}
+	return sorted
 }
 
 func byPort(a, b model.Address) int {

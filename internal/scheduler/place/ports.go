@@ -41,6 +41,25 @@ func (a *account) bind(ports []model.Port, random *rand.Rand) (bound []model.Add
 	return bound, ""
 }
 
+// freeCores returns up to n cores that no allocation has reserved.
+func (a *account) freeCores(n int) (cores []uint16) {
+	for _, core := range a.node.NodeResources.CPU.Cores {
+		if len(cores) == n {
+			break
+		}
+		if _, taken := slices.BinarySearch(a.cores, core); !taken {
+			cores = append(cores, core)
+		}
+	}
+	return cores
+}
+
+// coreMHz is one core's share of the node's processing.
+func (a *account) coreMHz() int64 {
+	cpu := &a.node.NodeResources.CPU
+	return cpu.Shares / int64(max(1, cpu.TotalCores))
+}
+
 // dynamicPort returns a free port, or 0. It starts at random, so that a caller
 // with an outdated address is unlikely to reach a different service.
 func (a *account) dynamicPort(free func(int) bool, random *rand.Rand) int {

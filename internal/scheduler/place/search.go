@@ -63,9 +63,9 @@ func (b *bucket) pop() candidate {
 // the empty ones and always from the first, so that gaps fill; to spread, the reverse.
 func (g *Group) scan() {
 	l, words := g.ledger, len(g.ledger.open)
-	spreading := g.algorithm == model.SpreadOut
+	spreading := g.Algorithm == model.SpreadOut
 	if !g.search.begun && spreading && words > 0 {
-		g.search.offset = g.random.IntN(words)
+		g.search.offset = g.Random.IntN(words)
 	}
 	g.search.begun = true
 	exhaustive := len(g.spreads)+len(g.affinities) > 0
@@ -80,12 +80,7 @@ func (g *Group) scan() {
 				mask &^= 1 << (s % 64)
 			}
 		}
-		for _, filters := range [][]*filter{g.scope, g.filters} {
-			for _, f := range filters {
-				mask = l.narrow(f, word, mask)
-			}
-		}
-		for s := range members(word, mask) {
+		for s := range members(word, g.suited(word, mask)) {
 			g.consider(s)
 		}
 	}

@@ -5,7 +5,8 @@ import (
 )
 
 // Shortfall says what keeps one more allocation of the group off each node.
-func (g *Group) Shortfall() *model.Shortfall {
+// seated says that a system job needs no more on the nodes where it has one.
+func (g *Group) Shortfall(seated bool) *model.Shortfall {
 	why := &model.Shortfall{NodePool: g.spec.NodePool}
 	count := func(counts *map[string]int, key string) {
 		if key == "" {
@@ -25,6 +26,9 @@ func (g *Group) Shortfall() *model.Shortfall {
 			node := g.ledger.accounts[s].node
 			why.NodesEvaluated++
 			count(&why.NodesAvailable, node.Datacenter)
+			if g.spec.Type.PerNode() && g.own[s] > 0 && seated {
+				continue
+			}
 			if unmet := g.unmet(s); unmet != "" {
 				why.NodesFiltered++
 				count(&why.ConstraintFiltered, unmet)
@@ -52,7 +56,7 @@ func (g *Group) unmet(s slot) string {
 func (g *Group) exhausted(s slot) string {
 	lacking := g.lacks(s)
 	if lacking == "" {
-		_, lacking = g.ledger.accounts[s].bind(g.ports, g.random)
+		_, lacking = g.ledger.accounts[s].bind(g.ports, g.Random)
 	}
 	return lacking
 }

@@ -15,38 +15,39 @@ const (
 	followupWindow = time.Second
 )
 
-// A wait is a failed allocation that may be replaced later.
+// A wait is an allocation that has to be looked at again later.
 type wait struct {
 	until model.Instant
 	alloc model.ID
 }
 
-// reschedule returns the replacement of a failed allocation, if its policy allows one by now.
-func (r *reconciler) reschedule(group *model.TaskGroup, alloc *model.Alloc) (Place, bool) {
-	policy, failedAt := group.ReschedulePolicy, alloc.EndTime
-	if policy == nil {
-		return Place{}, false
+// due reports whether a time has come, and otherwise sees to it that an evaluation follows then.
+func (r *reconciler) due(at model.Instant, alloc *model.Alloc) bool {
+	if at > r.Now && !r.Pending[alloc.FollowupEval] {
+		r.waiting = append(r.waiting, wait{at, alloc.ID})
 	}
-	history := alloc.Reschedules
+	return at <= r.Now
+}
+
+// reschedule returns the history of a failed allocation's replacement, or nil if its policy allows none by now.
+func (r *reconciler) reschedule(policy *model.ReschedulePolicy, alloc *model.Alloc) []model.Reschedule {
+	if policy == nil {
+		policy = new(model.ReschedulePolicy)
+	}
+	history := slices.Clone(alloc.Reschedules)
 	if policy.Unlimited {
 		history = history[max(0, len(history)-keptReschedules):]
 	} else {
-		history = slices.DeleteFunc(slices.Clone(history), func(past model.Reschedule) bool {
-			return failedAt.Sub(model.Instant(past.RescheduleTime)) >= policy.Interval
+		history = slices.DeleteFunc(history, func(past model.Reschedule) bool {
+			return alloc.EndTime.Sub(model.Instant(past.RescheduleTime)) >= policy.Interval
 		})
-		if len(history) >= policy.Attempts {
-			return Place{}, false
-		}
 	}
-	delay := nextDelay(policy, history, failedAt)
-	if due := failedAt.Add(delay); due > r.Now {
-		if alloc.FollowupEval.IsZero() {
-			r.waiting = append(r.waiting, wait{due, alloc.ID})
-		}
-		return Place{}, false
+	delay := nextDelay(policy, history, alloc.EndTime)
+	allowed := policy.Unlimited || len(history) < policy.Attempts
+	if !alloc.Transition.Has(model.ForceReschedule) && (!allowed || !r.due(alloc.EndTime.Add(delay), alloc)) {
+		return nil
 	}
-	attempt := model.Reschedule{RescheduleTime: int64(r.Now), PrevAllocID: alloc.ID, PrevNodeID: alloc.NodeID, Delay: delay}
-	return Place{alloc.Index, alloc, append(slices.Clip(history), attempt)}, true
+	return append(history, model.Reschedule{RescheduleTime: int64(r.Now), PrevAllocID: alloc.ID, PrevNodeID: alloc.NodeID, Delay: delay})
 }
 
 func nextDelay(policy *model.ReschedulePolicy, history []model.Reschedule, failedAt model.Instant) time.Duration {

@@ -1,0 +1,116 @@
+package nomadapi
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+var deploymentRoutes = []route.Route{
+	{Get: "/v1/deployments", Do: deploymentList.Serve},
+	{Get: "/v1/deployment/{deployment}", Do: route.Read(readDeployment)},
+	{Get: "/v1/deployment/allocations/{deployment}", Do: allocsAmong(deploymentAllocs).Serve},
+	{Put: "/v1/deployment/promote/{deployment}", Do: route.With(promoteDeployment)},
+	{Put: "/v1/deployment/pause/{deployment}", Do: route.With(pauseDeployment)},
+	{Put: "/v1/deployment/fail/{deployment}", Do: route.With(failDeployment)},
+	{Put: "/v1/deployment/allocation-health/{deployment}", Do: route.With(judgeAllocs)},
+	{Get: "/v1/job/{job}/deployment", Do: route.Read(latestDeployment)},
+	{Get: "/v1/job/{job}/deployments", Do: jobDeployments.Serve},
+}
+
+var deploymentList = route.List[*model.Deployment, *model.Deployment]{
+	From: route.ByAge(store.Deployments, store.DeploymentsByAge, func(d *model.Deployment) model.ID { return d.ID }),
+	Keep: func(r *route.Request) func(*model.Deployment) bool {
+		inNamespace := r.InNamespace()
+		return func(d *model.Deployment) bool { return inNamespace(d.Namespace) }
+	},
+	View: route.AsIs[*model.Deployment],
+}
+
+// jobDeployments leaves out those of a purged job of the same name, unless the request says `all`.
+var jobDeployments = route.List[*model.Deployment, *model.Deployment]{
+	From: route.Among(func(r *route.Request, s *store.Snapshot) ([]*model.Deployment, error) {
+		job := store.Jobs.Get(s.Unwatched(), jobKey(r))
+		return slices.DeleteFunc(store.DeploymentsByJob.List(s, jobKey(r)), func(d *model.Deployment) bool {
+			return job != nil && d.JobCreateIndex != job.CreateIndex && !r.Flag("all")
+		}), nil
+	}, func(d *model.Deployment) string { return d.ID.String() }),
+	View: route.AsIs[*model.Deployment],
+}
+
+func latestDeployment(r *route.Request, s *store.Snapshot) (*model.Deployment, error) {
+	d, job := store.LatestDeployment(s, jobKey(r)), store.Jobs.Get(s.Unwatched(), jobKey(r))
+	if d != nil && job != nil && d.JobCreateIndex != job.CreateIndex {
+		return nil, nil
+	}
+	return d, nil
+}
+
+func readDeployment(r *route.Request, s *store.Snapshot) (*model.Deployment, error) {
+	return find(r, s, store.Deployments, "deployment")
+}
+
+func deploymentAllocs(r *route.Request, s *store.Snapshot) ([]*model.Alloc, error) {
+	id, err := r.ID("deployment")
+	d := store.Deployments.Get(s.Unwatched(), id)
+	if d == nil {
+		store.Allocs.Watch(s, nil)
+		return nil, err
+	}
+	return slices.DeleteFunc(store.AllocsByJob.List(s, d.JobKey), func(alloc *model.Alloc) bool { return alloc.Deployment != id }), nil
+}
+
+type deploymentRequest struct {
+	DeploymentID                                 model.ID
+	All, Pause                                   bool
+	Groups                                       []string
+	HealthyAllocationIDs, UnhealthyAllocationIDs []model.ID
+}
+
+type deploymentReply struct {
+	store.DeploymentOutcome
+	EvalCreateIndex, DeploymentModifyIndex, Index uint64
+}
+
+// write commits a command, whose ID and outcome these point at.
+func (body *deploymentRequest) write(r *route.Request, command store.Command, id *model.ID, outcome *store.DeploymentOutcome) (_ deploymentReply, err error) {
+	if *id, err = r.ID("deployment"); err != nil {
+		return deploymentReply{}, err
+	}
+	if cmp.Or(body.DeploymentID, *id) != *id {
+		return deploymentReply{}, model.Invalidf("Deployment ID does not match")
+	}
+	index, err := r.Write(command)
+	return deploymentReply{*outcome, index, index, index}, err
+}
+
+func promoteDeployment(r *route.Request, body *deploymentRequest) (deploymentReply, error) {
+	c := store.PromoteDeployment{Groups: body.Groups}
+	if body.All {
+		c.Groups = nil
+	} else if len(c.Groups) == 0 {
+		return deploymentReply{}, model.Invalidf("name the Groups to promote, or set All")
+	}
+	return body.write(r, &c, &c.ID, &c.Outcome)
+}
+
+func pauseDeployment(r *route.Request, body *deploymentRequest) (deploymentReply, error) {
+	c := store.PauseDeployment{Pause: body.Pause}
+	return body.write(r, &c, &c.ID, &c.Outcome)
+}
+
+func failDeployment(r *route.Request, body *deploymentRequest) (deploymentReply, error) {
+	var c store.FailDeployment
+	return body.write(r, &c, &c.ID, &c.Outcome)
+}
+
+func judgeAllocs(r *route.Request, body *deploymentRequest) (deploymentReply, error) {
+	c := store.JudgeAllocs{Healthy: body.HealthyAllocationIDs, Unhealthy: body.UnhealthyAllocationIDs}
+	if len(c.Healthy)+len(c.Unhealthy) == 0 {
+		return deploymentReply{}, model.Invalidf("must specify at least one healthy/unhealthy allocation ID")
+	}
+	return body.write(r, &c, &c.ID, &c.Outcome)
+}

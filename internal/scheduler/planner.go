@@ -1,0 +1,212 @@
+package scheduler
+
+import (
+	"cmp"
+	"math/rand/v2"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/scheduler/place"
+	"github.com/muster/muster/internal/scheduler/reconcile"
+	"github.com/muster/muster/internal/store"
+)
+
+// planSize is about how many bytes a plan may have. A huge job takes several, so it
+// holds up neither the log nor the jobs behind it.
+const planSize = 256 << 10
+
+// A planner fills in one plan: it asks reconcile what to do, and place where.
+type planner struct {
+	state   *store.Snapshot
+	job     *model.Job // nil once it is purged
+	ledger  *place.Ledger
+	random  *rand.Rand
+	now     model.Instant
+	pending map[model.ID]bool // the job's evaluations that are not due yet
+	placing *place.Job
+	// asked is the group that reconcile last asked about.
+	asked      *model.TaskGroup
+	askedGroup *place.Group
+
+	plan   *store.Plan
+	room   int // in the plan, in bytes
+	claims map[model.ID]place.Claim
+	wants  []place.Want
+}
+
+func newPlanner(state *store.Snapshot, key model.JobKey, ledger *place.Ledger, random *rand.Rand, now model.Instant) *planner {
+	p := &planner{
+		state: state, job: store.Jobs.Get(state, key), ledger: ledger, random: random, now: now,
+		plan: &store.Plan{Job: key, SnapshotIndex: state.Index}, room: planSize,
+		pending: map[model.ID]bool{}, claims: map[model.ID]place.Claim{},
+	}
+	if p.job != nil {
+		p.plan.JobModifyIndex = p.job.JobModifyIndex
+	}
+	return p
+}
+
+// Node, Keeps and Targets make the planner a reconcile.Fleet.
+func (p *planner) Node(id model.ID) *model.Node { return store.Nodes.Get(p.state, id) }
+
+func (p *planner) Keeps(group *model.TaskGroup, alloc *model.Alloc) bool {
+	return p.ask(group).Keeps(alloc)
+}
+
+func (p *planner) Targets(group *model.TaskGroup) []model.ID { return p.ask(group).Targets() }
+
+func (p *planner) ask(group *model.TaskGroup) *place.Group {
+	if p.asked != group {
+		p.asked, p.askedGroup = group, p.placing.Group(&p.job.JobSpec, group)
+	}
+	return p.askedGroup
+}
+
+// fits reports whether the plan has room for one more item, and counts it.
+func (p *planner) fits(size int) bool {
+	p.plan.More = p.plan.More || p.room < 0
+	p.room -= size
+	return !p.plan.More
+}
+
+func (p *planner) decide() reconcile.Result {
+	allocs, deployment := store.AllocsByJob.List(p.state, p.plan.Job), store.CurrentDeployment(p.state, p.job)
+	p.placing = p.ledger.Job(allocs, p.policy())
+	defer p.placing.Finish()
+	todo := reconcile.Job(reconcile.Input{Job: p.job, Allocs: allocs, Deployment: deployment, Fleet: p, Pending: p.pending, Now: p.now})
+	if p.plan.Rollout = todo.Rollout; deployment != nil {
+		p.plan.Deployment, p.plan.DeploymentStatus = deployment.ID, deployment.Status
+	}
+	for _, stop := range todo.Stop {
+		if p.fits(40 + len(stop.Reason)) {
+			p.plan.Stop = append(p.plan.Stop, model.Stop{ID: stop.Alloc.ID, Reason: stop.Reason, Lost: stop.Lost})
+			p.placing.Stop(stop.Alloc)
+		}
+	}
+	p.list(&p.plan.Disconnect, todo.Disconnect)
+	p.list(&p.plan.Reconnect, todo.Reconnect)
+	for _, followup := range todo.Followups {
+		if p.fits(followup.Msgsize()) {
+			p.plan.Followups = append(p.plan.Followups, followup)
+		}
+	}
+	for _, work := range todo.Groups {
+		if p.list(&p.plan.Update, work.Update); len(work.Place) > 0 && !p.plan.More {
+			p.place(work)
+		}
+	}
+	p.explainIdleGroups(allocs)
+	return todo
+}
+
+func (p *planner) list(ids *[]model.ID, allocs []*model.Alloc) {
+	for _, alloc := range allocs {
+		if p.fits(len(alloc.ID) + 2) {
+			*ids = append(*ids, alloc.ID)
+		}
+	}
+}
+
+// policy combines the cluster's settings with those of the job's pool.
+func (p *planner) policy() place.Policy {
+	policy := place.Policy{Random: p.random}
+	if p.job == nil {
+		return policy
+	}
+	config := store.SchedulerConfigOf(p.state, p.job.NodePool)
+	policy.Algorithm, p.plan.Oversubscribe = config.SchedulerAlgorithm, config.MemoryOversubscriptionEnabled
+	if config.PreemptionConfig.Allows(p.job.Type) {
+		policy.Tenants = func(node model.ID) []*model.Alloc { return store.AllocsByNode.List(p.state, node) }
+	}
+	return policy
+}
+
+func (p *planner) place(work reconcile.Group) {
+	version, like := p.job.JobVersion, model.ID{}
+	if work.Like != nil {
+		version, like = work.Like.Job, work.Like.ID
+	}
+	g := p.placing.Group(&version.JobSpec, work.Spec)
+	// Once one allocation finds no node, so will all that ask the same.
+	unplaced, unreplaced, full := 0, 0, false
+	for _, want := range work.Place {
+		if !p.fits(0) {
+			return
+		}
+		request := requestFor(work.Spec, want)
+		ordinary := request.Only.IsZero() && request.Instead == nil
+		if !full || !ordinary {
+			if choice, ok := g.Place(request); ok {
+				p.add(work.Spec, like, want, choice)
+				continue
+			}
+		}
+		if unplaced, full = unplaced+1, full || ordinary; request.Instead != nil {
+			unreplaced++
+		}
+	}
+	if unplaced == 0 {
+		return
+	}
+	if rollout, ok := p.plan.Rollout[work.Spec.Name]; ok && version.Type.PerNode() {
+		rollout.DesiredTotal -= unplaced - unreplaced // a node without room does not hold up the others
+		p.plan.Rollout[work.Spec.Name] = rollout
+	}
+	p.fallShort(work.Spec, g.Shortfall(unreplaced == 0), unplaced)
+	p.wants = append(p.wants, g.Want())
+}
+
+func requestFor(group *model.TaskGroup, want reconcile.Place) place.Request {
+	request := place.Request{Only: want.Node}
+	switch previous := want.Previous; {
+	case previous == nil:
+	case group.EphemeralDisk.Sticky || group.EphemeralDisk.Migrate:
+		request.Prefer = previous.NodeID
+	case want.Reschedules != nil:
+		request.Avoid = previous.NodeID
+	}
+	if want.Reason != "" && want.Previous.Live() {
+		request.Instead = want.Previous
+	}
+	return request
+}
+
+func (p *planner) add(group *model.TaskGroup, like model.ID, want reconcile.Place, choice place.Choice) {
+	placed := model.Placement{
+		ID: model.NewID(), NodeID: choice.Node, Group: group.Name, Index: want.Index, Canary: want.Canary, Like: like,
+		Ports: choice.Ports, Cores: choice.Cores, CoreMHz: choice.CoreMHz, Score: choice.Score, Reschedules: want.Reschedules,
+	}
+	if want.Previous != nil {
+		placed.Previous = want.Previous.ID
+	}
+	if want.Reason != "" {
+		p.plan.Stop = append(p.plan.Stop, model.Stop{ID: placed.Previous, Reason: want.Reason})
+	}
+	for _, victim := range choice.Evict {
+		placed.Evict = append(placed.Evict, victim.ID)
+	}
+	p.claims[placed.ID] = choice.Claim
+	p.plan.Place, p.room = append(p.plan.Place, placed), p.room-placed.Msgsize()-len(want.Reason)
+}
+
+func (p *planner) fallShort(group *model.TaskGroup, why *model.Shortfall, unplaced int) {
+	if p.plan.Shortfalls == nil {
+		p.plan.Shortfalls, p.plan.Queued = map[string]*model.Shortfall{}, map[string]int{}
+	}
+	p.plan.Queued[group.Name] += unplaced
+	why = cmp.Or(p.plan.Shortfalls[group.Name], why)
+	why.CoalescedFailures = max(0, p.plan.Queued[group.Name]-1)
+	p.plan.Shortfalls[group.Name] = why
+}
+
+// explainIdleGroups says why a system job that has never run suits no node. Nothing of it
+// is queued: each node that joins has the job evaluated.
+func (p *planner) explainIdleGroups(allocs []*model.Alloc) {
+	if p.job == nil || !p.job.Type.PerNode() || p.job.Stop || p.job.IsParent() || len(allocs) > 0 {
+		return
+	}
+	for _, group := range p.job.TaskGroups {
+		if group.Count > 0 && len(p.Targets(group)) == 0 {
+			p.fallShort(group, p.ask(group).Shortfall(true), 0)
+		}
+	}
+}
