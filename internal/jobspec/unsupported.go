@@ -2,10 +2,8 @@ package jobspec
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -26,23 +24,12 @@ type feature struct {
 
 // unsupported has a row for each feature, as has the table in docs/jobs.md.
 var unsupported = []feature{
-	{name: `type = "system"`, field: "Type", job: func(j *api.Job) bool { return deref(j.Type) == api.JobTypeSystem }},
-	{name: `type = "sysbatch"`, field: "Type", job: func(j *api.Job) bool { return deref(j.Type) == api.JobTypeSysbatch }},
 
-	{name: "all_at_once", field: "AllAtOnce", instead: "the allocations that fit are placed, even if others do not",
-		job: func(j *api.Job) bool { return deref(j.AllAtOnce) }},
 	{name: "multiregion", field: "Multiregion", instead: "the job runs in this region only",
 		job: func(j *api.Job) bool { return j.Multiregion != nil }},
 	{name: "ui", field: "UI", instead: "the description and links are only stored",
 		job: func(j *api.Job) bool { return j.UI != nil }},
-	{name: "update", field: "Update", instead: "all allocations are replaced at once",
-		job:   func(j *api.Job) bool { return wroteUpdate(j.Update) },
-		group: func(g *api.TaskGroup) bool { return wroteUpdate(g.Update) }},
-	{name: "migrate", field: "Migrate", instead: "nodes are not drained",
-		job:   func(j *api.Job) bool { return wroteMigrate(j.Migrate) },
-		group: func(g *api.TaskGroup) bool { return wroteMigrate(g.Migrate) }},
-	{name: "disconnect", field: "Disconnect", instead: "allocations on a node that is down are lost and replaced",
-		group: func(g *api.TaskGroup) bool { return g.Disconnect != nil }},
+
 	{name: "ephemeral_disk migrate", field: "EphemeralDisk", instead: "data moves only to a successor on the same node",
 		group: func(g *api.TaskGroup) bool { return deref(deref(g.EphemeralDisk).Migrate) }},
 	{name: "service", field: "Services", instead: "nothing is registered, checked or proxied",
@@ -85,10 +72,6 @@ var unsupported = []feature{
 		task: func(t *api.Task) bool { return t.CSIPluginConfig != nil }},
 	{name: "kind", field: "Kind", instead: "the task runs as an ordinary one",
 		task: func(t *api.Task) bool { return t.Kind != "" }},
-	{name: "cores", field: "Resources", instead: "neither cores nor CPU are reserved for the task; use cpu",
-		task: func(t *api.Task) bool { return deref(resources(t).Cores) != 0 }},
-	{name: "memory_max", field: "Resources", instead: "only memory counts",
-		task: func(t *api.Task) bool { return deref(resources(t).MemoryMaxMB) != 0 }},
 	{name: "resources secrets", field: "Resources", instead: "the memory is reserved, but the secrets folder is not limited to it",
 		task: func(t *api.Task) bool { return deref(resources(t).SecretsMB) != 0 }},
 	{name: "device", field: "Resources", instead: "placement ignores devices and none is reserved",
@@ -115,19 +98,6 @@ func resources(t *api.Task) api.Resources { return deref(t.Resources) }
 
 func hasPort(n *api.NetworkResource, test func(api.Port) bool) bool {
 	return slices.ContainsFunc(n.ReservedPorts, test) || slices.ContainsFunc(n.DynamicPorts, test)
-}
-
-// wroteUpdate tells an author's block from the defaults in a job that was read back from the API.
-func wroteUpdate(u *api.UpdateStrategy) bool {
-	if u.Empty() || reflect.DeepEqual(u, api.DefaultUpdateStrategy()) {
-		return false
-	}
-	// A stored job keeps two fields at its top, and shows the others as zero.
-	return u.HealthCheck == nil || *u.HealthCheck != "" || deref(u.MaxParallel) != 1 || deref(u.Stagger) != 30*time.Second
-}
-
-func wroteMigrate(m *api.MigrateStrategy) bool {
-	return m != nil && !reflect.DeepEqual(m, api.DefaultMigrateStrategy())
 }
 
 // reportUnsupported gives one message for each feature that the job asks for, at the first place that does.

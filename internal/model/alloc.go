@@ -131,6 +131,12 @@ func (a *Alloc) Final() bool {
 	return a.Next.IsZero() && (a.Desired == DesiredRun && a.Status == AllocComplete || a.Transition.Has(Migrate))
 }
 
+// Dismissed reports whether the allocation was stopped because its job no longer wanted it,
+// rather than lost, evicted or moved.
+func (a *Alloc) Dismissed() bool {
+	return a.Desired == DesiredStop && a.Status != AllocLost && !a.Transition.Has(Migrate|Replace)
+}
+
 // Outlasts reports whether the allocation is kept as unknown, rather than lost, when its node goes silent.
 func (a *Alloc) Outlasts() bool {
 	policy := a.TaskGroup().Disconnect

@@ -23,7 +23,7 @@ type allocStub struct {
 	ClientStatus          string
 	ClientDescription     string
 	TaskStates            map[string]taskStateView
-	DeploymentStatus      *api.AllocDeploymentStatus
+	DeploymentStatus      *deploymentStatus
 	FollowupEvalID        model.ID
 	NextAllocation        model.ID
 	RescheduleTracker     *rescheduleTracker
@@ -35,6 +35,36 @@ type allocStub struct {
 }
 
 type rescheduleTracker struct{ Events []model.Reschedule }
+
+type deploymentStatus struct {
+	Healthy     *bool
+	Timestamp   model.Instant
+	Canary      bool
+	ModifyIndex uint64
+}
+
+func newDeploymentStatus(alloc *model.Alloc) *deploymentStatus {
+	if alloc.Health == model.HealthUnset && !alloc.Canary {
+		return nil
+	}
+	status := &deploymentStatus{Timestamp: alloc.HealthTime, Canary: alloc.Canary, ModifyIndex: alloc.ModifyIndex}
+	if alloc.Health != model.HealthUnset {
+		status.Healthy = new(alloc.Health == model.Healthy)
+	}
+	return status
+}
+
+func newDesiredTransition(alloc *model.Alloc) api.DesiredTransition {
+	asked := func(t model.Transition) *bool {
+		if alloc.Transition.Has(t) {
+			return new(true)
+		}
+		return nil
+	}
+	return api.DesiredTransition{
+		Migrate: asked(model.Migrate | model.Replace), ForceReschedule: asked(model.ForceReschedule), NoShutdownDelay: asked(model.NoShutdownDelay),
+	}
+}
 
 var clientDescriptions = [...]string{
 	model.AllocPending:  "",
@@ -51,6 +81,8 @@ func newAllocStub(s *store.Snapshot, alloc *model.Alloc, withResources, withTask
 		JobID: alloc.Job.ID, JobType: alloc.Job.Type, JobVersion: alloc.Job.Version, TaskGroup: alloc.Group,
 		DesiredStatus: alloc.Desired.String(), DesiredDescription: alloc.DesiredDescription,
 		ClientStatus: alloc.Status.String(), ClientDescription: clientDescriptions[alloc.Status],
+		PreemptedAllocations: alloc.Preempted, PreemptedByAllocation: alloc.PreemptedBy,
+		DeploymentStatus: newDeploymentStatus(alloc), DesiredTransition: newDesiredTransition(alloc),
 		FollowupEvalID: alloc.FollowupEval, NextAllocation: alloc.Next,
 		CreateTime: int64(alloc.CreateTime), ModifyTime: int64(alloc.ModifyTime), Stamp: alloc.Stamp,
 	}
@@ -73,6 +105,7 @@ type allocView struct {
 	allocStub
 	Job                jobView
 	PreviousAllocation model.ID `json:",omitzero"`
+	DeploymentID       model.ID `json:",omitzero"`
 	AllocModifyIndex   uint64
 	Metrics            allocMetrics
 	// The older forms of AllocatedResources, which Nomad's CLI still reads.
@@ -88,7 +121,7 @@ type allocMetrics struct {
 func newAllocView(s *store.Snapshot, alloc *model.Alloc) allocView {
 	view := allocView{
 		allocStub: newAllocStub(s, alloc, true, true), Job: versionView(s, alloc.Job),
-		PreviousAllocation: alloc.Previous, AllocModifyIndex: alloc.AllocModifyIndex,
+		PreviousAllocation: alloc.Previous, DeploymentID: alloc.Deployment, AllocModifyIndex: alloc.AllocModifyIndex,
 		Metrics: newAllocMetrics(alloc), TaskResources: map[string]model.Resources{},
 	}
 	shared := view.AllocatedResources.Shared
@@ -96,6 +129,7 @@ func newAllocView(s *store.Snapshot, alloc *model.Alloc) allocView {
 	view.Resources = view.SharedResources
 	for _, task := range alloc.TaskGroup().Tasks {
 		resources := task.Resources
+		resources.CPU = int(view.AllocatedResources.Tasks[task.Name].CPU.CpuShares)
 		resources.Networks = view.AllocatedResources.Tasks[task.Name].Networks
 		view.TaskResources[task.Name] = resources
 		view.Resources.CPU += resources.CPU

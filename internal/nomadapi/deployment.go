@@ -42,11 +42,7 @@ var jobDeployments = route.List[*model.Deployment, *model.Deployment]{
 }
 
 func latestDeployment(r *route.Request, s *store.Snapshot) (*model.Deployment, error) {
-	d, job := store.LatestDeployment(s, jobKey(r)), store.Jobs.Get(s.Unwatched(), jobKey(r))
-	if d != nil && job != nil && d.JobCreateIndex != job.CreateIndex {
-		return nil, nil
-	}
-	return d, nil
+	return store.LatestDeployment(s, jobKey(r)), nil
 }
 
 func readDeployment(r *route.Request, s *store.Snapshot) (*model.Deployment, error) {

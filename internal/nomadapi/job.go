@@ -18,15 +18,6 @@ var jobRoutes = []route.Route{
 	{Get: "/v1/job/{job}/allocations", Do: allocsAmong(jobAllocs).Serve},
 	{Get: "/v1/job/{job}/evaluations", Do: jobEvals.Serve},
 	{Put: "/v1/job/{job}/evaluate", Do: route.With(evaluateJob)},
-	// No job has a deployment: each version replaces the last at once.
-	{Get: "/v1/job/{job}/deployment", Do: route.Read(func(r *route.Request, s *store.Snapshot) (*struct{}, error) {
-		store.Jobs.Get(s, jobKey(r))
-		return nil, nil
-	})},
-	{Get: "/v1/job/{job}/deployments", Do: route.Read(func(r *route.Request, s *store.Snapshot) ([]struct{}, error) {
-		store.Jobs.Get(s, jobKey(r))
-		return []struct{}{}, nil
-	})},
 }
 
 var errNoJob = model.NotFoundf("job not found")
@@ -121,10 +112,7 @@ func stopJob(r *route.Request) (jobReply, error) {
 	if err := errors.Join(errPurge, errPriority, checkEvalPriority(int(priority))); err != nil {
 		return jobReply{}, err
 	}
-	if r.Flag("no_shutdown_delay") {
-		return jobReply{}, model.Invalidf("muster does not support no_shutdown_delay")
-	}
-	stop := store.StopJob{Job: jobKey(r), Purge: purge, EvalPriority: int(priority)}
+	stop := store.StopJob{Job: jobKey(r), Purge: purge, EvalPriority: int(priority), NoShutdownDelay: r.Flag("no_shutdown_delay")}
 	index, err := r.Write(&stop)
 	return newJobReply(stop.Outcome, index), err
 }
@@ -141,10 +129,7 @@ type evaluateRequest struct {
 }
 
 func evaluateJob(r *route.Request, body *evaluateRequest) (jobReply, error) {
-	if body.EvalOptions.ForceReschedule {
-		return jobReply{}, model.Invalidf("muster does not support ForceReschedule")
-	}
-	evaluate := store.EvaluateJob{Job: jobKey(r)}
+	evaluate := store.EvaluateJob{Job: jobKey(r), ForceReschedule: body.EvalOptions.ForceReschedule}
 	index, err := r.Write(&evaluate)
 	return newJobReply(evaluate.Outcome, index), err
 }

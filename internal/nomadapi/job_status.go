@@ -126,7 +126,7 @@ func newJobStatus(s *store.Snapshot, job *model.Job) jobStatus {
 			status.Allocs = append(status.Allocs, newAllocStatus(alloc))
 		}
 	}
-	if d := store.NewestDeployment(s, job.Key()); d != nil {
+	if d := store.LatestDeployment(s, job.Key()); d != nil {
 		status.LatestDeployment = newDeploymentStatus(d)
 	}
 	return status

@@ -43,6 +43,7 @@ func (a *API) Routes() []route.Route {
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.joinRoutes(),
+		a.planRoutes(), deploymentRoutes, maintenanceRoutes,
 	)
 }
 

@@ -47,13 +47,21 @@ func newAllocatedResources(alloc *model.Alloc) *allocatedResources {
 		Tasks: map[string]taskResources{}, TaskLifecycles: map[string]*api.TaskLifecycle{},
 		Shared: sharedResources{DiskMB: group.EphemeralDisk.SizeMB, Networks: bind(group.Networks)},
 	}
+	cores := alloc.Cores
 	for _, task := range group.Tasks {
-		view.TaskLifecycles[task.Name] = task.Lifecycle
-		view.Tasks[task.Name] = taskResources{
-			CPU:      api.AllocatedCpuResources{CpuShares: int64(task.Resources.CPU)},
-			Memory:   api.AllocatedMemoryResources{MemoryMB: int64(task.Resources.MemoryMB)},
-			Networks: bind(task.Resources.Networks),
+		asked := &task.Resources
+		given := taskResources{
+			CPU:      api.AllocatedCpuResources{CpuShares: int64(asked.CPU) + int64(asked.Cores)*int64(alloc.CoreMHz)},
+			Memory:   api.AllocatedMemoryResources{MemoryMB: int64(asked.MemoryMB)},
+			Networks: bind(asked.Networks),
 		}
+		if asked.Cores > 0 {
+			given.CPU.ReservedCores, cores = cores[:asked.Cores], cores[asked.Cores:]
+		}
+		if alloc.Oversubscribed {
+			given.Memory.MemoryMaxMB = int64(asked.MemoryMaxMB)
+		}
+		view.Tasks[task.Name], view.TaskLifecycles[task.Name] = given, task.Lifecycle
 	}
 	for port := range alloc.BoundPorts() {
 		if port.Task == nil {

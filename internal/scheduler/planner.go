@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math/rand/v2"
 
 	"github.com/muster/muster/internal/model"
@@ -172,7 +173,7 @@ func requestFor(group *model.TaskGroup, want reconcile.Place) place.Request {
 
 func (p *planner) add(group *model.TaskGroup, like model.ID, want reconcile.Place, choice place.Choice) {
 	placed := model.Placement{
-		ID: model.NewID(), NodeID: choice.Node, Group: group.Name, Index: want.Index, Canary: want.Canary, Like: like,
+		ID: p.newID(), NodeID: choice.Node, Group: group.Name, Index: want.Index, Canary: want.Canary, Like: like,
 		Ports: choice.Ports, Cores: choice.Cores, CoreMHz: choice.CoreMHz, Score: choice.Score, Reschedules: want.Reschedules,
 	}
 	if want.Previous != nil {
@@ -186,6 +187,12 @@ func (p *planner) add(group *model.TaskGroup, like model.ID, want reconcile.Plac
 	}
 	p.claims[placed.ID] = choice.Claim
 	p.plan.Place, p.room = append(p.plan.Place, placed), p.room-placed.Msgsize()-len(want.Reason)
+}
+
+func (p *planner) newID() (id model.ID) {
+	binary.BigEndian.PutUint64(id[:8], p.random.Uint64())
+	binary.BigEndian.PutUint64(id[8:], p.random.Uint64())
+	return id
 }
 
 func (p *planner) fallShort(group *model.TaskGroup, why *model.Shortfall, unplaced int) {

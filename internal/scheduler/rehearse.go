@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"math"
-	"math/rand/v2"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -20,7 +19,7 @@ type Rehearsal struct {
 
 // Rehearse plans a job in a state that need not be real, on a ledger of its own.
 func Rehearse(state *store.Snapshot, job model.JobKey, now model.Instant) Rehearsal {
-	p := newPlanner(state, job, ledgerOf(state), rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), now)
+	p := newPlanner(state, job, ledgerOf(state), newRandom(), now)
 	p.room = math.MaxInt
 	todo := p.decide()
 	r := Rehearsal{Updates: map[string]*api.DesiredUpdates{}, Shortfalls: p.plan.Shortfalls}

@@ -17,7 +17,7 @@ const maxInFlight = 128
 
 // Run schedules until the context ends or the log fails.
 func Run(ctx context.Context, state *store.Store, log store.Writer) error {
-	s := New(state, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+	s := New(state, newRandom())
 	type landing struct {
 		plan *store.Plan
 		err  error
@@ -56,6 +56,12 @@ func Run(ctx context.Context, state *store.Store, log store.Writer) error {
 			}
 		}
 	}
+}
+
+// newRandom is strong enough to draw IDs from.
+func newRandom() *rand.Rand {
+	first, second := model.NewID(), model.NewID()
+	return rand.New(rand.NewChaCha8([32]byte(append(first[:], second[:]...))))
 }
 
 // land settles a plan. One that can never apply fails its evaluations, and no others.

@@ -16,6 +16,9 @@ import (
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/workload"
+	"github.com/muster/muster/internal/workload/deploy"
+	"github.com/muster/muster/internal/workload/drain"
 	"github.com/muster/muster/internal/workload/periodic"
 )
 
@@ -57,6 +60,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
 			s.Hub.Run,
+			workload.Step(deploy.Step).On(s.Store),
+			workload.Step(drain.Step).On(s.Store),
 			s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) }),
 			func(ctx context.Context, log store.Writer) error { return periodic.Run(ctx, s.Store, log, logger) },
 			func(ctx context.Context, log store.Writer) error { return s.collect(ctx, log, cfg.Server) },

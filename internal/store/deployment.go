@@ -31,10 +31,11 @@ var _ = []*kind{
 	command[*JudgeAllocs]("deployment.judge", Operator),
 }
 
-// LatestDeployment returns a job's newest deployment, or nil.
-func LatestDeployment(r table.Reader, job model.JobKey) (latest *model.Deployment) {
-	for d := range DeploymentsByJob.Of(r, job) {
-		if latest == nil || d.CreateIndex > latest.CreateIndex {
+// LatestDeployment returns a job's newest deployment, or nil. A purged job's are not its namesake's.
+func LatestDeployment(r table.Reader, key model.JobKey) (latest *model.Deployment) {
+	job := Jobs.Get(r, key)
+	for d := range DeploymentsByJob.Of(r, key) {
+		if job != nil && d.JobCreateIndex == job.CreateIndex && (latest == nil || d.CreateIndex > latest.CreateIndex) {
 			latest = d
 		}
 	}

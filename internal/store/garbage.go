@@ -60,14 +60,26 @@ func (g *Garbage) Alloc(alloc *model.Alloc) bool {
 		return false
 	}
 	job := Jobs.Get(g.state, alloc.Job.Key())
-	// Without it, the scheduler would take the work to be still undone.
-	if job != nil && job.JobModifyIndex == alloc.Job.JobModifyIndex && alloc.Desired == model.DesiredRun && alloc.Next.IsZero() {
+	if g.standsForSeat(job, alloc) {
 		return false
 	}
 	if d := Deployments.Get(g.state, alloc.Deployment); d != nil && d.Active() {
 		return false
 	}
 	return g.expired(alloc.ModifyTime, g.evalCutoff(alloc.Job.Type), job, alloc.CreateIndex)
+}
+
+// standsForSeat reports whether the scheduler would, without an allocation that has ended,
+// take its work to be undone, or forget which version a halted deployment has to keep.
+func (g *Garbage) standsForSeat(job *model.Job, alloc *model.Alloc) bool {
+	if job == nil || job.Stop || !alloc.Next.IsZero() || alloc.Dismissed() {
+		return false
+	}
+	if job.JobModifyIndex == alloc.Job.JobModifyIndex {
+		return alloc.Desired == model.DesiredRun || job.Type.Finite() && alloc.Final()
+	}
+	d := CurrentDeployment(g.state, job)
+	return d != nil && d.Status != model.DeploymentSuccessful
 }
 
 // Eval reports whether an evaluation is closed and no allocation refers to it.
@@ -119,22 +131,11 @@ func (g *Garbage) usedBy(key model.JobKey) uses {
 	for alloc := range AllocsByJob.Of(g.state, key) {
 		used[alloc.EvalID], used[alloc.Deployment] = true, true
 	}
-	if latest := NewestDeployment(g.state, key); latest != nil {
+	if latest := LatestDeployment(g.state, key); latest != nil {
 		used[latest.ID] = true
 	}
 	g.uses[key] = used
 	return used
-}
-
-// NewestDeployment returns nil once the job is purged.
-func NewestDeployment(r table.Reader, key model.JobKey) (latest *model.Deployment) {
-	job := Jobs.Get(r, key)
-	for d := range DeploymentsByJob.Of(r, key) {
-		if job != nil && d.CreateIndex >= job.CreateIndex && (latest == nil || d.CreateIndex > latest.CreateIndex) {
-			latest = d
-		}
-	}
-	return latest
 }
 
 // Collect deletes those of the rows that are still garbage.

@@ -198,9 +198,10 @@ func evaluate(tx *Tx, job *model.JobVersion, trigger model.Trigger, priority int
 
 // StopJob stops a job's allocations. The job stays on record unless it is purged.
 type StopJob struct {
-	Job          model.JobKey
-	Purge        bool
-	EvalPriority int
+	Job             model.JobKey
+	Purge           bool
+	NoShutdownDelay bool
+	EvalPriority    int
 
 	Outcome JobOutcome `msg:"-"`
 }
@@ -217,13 +218,17 @@ func (c *StopJob) apply(tx *Tx) error {
 		spec.Stop = true
 		job = addVersion(tx, job, spec, Submissions.Get(tx, versionKey(job.JobVersion)))
 	}
+	if c.NoShutdownDelay {
+		skipShutdownDelay(tx, c.Job)
+	}
 	c.Outcome = evaluate(tx, job.JobVersion, model.JobDeregistered, c.EvalPriority)
 	return nil
 }
 
 // EvaluateJob has a job evaluated as it is.
 type EvaluateJob struct {
-	Job model.JobKey
+	Job             model.JobKey
+	ForceReschedule bool
 
 	Outcome JobOutcome `msg:"-"`
 }
@@ -238,6 +243,9 @@ func (c *EvaluateJob) apply(tx *Tx) error {
 	}
 	if job.IsParameterized() {
 		return model.Invalidf("can't evaluate parameterized job")
+	}
+	if c.ForceReschedule {
+		forceReschedule(tx, c.Job)
 	}
 	c.Outcome = evaluate(tx, job.JobVersion, model.JobRegistered, 0)
 	return nil

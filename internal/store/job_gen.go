@@ -10,14 +10,17 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *EvaluateJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 1
+	// map header, size 2
 	// string "Job"
-	o = append(o, 0x81, 0xa3, 0x4a, 0x6f, 0x62)
+	o = append(o, 0x82, 0xa3, 0x4a, 0x6f, 0x62)
 	o, err = z.Job.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Job")
 		return
 	}
+	// string "ForceReschedule"
+	o = append(o, 0xaf, 0x46, 0x6f, 0x72, 0x63, 0x65, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65)
+	o = msgp.AppendBool(o, z.ForceReschedule)
 	return
 }
 
@@ -45,6 +48,12 @@ func (z *EvaluateJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Job")
 				return
 			}
+		case "ForceReschedule":
+			z.ForceReschedule, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ForceReschedule")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -59,7 +68,7 @@ func (z *EvaluateJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *EvaluateJob) Msgsize() (s int) {
-	s = 1 + 4 + z.Job.Msgsize()
+	s = 1 + 4 + z.Job.Msgsize() + 16 + msgp.BoolSize
 	return
 }
 
@@ -292,9 +301,9 @@ func (z *RegisterJob) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *StopJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
+	// map header, size 4
 	// string "Job"
-	o = append(o, 0x83, 0xa3, 0x4a, 0x6f, 0x62)
+	o = append(o, 0x84, 0xa3, 0x4a, 0x6f, 0x62)
 	o, err = z.Job.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Job")
@@ -303,6 +312,9 @@ func (z *StopJob) MarshalMsg(b []byte) (o []byte, err error) {
 	// string "Purge"
 	o = append(o, 0xa5, 0x50, 0x75, 0x72, 0x67, 0x65)
 	o = msgp.AppendBool(o, z.Purge)
+	// string "NoShutdownDelay"
+	o = append(o, 0xaf, 0x4e, 0x6f, 0x53, 0x68, 0x75, 0x74, 0x64, 0x6f, 0x77, 0x6e, 0x44, 0x65, 0x6c, 0x61, 0x79)
+	o = msgp.AppendBool(o, z.NoShutdownDelay)
 	// string "EvalPriority"
 	o = append(o, 0xac, 0x45, 0x76, 0x61, 0x6c, 0x50, 0x72, 0x69, 0x6f, 0x72, 0x69, 0x74, 0x79)
 	o = msgp.AppendInt(o, z.EvalPriority)
@@ -339,6 +351,12 @@ func (z *StopJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Purge")
 				return
 			}
+		case "NoShutdownDelay":
+			z.NoShutdownDelay, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "NoShutdownDelay")
+				return
+			}
 		case "EvalPriority":
 			z.EvalPriority, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
@@ -359,6 +377,6 @@ func (z *StopJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *StopJob) Msgsize() (s int) {
-	s = 1 + 4 + z.Job.Msgsize() + 6 + msgp.BoolSize + 13 + msgp.IntSize
+	s = 1 + 4 + z.Job.Msgsize() + 6 + msgp.BoolSize + 16 + msgp.BoolSize + 13 + msgp.IntSize
 	return
 }

@@ -11,8 +11,12 @@ import (
 // A Step is a pure decision: the command that is due, or else nil and when one will be (0 if it is not known).
 type Step func(state *store.Snapshot, now model.Instant) (due store.Command, next model.Instant)
 
-// Run takes the step again whenever its time comes or anything that it read changes.
-func (step Step) Run(ctx context.Context, state *store.Store, log store.Writer) error {
+// On returns a controller that takes the step again whenever its time comes or anything that it read changes.
+func (step Step) On(state *store.Store) func(context.Context, store.Writer) error {
+	return func(ctx context.Context, log store.Writer) error { return step.run(ctx, state, log) }
+}
+
+func (step Step) run(ctx context.Context, state *store.Store, log store.Writer) error {
 	var due store.Command
 	var next model.Instant
 	decide := func(s *store.Snapshot) error { due, next = step(s, model.Now()); return nil }

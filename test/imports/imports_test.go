@@ -42,7 +42,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "pki events search replicate workload/** route cluster store node jobspec config telemetry"},
+	{"nomadapi", "pki events search replicate workload/** route cluster store node jobspec config telemetry scheduler"},
 	{"server", "events replicate fleet workload/** scheduler cluster store config"},
 
 	// The node.

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/model"
@@ -60,6 +61,8 @@ func (g *group) roll(outdated []*seat) {
 	case g.active():
 		allowed = min(allowed, max(0, g.spec.Update.MaxParallel-g.unproven()))
 	}
+	// Those that are known to be unhealthy are missed the least.
+	slices.SortStableFunc(outdated, func(a, b *seat) int { return cmp.Compare(worth(a.holder), worth(b.holder)) })
 	for _, s := range outdated[:allowed] {
 		g.replace(s, false)
 	}
@@ -72,10 +75,16 @@ func (g *group) roll(outdated []*seat) {
 	}
 }
 
+func worth(alloc *model.Alloc) int {
+	if alloc.Health == model.Unhealthy {
+		return 0
+	}
+	return 1
+}
+
 // unproven counts the seats that are out of service for all that is known. One
 // allocation that is known to be unhealthy stands for all, and so halts the roll.
-func (g *group) unproven() int {
-	n := len(g.work[0].Update)
+func (g *group) unproven() (n int) {
 	for _, s := range g.seats {
 		switch holder := s.holder; {
 		case holder == nil:

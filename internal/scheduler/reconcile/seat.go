@@ -113,16 +113,14 @@ func (g *group) standing(alloc *model.Alloc, wanted bool) standing {
 	case wanted && !displaced && alloc.Live() && (unreachable || alloc.Status == model.AllocUnknown):
 		return g.absent(alloc)
 	case unreachable:
-		if g.lose(alloc); alloc.Desired == model.DesiredStop && !displaced {
+		if g.lose(alloc); alloc.Dismissed() {
 			return gone
 		}
 	case alloc.Live() && displaced:
 		g.stop(alloc, Migrating)
 	case alloc.Live():
 		return holding
-	case !alloc.Next.IsZero():
-		return gone
-	case alloc.Desired == model.DesiredStop && !displaced && alloc.Status != model.AllocLost:
+	case !alloc.Next.IsZero(), alloc.Dismissed():
 		return gone
 	case alloc.Desired == model.DesiredRun && alloc.Status == model.AllocFailed && !displaced && g.failureStands(alloc):
 		return holding

@@ -3,6 +3,7 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/model"
@@ -46,6 +47,7 @@ func (d *drainer) node(node *model.Node, overdue bool) {
 	remaining := slices.DeleteFunc(store.AllocsByNode.List(d.state, node.ID), func(alloc *model.Alloc) bool {
 		return alloc.Status.Terminal() || alloc.Job.Type == model.System && node.DrainStrategy.IgnoreSystemJobs
 	})
+	slices.SortStableFunc(remaining, func(a, b *model.Alloc) int { return cmp.Compare(a.Index, b.Index) })
 	onlySystem := !slices.ContainsFunc(remaining, func(alloc *model.Alloc) bool { return alloc.Job.Type != model.System })
 	for _, alloc := range remaining {
 		if staying(alloc) && (overdue || onlySystem || alloc.Job.Type == model.Service && d.mayMove(alloc)) {

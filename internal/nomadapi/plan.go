@@ -1,0 +1,93 @@
+package nomadapi
+
+import (
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/scheduler"
+	"github.com/muster/muster/internal/store"
+)
+
+func (a *API) planRoutes() []route.Route {
+	return []route.Route{{Put: "/v1/job/{job}/plan", Do: route.With(a.planJob)}}
+}
+
+type planRequest struct {
+	submitted
+	Diff bool
+}
+
+type planReply struct {
+	JobModifyIndex     uint64
+	Diff               *api.JobDiff
+	Annotations        planAnnotations
+	FailedTGAllocs     map[string]*model.Shortfall
+	CreatedEvals       []*model.Eval
+	NextPeriodicLaunch model.Instant
+	Warnings           string
+	Index              uint64
+}
+
+type planAnnotations struct {
+	DesiredTGUpdates map[string]*api.DesiredUpdates
+	PreemptedAllocs  []allocStub
+}
+
+func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err error) {
+	spec, warnings, err := body.compile(r)
+	if err != nil {
+		return reply, err
+	}
+	var before *model.JobSpec
+	if old := store.Jobs.Get(r.State(), spec.Key()); old != nil {
+		before, reply.JobModifyIndex = &old.JobSpec, old.JobModifyIndex
+	}
+	state, err := a.Cluster.Store.Rehearse(&store.RegisterJob{Spec: *spec})
+	if err != nil {
+		return reply, err
+	}
+	job := store.Jobs.Get(state, spec.Key())
+	rehearsal := scheduler.Rehearse(state, job.Key(), model.Now())
+	reply.Annotations.DesiredTGUpdates, reply.FailedTGAllocs = rehearsal.Updates, rehearsal.Shortfalls
+	for _, alloc := range rehearsal.Evicted {
+		reply.Annotations.PreemptedAllocs = append(reply.Annotations.PreemptedAllocs, newAllocStub(state, alloc, false, false))
+	}
+	if body.Diff {
+		reply.Diff = model.Diff(before, &job.JobSpec)
+		for _, group := range reply.Diff.TaskGroups {
+			group.Updates = updateCounts(rehearsal.Updates[group.Name])
+		}
+	}
+	reply.Warnings, reply.Index = bullets(append(warnings, oversubscriptionWarnings(state, &job.JobSpec)...)), reply.JobModifyIndex
+	r.SetIndex(reply.Index)
+	return reply, nil
+}
+
+// updateCounts gives the counts that are not zero the names that a diff shows.
+func updateCounts(u *api.DesiredUpdates) map[string]uint64 {
+	counts := map[string]uint64{}
+	if u == nil {
+		return counts
+	}
+	for name, n := range map[string]uint64{
+		"ignore": u.Ignore, "create": u.Place, "destroy": u.Stop, "migrate": u.Migrate, "canary": u.Canary,
+		"in-place update": u.InPlaceUpdate, "create/destroy update": u.DestructiveUpdate,
+	} {
+		if n > 0 {
+			counts[name] = n
+		}
+	}
+	return counts
+}
+
+func oversubscriptionWarnings(s *store.Snapshot, job *model.JobSpec) (warnings []string) {
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			if task.Resources.MemoryMaxMB != 0 && !store.SchedulerConfigOf(s, job.NodePool).MemoryOversubscriptionEnabled {
+				warnings = append(warnings, `Memory oversubscription is not enabled; Task "`+group.Name+"."+task.Name+`" memory_max value will be ignored`)
+			}
+		}
+	}
+	return warnings
+}
