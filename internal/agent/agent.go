@@ -91,6 +91,9 @@ func (a *Agent) start(ctx context.Context) error {
 		a.keepRenewing()
 	}
 	a.serveHTTP(public, calls)
+	if a.server != nil { // first of all, while requests can still be passed on
+		a.undo = append(a.undo, func() error { a.server.StepDown(); return nil })
+	}
 	return nil
 }
 
@@ -180,6 +183,16 @@ func (a *Agent) Reload(cfg *config.Agent) error {
 
 // Failed delivers a fault that the agent cannot work past, such as a full disk.
 func (a *Agent) Failed() <-chan error { return a.failed }
+
+// Leave takes a server out of its cluster for good. Close still has to follow.
+func (a *Agent) Leave() {
+	if a.server == nil {
+		return
+	}
+	if err := a.server.Leave(); err != nil {
+		a.logger.Warn("cannot leave the cluster in good order", "error", err)
+	}
+}
 
 // Close stops the agent. Tasks keep running, except in development mode.
 func (a *Agent) Close() (err error) {

@@ -3,10 +3,8 @@ package agent
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -39,12 +37,13 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 		router.Node = a.node.ID()
 	}
 	onNode := router
+	router.ToServer = transport.OverHTTP(a.dialServer)
 	if a.server != nil {
 		api.Scheduling = &a.server.Scheduling
 		api.Events = a.server.Events
-		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, over(a.dialNode)
+		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, transport.OverHTTP(a.dialNode)
 	} else {
-		router.ToServer = over(a.dialServer)
+		router.Uplink = a.node.Link().Server
 	}
 	routes := api.Routes()
 	mux := router.Handler(routes)
@@ -66,7 +65,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 }
 
 func (a *Agent) serve(listener net.Listener, handler http.Handler, maxConnsPerClient int) {
-	ctx, endRequests := context.WithCancel(context.Background())
+	ctx, endRequests := context.WithCancelCause(context.Background())
 	server := &http.Server{
 		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: route.WithConn,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
@@ -79,7 +78,7 @@ func (a *Agent) serve(listener net.Listener, handler http.Handler, maxConnsPerCl
 	serving.Go(func() { _ = server.Serve(listener) }) // it returns only when closed
 	a.undo = append(a.undo, func() error {
 		defer serving.Wait()
-		endRequests() // blocking queries answer with what they have
+		endRequests(http.ErrServerClosed) // blocking queries answer with what they have
 		drained, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()
 		if server.Shutdown(drained) != nil {
@@ -114,18 +113,8 @@ func limitConns(limit int) func(net.Conn, http.ConnState) {
 	}
 }
 
-// over returns an HTTP transport whose connections to a host come from dial.
-func over(dial func(ctx context.Context, host string) (net.Conn, error)) http.RoundTripper {
-	return &http.Transport{
-		DisableCompression: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			host, _, _ := net.SplitHostPort(address)
-			return dial(ctx, host)
-		},
-	}
-}
-
-func (a *Agent) dialNode(ctx context.Context, host string) (net.Conn, error) {
+func (a *Agent) dialNode(ctx context.Context, address string) (net.Conn, error) {
+	host, _, _ := net.SplitHostPort(address)
 	id, err := model.ParseID(host)
 	if err != nil {
 		return nil, err
@@ -133,13 +122,10 @@ func (a *Agent) dialNode(ctx context.Context, host string) (net.Conn, error) {
 	return a.server.Hub.Dial(ctx, id)
 }
 
-func (a *Agent) dialServer(ctx context.Context, _ string) (conn net.Conn, err error) {
-	servers := a.node.Link().Servers()
-	err = errors.New("none is configured")
-	for _, i := range rand.Perm(len(servers)) {
-		if conn, err = a.credentials.Dial(ctx, servers[i], transport.HTTP); err == nil {
-			return conn, nil
-		}
+func (a *Agent) dialServer(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := a.credentials.Dial(ctx, address, transport.HTTP)
+	if err != nil {
+		return nil, model.Unavailablef("no servers: %w", err)
 	}
-	return nil, model.Unavailablef("no servers: %w", err)
+	return conn, nil
 }

@@ -46,7 +46,7 @@ func runAgent(c *command.Call) func() error {
 		if !cfg.LogJSON { // a collector expects nothing but JSON
 			banner(c.Out, cfg, a.URL())
 		}
-		fault := awaitEnd(a, load, stop, reload)
+		fault := awaitEnd(a, cfg, load, stop, reload)
 		closed := make(chan error, 1)
 		go func() { closed <- a.Close() }()
 		select {
@@ -58,13 +58,16 @@ func runAgent(c *command.Call) func() error {
 	}
 }
 
-func awaitEnd(a *agent.Agent, load configLoader, stop, reload <-chan os.Signal) (fault error) {
+func awaitEnd(a *agent.Agent, cfg *config.Agent, load configLoader, stop, reload <-chan os.Signal) (fault error) {
 	for {
 		select {
 		case <-reload:
 			reloadAgent(a, load)
 		case received := <-stop:
 			a.Logger().Info("stopping", slog.String("signal", received.String()))
+			if received == os.Interrupt && cfg.LeaveOnInterrupt || received == syscall.SIGTERM && cfg.LeaveOnTerminate {
+				a.Leave()
+			}
 			return nil
 		case err := <-a.Failed():
 			return fmt.Errorf("the agent failed: %w", err)

@@ -1,4 +1,5 @@
-// Package cluster keeps a store on a Raft log, and runs the leader's work.
+// Package cluster keeps a store on a Raft log, looks after the set of servers that
+// share it, and runs the leader's work.
 package cluster
 
 import (
@@ -8,11 +9,15 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/muster/muster/internal/gossip"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
 )
@@ -28,6 +33,10 @@ type Config struct {
 	Dir      string
 	Address  string       // the RPC address that others reach it at
 	Listener net.Listener // of transport.Raft
+	// StatusListener is of transport.Status.
+	StatusListener net.Listener
+	// Gossip lacks only what the folder and the fields above say.
+	Gossip gossip.Config
 	// Credentials make the connections to other servers.
 	Credentials *transport.Credentials
 	// Multiplier stretches Raft's timeouts for slow links.
@@ -37,15 +46,27 @@ type Config struct {
 
 // A Cluster is one server's part in the log.
 type Cluster struct {
-	Store *store.Store
+	Store  *store.Store
+	Gossip *gossip.Pool
 
-	config    Config
-	disk      *disk
-	machine   *machine
-	raft      *raft.Raft
-	transport *raft.NetworkTransport
-	budgets   budgets
-	seat      seat
+	config       Config
+	timeout      time.Duration // of Raft's heartbeats
+	started      time.Time
+	disk         *disk
+	machine      *machine
+	raft         *raft.Raft
+	wire         *wire
+	statusClient *http.Client
+	libraryLog   hclog.Logger
+	complaints   complaints
+
+	budgets      budgets
+	writing      sync.RWMutex // shared by writes; a handover has it alone
+	admitting    sync.Mutex   // so that no server is added while the format level rises
+	seating      seating
+	founding     atomic.Bool
+	pilot        atomic.Pointer[pilot] // of the last term in which this server led
+	peersChanged chan struct{}
 
 	// interludes takes what must run with the leader's work stopped. That starts afresh afterwards.
 	interludes chan func()
@@ -56,34 +77,45 @@ type Cluster struct {
 	running sync.WaitGroup
 }
 
-// Open recovers the state in the folder, or starts a cluster of one there.
+// Open recovers the state in the folder. With none there, it starts a cluster or waits to be added to one.
 func Open(config Config) (_ *Cluster, err error) {
-	c := &Cluster{Store: store.New(), config: config, budgets: newBudgets(), interludes: make(chan func())}
+	c := &Cluster{
+		Store: store.New(), config: config, budgets: newBudgets(), peersChanged: make(chan struct{}, 1), interludes: make(chan func()),
+		timeout: heartbeatTimeout * time.Duration(max(1, config.Multiplier)), started: time.Now(),
+	}
 	c.alive, c.end = context.WithCancelCause(context.Background())
-	c.machine = newMachine(c.Store, c.end)
-	logger := raftLogger(config.Logger)
-	if c.disk, err = openDisk(config.Dir, logger, c.end); err != nil {
+	c.machine, c.statusClient, c.libraryLog = newMachine(c.Store, c.end), c.newStatusClient(), raftLogger(config.Logger)
+	if c.disk, err = openDisk(config.Dir, c.libraryLog, c.end); err != nil {
 		return nil, err
 	}
 	c.disk.log.floor = func() uint64 { return c.Store.Snapshot().Floor }
-	c.transport = raft.NewNetworkTransportWithLogger(stream{config.Listener, config.Address, config.Credentials}, 3, 10*time.Second, logger)
+	config.Gossip.Dir, config.Gossip.Logger = config.Dir, config.Logger
+	config.Gossip.Self.ID, config.Gossip.Self.RPC = c.ID(), config.Address
+	if c.Gossip, err = gossip.Open(config.Gossip); err != nil {
+		return nil, errors.Join(err, c.disk.Close())
+	}
+	c.wire = &wire{
+		NetworkTransport: raft.NewNetworkTransportWithLogger(stream{config.Listener, c}, 3, 10*time.Second, c.libraryLog),
+		acks:             map[raft.ServerID]ack{},
+	}
 
 	settings := raft.DefaultConfig()
-	settings.LocalID, settings.Logger = c.disk.serverID, logger
-	timeout := heartbeatTimeout * time.Duration(max(1, config.Multiplier))
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = 2*timeout, 2*timeout, timeout
+	settings.LocalID, settings.Logger, settings.ShutdownOnRemove = c.disk.serverID, c.libraryLog, false
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.timeout, c.timeout, c.timeout
 	settings.BatchApplyCh, settings.MaxAppendEntries = true, 256
 	settings.TrailingLogs, settings.SnapshotThreshold = trailingEntries, math.MaxUint64 // see compact
 	if err := c.startRaft(settings); err != nil {
-		return nil, errors.Join(err, c.transport.Close(), c.disk.Close())
+		return nil, errors.Join(err, c.wire.Close(), c.Gossip.Close(), c.disk.Close())
 	}
-	// Lowering the timeout makes Raft look at it now, so a lone voter elects itself at once.
-	if err := c.raft.ReloadConfig(raft.ReloadableConfig{
-		HeartbeatTimeout: timeout, ElectionTimeout: timeout,
-		TrailingLogs: settings.TrailingLogs, SnapshotThreshold: settings.SnapshotThreshold, SnapshotInterval: settings.SnapshotInterval,
-	}); err != nil {
-		return nil, errors.Join(err, c.Close())
+	c.observe()
+	if len(c.otherVoters()) == 0 {
+		c.checkTimeout() // a lone voter elects itself at once
 	}
+	if config.Gossip.Self.Expect > 1 {
+		c.running.Go(c.found)
+	}
+	c.running.Go(c.serveStatus)
+	c.running.Go(c.watchLeader)
 	c.running.Go(c.compact)
 	c.running.Go(func() {
 		<-c.alive.Done()
@@ -106,14 +138,22 @@ func (c *Cluster) startRaft(settings *raft.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: c.transport.LocalAddr()}}}
-	err = raft.BootstrapCluster(settings, log, c.disk.log, c.disk.snapshots, c.transport, alone)
-	if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+	if err := c.recoverQuorum(settings); err != nil {
 		return err
 	}
-	c.raft, err = raft.NewRaft(settings, c.machine, log, c.disk.log, c.disk.snapshots, c.transport)
+	if c.config.Gossip.Self.Expect == 1 {
+		alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: c.wire.LocalAddr()}}}
+		err = raft.BootstrapCluster(settings, log, c.disk.log, c.disk.snapshots, c.wire, alone)
+		if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+			return err
+		}
+	}
+	c.raft, err = raft.NewRaft(settings, c.machine, log, c.disk.log, c.disk.snapshots, c.wire)
 	return err
 }
+
+// Fail stops the server for a fault that it cannot work past.
+func (c *Cluster) Fail(fault error) { c.end(fault) }
 
 // Stopped is closed when the server has been closed or has met a fault that it cannot work past.
 func (c *Cluster) Stopped() <-chan struct{} { return c.alive.Done() }
@@ -130,7 +170,8 @@ func (c *Cluster) Fault() error {
 func (c *Cluster) Close() error {
 	c.end(nil)
 	c.running.Wait()
-	return errors.Join(c.raft.Shutdown().Error(), c.disk.Close())
+	c.statusClient.CloseIdleConnections()
+	return errors.Join(c.Gossip.Close(), c.raft.Shutdown().Error(), c.disk.Close())
 }
 
 // ID is this server's lasting name in the log.
@@ -142,31 +183,5 @@ func (c *Cluster) Leader() string {
 	return string(address)
 }
 
-// Peers lists the RPC addresses of the servers.
-func (c *Cluster) Peers() []string {
-	addresses := []string{}
-	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
-		addresses = append(addresses, string(server.Address))
-	}
-	return addresses
-}
-
 // Stats describes the log, under Raft's own names.
 func (c *Cluster) Stats() map[string]string { return c.raft.Stats() }
-
-// A stream is Raft's share of the RPC port.
-type stream struct {
-	net.Listener
-	advertised  string
-	credentials *transport.Credentials
-}
-
-func (s stream) Addr() net.Addr  { return s }
-func (s stream) Network() string { return "tcp" }
-func (s stream) String() string  { return s.advertised }
-
-func (s stream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	return s.credentials.Dial(ctx, string(address), transport.Raft)
-}

@@ -20,7 +20,8 @@ type disk struct {
 }
 
 func openDisk(dir string, logger hclog.Logger, fail func(error)) (d *disk, err error) {
-	if _, err := os.Stat(filepath.Join(dir, "raft")); err == nil {
+	nomads := func(name string) bool { _, err := os.Stat(filepath.Join(dir, "raft", name)); return err == nil }
+	if nomads("raft.db") || nomads("wal") || nomads("snapshots") {
 		return nil, fmt.Errorf("%s holds the state of a Nomad server, which muster cannot read: give muster a data_dir of its own", dir)
 	}
 	logDir := filepath.Join(dir, "log")
@@ -41,7 +42,10 @@ func openDisk(dir string, logger hclog.Logger, fail func(error)) (d *disk, err e
 	if err := d.log.follow(snapshot); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot recover the state in %s: %w", dir, err), d.Close())
 	}
-	if d.serverID, err = identify(d.log); err != nil {
+	if d.serverID, err = identify(d.log); err == nil {
+		err = os.WriteFile(filepath.Join(dir, "node-id"), []byte(d.serverID), 0o600) // for whoever writes peers.json
+	}
+	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil

@@ -2,19 +2,15 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
-
-// ErrNoLeader refuses a request that no leader took.
-var ErrNoLeader = model.Unavailablef("No cluster leader")
 
 // A Controller is work that only the leader does. It runs until the context ends
 // with the term, and what it writes applies in that term or not at all.
@@ -63,8 +59,11 @@ func (c *Cluster) serveTerm(duties Duties) (leading bool) {
 		if c.alive.Err() != nil {
 			return false
 		}
+		if errors.Is(err, ErrNoLeader) || errors.Is(err, raft.ErrLeadershipLost) || c.raft.State() != raft.Leader {
+			return c.raft.State() == raft.Leader // the work noticed the end of the term first
+		}
 		c.config.Logger.Error("cannot do the leader's work; handing over", "error", err)
-		if c.raft.LeadershipTransfer().Error() != nil {
+		if c.handOver(c.alive, c.otherVoters()...) != nil {
 			select { // there is nobody else, so try again
 			case <-time.After(time.Second):
 			case <-c.alive.Done():
@@ -89,18 +88,21 @@ func (c *Cluster) govern(ctx context.Context, duties Duties) error {
 	for _, control := range duties.Controllers {
 		group.Go(func() error { return control(ctx, log) })
 	}
+	pilot := c.newPilot()
+	c.pilot.Store(pilot)
+	group.Go(func() error { pilot.run(ctx); return nil })
 	c.config.Logger.Info("leading the cluster", "term", log.term)
-	c.seat.set(true)
+	c.establish(log.term)
 	<-ctx.Done()
-	c.seat.set(false)
+	c.establish(0)
 	return group.Wait()
 }
 
 // correctAddress records that the server has come back at another address.
 func (c *Cluster) correctAddress() error {
-	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
-		if server.ID == c.disk.serverID && server.Address != c.transport.LocalAddr() {
-			return c.await(c.raft.AddVoter(server.ID, c.transport.LocalAddr(), 0, 0))
+	for _, server := range c.servers() {
+		if server.ID == c.disk.serverID && server.Address != c.wire.LocalAddr() {
+			return c.await(c.raft.AddVoter(server.ID, c.wire.LocalAddr(), 0, 0))
 		}
 	}
 	return nil
@@ -115,55 +117,4 @@ func (w termWriter) Write(ctx context.Context, command store.Command) (uint64, e
 	entry := store.NewEntry(command)
 	entry.Fence = w.term
 	return w.cluster.write(ctx, entry)
-}
-
-// electionPatience is how long a request waits for a leader.
-const electionPatience = 10 * time.Second
-
-// AwaitLeadership returns once this server leads and has applied the whole log.
-func (c *Cluster) AwaitLeadership(ctx context.Context) error {
-	leading, changed := c.seat.get()
-	if leading {
-		return nil
-	}
-	for deadline := time.After(electionPatience); !leading; leading, changed = c.seat.get() {
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-c.alive.Done():
-			if fault := c.Fault(); fault != nil {
-				return fault
-			}
-			return ErrNoLeader
-		case <-deadline:
-			return ErrNoLeader
-		}
-	}
-	return nil
-}
-
-// A seat says whether this server is an established leader.
-type seat struct {
-	mu      sync.Mutex
-	leading bool
-	changed chan struct{}
-}
-
-func (s *seat) get() (leading bool, changed <-chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.changed == nil {
-		s.changed = make(chan struct{})
-	}
-	return s.leading, s.changed
-}
-
-func (s *seat) set(leading bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.changed != nil {
-		close(s.changed)
-	}
-	s.leading, s.changed = leading, nil
 }

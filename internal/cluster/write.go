@@ -37,6 +37,9 @@ func (c *Cluster) Write(ctx context.Context, command store.Command) (uint64, err
 }
 
 func (c *Cluster) write(ctx context.Context, entry store.Entry) (uint64, error) {
+	if err := c.requireFormat(ctx, store.LevelOf(entry.Command)); err != nil {
+		return 0, err
+	}
 	data, err := entry.Encode()
 	if err != nil {
 		return 0, err
@@ -50,13 +53,15 @@ func (c *Cluster) write(ctx context.Context, entry store.Entry) (uint64, error) 
 	}
 	defer share.Release(charge)
 
+	c.writing.RLock()
+	defer c.writing.RUnlock()
 	future := c.raft.Apply(data, 0)
-	switch err := c.await(future); {
+	switch err := unapplied(c.await(future)); {
 	case err == nil:
 	case c.Fault() != nil:
 		return 0, c.Fault()
-	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
-		return 0, ErrNoLeader
+	case errors.Is(err, ErrNoLeader):
+		return 0, err
 	default:
 		return 0, fmt.Errorf("the write may or may not have been stored: %w", err)
 	}

@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	loopback       = "127.0.0.1"
-	defaultRPCPort = 4647
-	maxPort        = 65535
+	loopback        = "127.0.0.1"
+	defaultRPCPort  = 4647
+	defaultSerfPort = 4648
+	maxPort         = 65535
 )
 
 // resolveListeners settles where each listener binds and what it advertises.
@@ -107,24 +108,24 @@ func (l *loader) advertiseAddress(path, bind string) string {
 	return net.JoinHostPort(host, port)
 }
 
-func (l *loader) resolveServers() {
-	var servers []string
-	for _, text := range l.agent.Client.Servers {
-		if text = l.expand("client.servers", text); text == "" {
+// resolveAddresses completes a list of servers with a default port, and sorts it.
+func (l *loader) resolveAddresses(path string, texts []string, defaultPort int) (servers []string) {
+	for _, text := range texts {
+		if text = l.expand(path, text); text == "" {
 			continue
 		}
 		if strings.Contains(text, "provider=") { // not quoted, since it may hold a cloud's credentials
-			l.refuse("client.servers", "asks for discovery through a cloud provider, which is not supported: list the addresses")
+			l.refuse(path, "asks for discovery through a cloud provider, which is not supported: list the addresses")
 			continue
 		}
-		server, err := ServerAddress(text)
+		host, port, err := splitAddress(text)
 		if err != nil {
-			l.refuse("client.servers", "has %q, which %v", text, err)
+			l.refuse(path, "has %q, which %v", text, err)
 		}
-		servers = append(servers, server)
+		servers = append(servers, net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(defaultPort))))
 	}
-	slices.Sort(servers) // a node tries them in random order
-	l.agent.Client.Servers = slices.Compact(servers)
+	slices.Sort(servers)
+	return slices.Compact(servers)
 }
 
 // ServerAddress completes a server's RPC address with the default port.

@@ -31,6 +31,10 @@ type Agent struct {
 	LogJSON     bool       `setting:"log_json" json:"LogJson"`
 	DevMode     bool
 
+	// A server that is stopped by the signal leaves the cluster for good.
+	LeaveOnInterrupt bool `setting:"leave_on_interrupt" json:"LeaveOnInt"`
+	LeaveOnTerminate bool `setting:"leave_on_terminate" json:"LeaveOnTerm"`
+
 	BindAddr  string    `setting:"bind_addr"`
 	Ports     Ports     `setting:"ports"`
 	Addresses Addresses `setting:"addresses"` // the IP addresses to bind
@@ -42,6 +46,8 @@ type Agent struct {
 	Limits                 Limits            `setting:"limits"`
 	TLS                    TLS               `setting:"tls" json:"TLSConfig"`
 	Telemetry              Telemetry         `setting:"telemetry"`
+
+	Autopilot Autopilot `setting:"autopilot"`
 
 	Server  Server `setting:"server"`
 	Client  Client `setting:"client"`
@@ -79,6 +85,17 @@ type Server struct {
 	RaftMultiplier         int           `setting:"raft_multiplier"`
 	JobMaxSourceSize       int           `setting:"job_max_source_size,zero,bytes"` // 0 keeps no source
 	DefaultSchedulerConfig model.SchedulerConfig
+
+	AuthoritativeRegion string        `setting:"authoritative_region"`
+	Encrypt             model.Secret  `setting:"encrypt" json:"-"` // the gossip key
+	StartJoin           []string      `setting:"start_join|server_join.start_join"`
+	RetryJoin           []string      `setting:"retry_join|server_join.retry_join"`
+	RetryInterval       time.Duration `setting:"retry_interval|server_join.retry_interval"`
+	RetryMax            int           `setting:"retry_max|server_join.retry_max"` // 0 is no limit
+	RejoinAfterLeave    bool          `setting:"rejoin_after_leave"`
+	NonVotingServer     bool          `setting:"non_voting_server"`
+	RedundancyZone      string        `setting:"redundancy_zone"`
+	UpgradeVersion      string        `setting:"upgrade_version"`
 
 	JobTrackedVersions    int           `setting:"job_tracked_versions"`
 	JobGCInterval         time.Duration `setting:"job_gc_interval"`
@@ -159,9 +176,14 @@ func defaults() *Agent {
 		Region:     "global",
 		Datacenter: "dc1",
 		BindAddr:   loopback,
-		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: 4648},
+		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: defaultSerfPort},
 		Telemetry:  defaultTelemetry(),
+		Autopilot: Autopilot{
+			CleanupDeadServers: true, LastContactThreshold: 200 * time.Millisecond,
+			MaxTrailingLogs: 250, ServerStabilizationTime: 10 * time.Second,
+		},
 		Server: Server{
+			RetryInterval:          5 * time.Second,
 			HeartbeatGrace:         10 * time.Second,
 			MinHeartbeatTTL:        10 * time.Second,
 			MaxHeartbeatsPerSecond: 50,

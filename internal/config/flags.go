@@ -29,6 +29,12 @@ func Flags(fs *flag.FlagSet) (load func() (agent *Agent, warnings []string, err 
 	f.toggle("log-json", "log_json", "log as JSON")
 	f.toggle("server", "server.enabled", "keep the cluster's state and schedule")
 	f.text("bootstrap-expect", "server.bootstrap_expect", "the `number` of servers that form the cluster")
+	f.text("join", "server.start_join", "join the server at this gossip `address`, or fail to start; repeatable")
+	f.text("retry-join", "server.retry_join", "keep trying to join the server at this gossip `address`; repeatable")
+	f.text("retry-interval", "server.retry_interval", "the `time` between tries (default 5s)")
+	f.text("retry-max", "server.retry_max", "stop the agent after this `number` of retries (default never)")
+	f.toggle("rejoin", "server.rejoin_after_leave", "look for the old cluster even after leaving it")
+	f.text("encrypt", "server.encrypt", "encrypt gossip with this `key`")
 	f.toggle("client", "client.enabled", "run tasks")
 	f.text("state-dir", "client.state_dir", "keep the client's records in this `folder`")
 	f.text("alloc-dir", "client.alloc_dir", "keep allocations in this `folder`")
@@ -88,7 +94,6 @@ const (
 		acl: acl-enabled
 		consul: consul-allow-unauthenticated consul-auto-advertise consul-checks-use-advertise
 			consul-client-auto-join consul-server-auto-join consul-ssl consul-verify-ssl
-		server: rejoin=rejoin_after_leave
 		vault: vault-allow-unauthenticated vault-enabled vault-tls-skip-verify`
 	unsupportedTexts = `
 		: eventlog-level=eventlog plugin-dir
@@ -99,7 +104,7 @@ const (
 			consul-key-file consul-server-failures-before-critical consul-server-failures-before-warning
 			consul-server-http-check-name consul-server-rpc-check-name consul-server-serf-check-name
 			consul-server-service-name consul-token
-		server: encrypt join=start_join raft-protocol retry-interval retry-join retry-max
+		server: raft-protocol
 		vault: vault-address vault-ca-file vault-ca-path vault-cert-file vault-create-from-role vault-key-file
 			vault-namespace vault-tls-server-name vault-token`
 )

@@ -11,8 +11,6 @@ import (
 	"github.com/muster/muster/internal/model"
 )
 
-const oneServer = "a cluster has one server for now"
-
 // resolve fills in what depends on other settings or on the machine, and checks the whole.
 func (l *loader) resolve() {
 	a := l.agent
@@ -61,9 +59,8 @@ func (l *loader) checkRequired() {
 	if a.DataDir == "" && !a.DevMode {
 		l.fail("", "the agent has nowhere to keep its state: set data_dir, or pass -data-dir or -dev")
 	}
-	if a.Server.Enabled && a.Server.BootstrapExpect == 0 {
-		a.Server.BootstrapExpect = 1
-		l.warn("", "server.bootstrap_expect is not set, and is taken as 1: %s", oneServer)
+	if s := a.Server; s.Enabled && s.BootstrapExpect == 0 && len(s.StartJoin)+len(s.RetryJoin) == 0 {
+		l.warn("", "server.bootstrap_expect is not set, so a new server waits to be joined to a cluster; set it to 1 for a cluster of one")
 	}
 	if a.Client.Enabled && !a.Server.Enabled && len(a.Client.Servers) == 0 && !a.joins() {
 		l.warn("", "the client knows no server: set client.servers, or pass -servers")
@@ -84,9 +81,7 @@ func (l *loader) resolveFolders() {
 
 func (l *loader) checkServer() {
 	s := &l.agent.Server
-	if s.BootstrapExpect > 1 {
-		l.refuse("server.bootstrap_expect", "cannot be %d: %s", s.BootstrapExpect, oneServer)
-	}
+	l.resolveCluster()
 	if s.RaftMultiplier > 10 {
 		l.refuse("server.raft_multiplier", "must be from 1 to 10, not %d", s.RaftMultiplier)
 	}
@@ -126,7 +121,7 @@ func (l *loader) resolveClient() {
 	if c.NetworkInterface == "" && l.agent.DevMode {
 		c.NetworkInterface = loopbackInterface()
 	}
-	l.resolveServers()
+	c.Servers = l.resolveAddresses("client.servers", c.Servers, defaultRPCPort)
 }
 
 func loopbackInterface() string {

@@ -13,12 +13,10 @@ import (
 // is not looked into, and "*" stands for any other name.
 const ignored = `
 : disable_anonymous_signature=true disable_update_check=true enable_syslog syslog_facility eventlog
-	leave_on_interrupt leave_on_terminate log_file log_include_location log_rotate_bytes log_rotate_duration
+	log_file log_include_location log_rotate_bytes log_rotate_duration
 	log_rotate_max_files plugin_dir reporting sentinel
 acl: policy_ttl replication_token role_ttl token_max_expiration_ttl token_min_expiration_ttl token_ttl
 audit: filter sink
-autopilot: cleanup_dead_servers disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones
-	last_contact_threshold max_trailing_logs min_quorum server_stabilization_time
 client: alloc_mounts_dir artifact bind_wildcard_default_host_network bridge_network_hairpin_mode
 	bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env cni_config_dir
 	cni_path common_plugin_dir cpu_disable_dmidecode=true disable_remote_exec drain_on_shutdown fingerprint
@@ -38,15 +36,14 @@ plugin.raw_exec: args
 plugin.raw_exec.config: no_cgroups
 rpc: accept_backlog connection_write_timeout dial_timeout keep_alive_interval max_stream_window_size
 	stream_close_timeout stream_open_timeout
-server: acl_token_gc_threshold authoritative_region csi_plugin_gc_threshold
+server: acl_token_gc_threshold csi_plugin_gc_threshold
 	csi_volume_claim_gc_interval csi_volume_claim_gc_threshold deploy_query_rate_limit
 	enabled_schedulers job_default_priority=50 job_max_count= job_max_priority=100 license_path
-	non_voting_server num_schedulers=1 oidc_issuer plan_rejection_tracker raft_boltdb
+	num_schedulers=1 oidc_issuer plan_rejection_tracker raft_boltdb
 	raft_logstore raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
-	redundancy_zone rejoin_after_leave retry_interval retry_max root_key_gc_interval root_key_gc_threshold
-	root_key_rotation_threshold start_timeout upgrade_version
+	root_key_gc_interval root_key_gc_threshold
+	root_key_rotation_threshold start_timeout
 server.client_introduction: default_identity_ttl max_identity_ttl
-server.server_join: retry_interval retry_max
 telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonus_api_app circonus_api_token
 	circonus_api_url circonus_broker_id circonus_broker_select_tag circonus_check_display_name
 	circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id circonus_check_search_tag
@@ -68,14 +65,7 @@ acl: enabled
 audit: enabled
 client.options: driver.allowlist driver.blacklist driver.denylist driver.whitelist
 plugin.raw_exec.config: denied_envvars denied_host_gids= denied_host_uids=
-server: encrypt
 server.client_introduction: enforcement=none
-`
-
-// joining lists the settings that are refused because a server that ignored them would form a cluster of its own.
-const joining = `
-server: retry_join start_join
-server.server_join: retry_join start_join
 `
 
 // An unsupported is a setting of Nomad's that muster does not honour.
@@ -89,7 +79,6 @@ func unsupportedSettings() map[string]unsupported {
 	for listing, refusal := range map[string]string{
 		ignored:    "",
 		protective: "muster will not run without a protection that was asked for; remove the setting to do without it",
-		joining:    oneServer,
 	} {
 		for prefix, word := range listed(listing) {
 			setting := unsupported{refusal: refusal}

@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"time"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/store"
@@ -20,7 +20,7 @@ import (
 type Config struct {
 	Region     string
 	Store      *store.Store
-	Servers    func() []string // the region's RPC addresses
+	Cluster    *cluster.Cluster
 	Heartbeats Heartbeats
 	Logger     *slog.Logger
 }
@@ -28,7 +28,7 @@ type Config struct {
 // A Hub holds the links of a region's nodes while its server leads.
 type Hub struct {
 	config   Config
-	arrivals chan net.Conn
+	arrivals chan arrival
 
 	mu    sync.Mutex
 	links map[model.ID]*link
@@ -37,18 +37,7 @@ type Hub struct {
 
 // NewHub returns a hub that takes links only during Run.
 func NewHub(config Config) *Hub {
-	return &Hub{config: config, arrivals: make(chan net.Conn), links: map[model.ID]*link{}, calls: map[model.ID]chan net.Conn{}}
-}
-
-// Admit takes over a connection from a node, or closes it if no term begins in time.
-func (h *Hub) Admit(ctx context.Context, conn net.Conn) {
-	select {
-	case h.arrivals <- conn:
-		return
-	case <-ctx.Done():
-	case <-time.After(nodelink.Patience):
-	}
-	_ = conn.Close()
+	return &Hub{config: config, arrivals: make(chan arrival), links: map[model.ID]*link{}, calls: map[model.ID]chan net.Conn{}}
 }
 
 // A term is the hub during one leadership.
@@ -76,8 +65,10 @@ func (h *Hub) Run(ctx context.Context, log store.Writer) error {
 			return nil
 		case err := <-failed:
 			return err
-		case conn := <-h.arrivals:
-			t.running.Go(func() { t.serve(ctx, nodelink.Conn{Conn: conn}) })
+		case a := <-h.arrivals:
+			t.running.Go(func() { t.serve(ctx, a.conn, a.first) })
+		case <-h.config.Cluster.PeersChanged():
+			h.announce(h.config.Cluster.Peers())
 		case <-feed.Ready():
 			for commit := range feed.Commits() {
 				t.relay(commit)
@@ -122,6 +113,15 @@ func (t *term) relay(commit *table.Commit) {
 	}
 	for l, ids := range changed {
 		l.post(func(o *outgoing) { o.add(ids...) })
+	}
+}
+
+// announce tells every node which servers there are now.
+func (h *Hub) announce(servers []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, l := range h.links {
+		l.post(func(o *outgoing) { o.servers, o.beat = servers, true })
 	}
 }
 

@@ -30,6 +30,7 @@ type link struct {
 type outgoing struct {
 	allocs       map[model.ID]struct{}
 	calls        []model.ID
+	servers      []string
 	beat, stored bool
 }
 
@@ -75,7 +76,7 @@ func (l *link) send(o outgoing) error {
 			return err
 		}
 	}
-	state, message := l.state.Snapshot(), nodelink.Down{Stored: o.stored}
+	state, message := l.state.Snapshot(), nodelink.Down{Stored: o.stored, Servers: o.servers}
 	var allocs []*model.Alloc
 	for id := range o.allocs {
 		if alloc := store.Allocs.Get(state, id); alloc != nil && alloc.NodeID == l.node {

@@ -14,15 +14,11 @@ import (
 )
 
 // serve handles one connection from its first message to its end.
-func (t *term) serve(ctx context.Context, conn nodelink.Conn) {
+func (t *term) serve(ctx context.Context, conn nodelink.Conn, first *nodelink.Up) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	keepOpen := context.AfterFunc(ctx, func() { _ = conn.Close() })
 
-	var first nodelink.Up
-	if conn.Receive(&first, nodelink.Patience) != nil {
-		return
-	}
 	if first.Hello == nil {
 		if conn.SetDeadline(time.Time{}) == nil {
 			if answer := t.claim(first.Answer); answer != nil {
@@ -63,7 +59,10 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	if err := t.register(ctx, registration); err != nil {
 		return err
 	}
-	welcome := nodelink.Welcome{Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Servers: t.config.Servers(), Restored: l.state.Snapshot().Floor}
+	welcome := nodelink.Welcome{
+		Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Restored: l.state.Snapshot().Floor,
+		Servers: t.config.Cluster.Peers(), Term: t.config.Cluster.Seat().Term,
+	}
 	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome}); err != nil {
 		return err
 	}

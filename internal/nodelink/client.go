@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -52,6 +51,9 @@ type Client struct {
 
 	mu        sync.Mutex
 	servers   []string
+	peers     []string // those that the leader has named
+	uplink    uplink
+	learnt    chan struct{} // servers have been
 	lastHeard time.Time
 	heartbeat time.Duration
 	changed   bool // the fingerprint
@@ -65,7 +67,9 @@ var ErrRefused = errors.New("refused by the server")
 
 // NewClient returns a client that does nothing until Run or Register.
 func NewClient(config Config, host Host) *Client {
-	return &Client{config: config, host: host, servers: config.Servers, wake: make(chan struct{}, 1), made: time.Now()}
+	c := &Client{config: config, host: host, servers: config.Servers, wake: make(chan struct{}, 1), learnt: make(chan struct{}, 1), made: time.Now()}
+	c.linkTo("")
+	return c
 }
 
 // Report queues the state of an allocation in place of any that is still queued.
@@ -94,13 +98,6 @@ func (c *Client) update(change func()) {
 	}
 }
 
-// Servers lists the RPC addresses that the node knows.
-func (c *Client) Servers() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.servers
-}
-
 // LastHeard is when a server last answered, or zero if none has.
 func (c *Client) LastHeard() time.Time {
 	c.mu.Lock()
@@ -118,7 +115,7 @@ func (c *Client) InTouchUntil() model.Instant {
 
 // Register registers the node with the first server that answers, and hangs up.
 func (c *Client) Register(ctx context.Context) error {
-	s, err := c.connect(ctx)
+	s, err := c.connect(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -129,11 +126,17 @@ func (c *Client) Register(ctx context.Context) error {
 func (c *Client) Run(ctx context.Context) {
 	const shortest, longest = 20 * time.Millisecond, 2 * time.Second
 	var complaint string
+	var ended *ending
 	for pause := shortest; ; pause = min(2*pause, longest) {
-		s, err := c.connect(ctx)
+		s, err := c.connect(ctx, ended)
 		if err == nil {
 			pause, complaint = shortest, ""
+			ended = &ending{server: s.server}
 			err = c.converse(ctx, s)
+			if moved, ok := errors.AsType[redirect](err); ok {
+				ended.successor = string(moved)
+				continue
+			}
 		}
 		if ctx.Err() != nil {
 			return
@@ -154,20 +157,8 @@ func (c *Client) Run(ctx context.Context) {
 type stream struct {
 	Conn
 	server    string
+	term      uint64
 	heartbeat time.Duration
-}
-
-func (c *Client) connect(ctx context.Context) (stream, error) {
-	servers := c.Servers()
-	err := errors.New("no server is configured")
-	for _, i := range rand.Perm(len(servers)) {
-		var s stream
-		if s, err = c.greet(ctx, servers[i]); err == nil {
-			return s, nil
-		}
-		err = fmt.Errorf("%s: %w", servers[i], err)
-	}
-	return stream{}, err
 }
 
 func (c *Client) greet(ctx context.Context, server string) (stream, error) {
@@ -182,14 +173,16 @@ func (c *Client) greet(ctx context.Context, server string) (stream, error) {
 	if err = s.Send(&Up{Hello: &hello}); err == nil {
 		err = s.Receive(&reply, Patience)
 	}
-	if err == nil && reply.Welcome == nil {
+	if err == nil && reply.Leader != "" {
+		err = redirect(reply.Leader)
+	} else if err == nil && reply.Welcome == nil {
 		err = fmt.Errorf("%w: %s", ErrRefused, reply.Refusal)
 	}
 	if err != nil {
 		_ = conn.Close()
 		return stream{}, err
 	}
-	s.heartbeat = reply.Welcome.Heartbeat
+	s.heartbeat, s.term = reply.Welcome.Heartbeat, reply.Welcome.Term
 	if reply.Welcome.Restored != c.restored && c.config.Forgotten != nil {
 		c.restored = reply.Welcome.Restored
 		c.config.Forgotten()
@@ -204,7 +197,9 @@ func (c *Client) heard(message *Down) {
 		c.lastHeard = time.Now()
 		if message.Welcome != nil {
 			c.heartbeat = message.Welcome.Heartbeat
-			c.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.config.Servers, message.Welcome.Servers))))
+			c.learn(message.Welcome.Servers)
+		} else if len(message.Servers) > 0 {
+			c.learn(message.Servers)
 		}
 		if message.Stored {
 			c.outbox.stored()
@@ -215,7 +210,10 @@ func (c *Client) heard(message *Down) {
 // converse runs a stream until it fails.
 func (c *Client) converse(ctx context.Context, s stream) error {
 	defer c.update(c.outbox.requeue)
+	c.linkTo(s.server)
+	defer c.linkTo("")
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.lookOut(ctx, s) })
 	context.AfterFunc(ctx, func() { _ = s.Close() })
 	group.Go(func() error { return c.send(ctx, s) })
 	group.Go(func() error {

@@ -4,7 +4,7 @@
 // the node holds; from then on the server sends only what changed. Requests to
 // the node, such as for logs, travel on further connections that the node dials
 // when it is asked to, so that they cannot delay a heartbeat and a node needs no
-// open port.
+// open port. A server that does not lead sends the node on to the one that does.
 package nodelink
 
 import (
@@ -24,6 +24,8 @@ const Protocol = 1
 // Up is a message from a node. An empty one is a heartbeat.
 type Up struct {
 	Hello *Hello `msg:",omitempty"`
+	// Lookout opens a connection to another server, which answers with Leader once there is one of a later term than this.
+	Lookout uint64 `msg:",omitempty"`
 	// Answer opens a connection in reply to the Call of that ID. HTTP follows.
 	Answer      model.ID            `msg:",omitzero"`
 	Fingerprint *model.Fingerprint  `msg:",omitempty"` // it has changed
@@ -49,6 +51,8 @@ type Held struct {
 type Down struct {
 	Welcome *Welcome     `msg:",omitempty"`
 	Refusal string       `msg:",omitempty"` // instead of Welcome; the stream ends
+	Leader  string       `msg:",omitempty"` // instead of Welcome: the RPC address to go to
+	Servers []string     `msg:",omitempty"` // the region's servers have changed
 	Allocs  model.Allocs // new or changed
 	Removed []model.ID   `msg:",omitempty"` // no longer known to the servers
 	Stored  bool         `msg:",omitempty"` // the last Reports are in the log
@@ -58,6 +62,7 @@ type Down struct {
 // Welcome says that the node is registered and ready.
 type Welcome struct {
 	Protocol  int
+	Term      uint64        // the leader's
 	Heartbeat time.Duration // how often to send one
 	Servers   []string      // the RPC addresses of the region's servers
 	// Restored is the index at which the servers' state was last replaced by an older one.

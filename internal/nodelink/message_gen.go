@@ -16,8 +16,8 @@ const (
 func (z *Down) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(8)
+	var zb0001Mask uint8 /* 8 bits */
 	_ = zb0001Mask
 	if z.Welcome == nil {
 		zb0001Len--
@@ -27,17 +27,25 @@ func (z *Down) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.Removed == nil {
+	if z.Leader == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.Servers == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
+	if z.Removed == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
 	if z.Stored == false {
 		zb0001Len--
-		zb0001Mask |= 0x10
+		zb0001Mask |= 0x40
 	}
 	if z.Call.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x20
+		zb0001Mask |= 0x80
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -62,6 +70,19 @@ func (z *Down) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa7, 0x52, 0x65, 0x66, 0x75, 0x73, 0x61, 0x6c)
 			o = msgp.AppendString(o, z.Refusal)
 		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "Leader"
+			o = append(o, 0xa6, 0x4c, 0x65, 0x61, 0x64, 0x65, 0x72)
+			o = msgp.AppendString(o, z.Leader)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "Servers"
+			o = append(o, 0xa7, 0x53, 0x65, 0x72, 0x76, 0x65, 0x72, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Servers)))
+			for za0001 := range z.Servers {
+				o = msgp.AppendString(o, z.Servers[za0001])
+			}
+		}
 		// string "Allocs"
 		o = append(o, 0xa6, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x73)
 		o, err = z.Allocs.MarshalMsg(o)
@@ -69,24 +90,24 @@ func (z *Down) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Allocs")
 			return
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "Removed"
 			o = append(o, 0xa7, 0x52, 0x65, 0x6d, 0x6f, 0x76, 0x65, 0x64)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Removed)))
-			for za0001 := range z.Removed {
-				o, err = z.Removed[za0001].MarshalMsg(o)
+			for za0002 := range z.Removed {
+				o, err = z.Removed[za0002].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Removed", za0001)
+					err = msgp.WrapError(err, "Removed", za0002)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "Stored"
 			o = append(o, 0xa6, 0x53, 0x74, 0x6f, 0x72, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Stored)
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
 			// string "Call"
 			o = append(o, 0xa4, 0x43, 0x61, 0x6c, 0x6c)
 			o, err = z.Call.MarshalMsg(o)
@@ -140,6 +161,35 @@ func (z *Down) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Refusal")
 				return
 			}
+		case "Leader":
+			z.Leader, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Leader")
+				return
+			}
+		case "Servers":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Servers")
+				return
+			}
+			if zb0002 > zdc5d9100limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Servers) >= int(zb0002) {
+				z.Servers = (z.Servers)[:zb0002]
+			} else {
+				z.Servers = make([]string, zb0002)
+			}
+			for za0001 := range z.Servers {
+				z.Servers[za0001], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Servers", za0001)
+					return
+				}
+			}
 		case "Allocs":
 			bts, err = z.Allocs.UnmarshalMsg(bts)
 			if err != nil {
@@ -147,25 +197,25 @@ func (z *Down) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Removed":
-			var zb0002 uint32
-			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Removed")
 				return
 			}
-			if zb0002 > zdc5d9100limitArrays {
+			if zb0003 > zdc5d9100limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Removed) >= int(zb0002) {
-				z.Removed = (z.Removed)[:zb0002]
+			if cap(z.Removed) >= int(zb0003) {
+				z.Removed = (z.Removed)[:zb0003]
 			} else {
-				z.Removed = make([]model.ID, zb0002)
+				z.Removed = make([]model.ID, zb0003)
 			}
-			for za0001 := range z.Removed {
-				bts, err = z.Removed[za0001].UnmarshalMsg(bts)
+			for za0002 := range z.Removed {
+				bts, err = z.Removed[za0002].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Removed", za0001)
+					err = msgp.WrapError(err, "Removed", za0002)
 					return
 				}
 			}
@@ -201,9 +251,13 @@ func (z *Down) Msgsize() (s int) {
 	} else {
 		s += z.Welcome.Msgsize()
 	}
-	s += 8 + msgp.StringPrefixSize + len(z.Refusal) + 7 + z.Allocs.Msgsize() + 8 + msgp.ArrayHeaderSize
-	for za0001 := range z.Removed {
-		s += z.Removed[za0001].Msgsize()
+	s += 8 + msgp.StringPrefixSize + len(z.Refusal) + 7 + msgp.StringPrefixSize + len(z.Leader) + 8 + msgp.ArrayHeaderSize
+	for za0001 := range z.Servers {
+		s += msgp.StringPrefixSize + len(z.Servers[za0001])
+	}
+	s += 7 + z.Allocs.Msgsize() + 8 + msgp.ArrayHeaderSize
+	for za0002 := range z.Removed {
+		s += z.Removed[za0002].Msgsize()
 	}
 	s += 7 + msgp.BoolSize + 5 + z.Call.Msgsize()
 	return
@@ -400,24 +454,28 @@ func (z *Hello) Msgsize() (s int) {
 func (z *Up) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(4)
-	var zb0001Mask uint8 /* 4 bits */
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
 	_ = zb0001Mask
 	if z.Hello == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1
 	}
-	if z.Answer.IsZero() {
+	if z.Lookout == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.Fingerprint == nil {
+	if z.Answer.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.Reports == nil {
+	if z.Fingerprint == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
+	}
+	if z.Reports == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -438,6 +496,11 @@ func (z *Up) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "Lookout"
+			o = append(o, 0xa7, 0x4c, 0x6f, 0x6f, 0x6b, 0x6f, 0x75, 0x74)
+			o = msgp.AppendUint64(o, z.Lookout)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
 			// string "Answer"
 			o = append(o, 0xa6, 0x41, 0x6e, 0x73, 0x77, 0x65, 0x72)
 			o, err = z.Answer.MarshalMsg(o)
@@ -446,7 +509,7 @@ func (z *Up) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x4) == 0 { // if not omitted
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "Fingerprint"
 			o = append(o, 0xab, 0x46, 0x69, 0x6e, 0x67, 0x65, 0x72, 0x70, 0x72, 0x69, 0x6e, 0x74)
 			if z.Fingerprint == nil {
@@ -459,7 +522,7 @@ func (z *Up) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "Reports"
 			o = append(o, 0xa7, 0x52, 0x65, 0x70, 0x6f, 0x72, 0x74, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reports)))
@@ -509,6 +572,12 @@ func (z *Up) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					err = msgp.WrapError(err, "Hello")
 					return
 				}
+			}
+		case "Lookout":
+			z.Lookout, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lookout")
+				return
 			}
 		case "Answer":
 			bts, err = z.Answer.UnmarshalMsg(bts)
@@ -576,7 +645,7 @@ func (z *Up) Msgsize() (s int) {
 	} else {
 		s += z.Hello.Msgsize()
 	}
-	s += 7 + z.Answer.Msgsize() + 12
+	s += 8 + msgp.Uint64Size + 7 + z.Answer.Msgsize() + 12
 	if z.Fingerprint == nil {
 		s += msgp.NilSize
 	} else {
@@ -592,10 +661,13 @@ func (z *Up) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
+	// map header, size 5
 	// string "Protocol"
-	o = append(o, 0x84, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
+	o = append(o, 0x85, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
 	o = msgp.AppendInt(o, z.Protocol)
+	// string "Term"
+	o = append(o, 0xa4, 0x54, 0x65, 0x72, 0x6d)
+	o = msgp.AppendUint64(o, z.Term)
 	// string "Heartbeat"
 	o = append(o, 0xa9, 0x48, 0x65, 0x61, 0x72, 0x74, 0x62, 0x65, 0x61, 0x74)
 	o = msgp.AppendDuration(o, z.Heartbeat)
@@ -633,6 +705,12 @@ func (z *Welcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Protocol, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Protocol")
+				return
+			}
+		case "Term":
+			z.Term, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Term")
 				return
 			}
 		case "Heartbeat":
@@ -684,7 +762,7 @@ func (z *Welcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Welcome) Msgsize() (s int) {
-	s = 1 + 9 + msgp.IntSize + 10 + msgp.DurationSize + 8 + msgp.ArrayHeaderSize
+	s = 1 + 9 + msgp.IntSize + 5 + msgp.Uint64Size + 10 + msgp.DurationSize + 8 + msgp.ArrayHeaderSize
 	for za0001 := range z.Servers {
 		s += msgp.StringPrefixSize + len(z.Servers[za0001])
 	}

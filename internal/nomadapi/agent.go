@@ -1,7 +1,6 @@
 package nomadapi
 
 import (
-	"net"
 	"runtime"
 	"strconv"
 	"strings"
@@ -20,8 +19,6 @@ func (a *API) agentRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/agent/self", At: route.Local, Do: route.Do(a.self)},
 		{Get: "/v1/agent/health", At: route.Local, Do: route.Do(a.health)},
-		{Get: "/v1/agent/servers", At: route.Local, Do: route.Do(a.servers)},
-		{Get: "/v1/agent/members", At: route.AnyServer, Do: route.Do(a.members)},
 	}
 }
 
@@ -47,7 +44,7 @@ func (a *API) self(*route.Request) (selfReply, error) {
 	reply.Config.Version.Version, reply.Config.Version.Muster = version.Nomad, version.Muster
 	if a.Cluster != nil {
 		raft := a.Cluster.Stats()
-		reply.Stats["raft"] = raft
+		reply.Stats["raft"], reply.Stats["serf"] = raft, a.Cluster.Gossip.Stats()
 		reply.Stats["nomad"] = map[string]string{"server": "true", "leader": strconv.FormatBool(raft["state"] == "Leader"), "leader_addr": a.Cluster.Leader()}
 	}
 	if a.Node != nil {
@@ -57,31 +54,6 @@ func (a *API) self(*route.Request) (selfReply, error) {
 		}
 	}
 	return reply, nil
-}
-
-func (a *API) member() api.AgentMember {
-	host, port, _ := net.SplitHostPort(a.Config.Advertise.RPC)
-	member := api.AgentMember{Name: a.Config.Name, Status: "none", Tags: map[string]string{"region": a.Config.Region, "dc": a.Config.Datacenter}}
-	if a.Cluster != nil {
-		member.Name, member.Addr, member.Status = a.Config.Name+"."+a.Config.Region, host, "alive"
-		member.Tags["role"], member.Tags["id"], member.Tags["build"] = "nomad", a.Cluster.ID(), version.Nomad
-		member.Tags["rpc_addr"], member.Tags["port"] = host, port
-	}
-	return member
-}
-
-func (a *API) members(*route.Request) (api.ServerMembers, error) {
-	return api.ServerMembers{
-		ServerName: a.Config.Name, ServerRegion: a.Config.Region, ServerDC: a.Config.Datacenter,
-		Members: []*api.AgentMember{new(a.member())},
-	}, nil
-}
-
-func (a *API) servers(*route.Request) ([]string, error) {
-	if a.Node == nil {
-		return a.Cluster.Peers(), nil
-	}
-	return a.Node.Link().Servers(), nil
 }
 
 func (a *API) health(r *route.Request) (api.AgentHealthResponse, error) {

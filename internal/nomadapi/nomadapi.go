@@ -44,6 +44,7 @@ func (a *API) Routes() []route.Route {
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.joinRoutes(),
 		a.planRoutes(), deploymentRoutes, maintenanceRoutes,
+		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),
 	)
 }
 

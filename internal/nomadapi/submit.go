@@ -60,7 +60,7 @@ func (s *submitted) compile(r *route.Request) (*model.JobSpec, []string, error) 
 	}
 	job.Namespace = new(cmp.Or(r.Query.Get("namespace"), s.Namespace, text(job.Namespace), r.Namespace()))
 	if region := cmp.Or(r.Query.Get("region"), s.Region, text(job.Region), "global"); region != r.Region() && region != "global" {
-		return nil, nil, model.Invalidf("No path to region %q", region)
+		return nil, nil, r.MoveTo(region)
 	}
 	job.Region = new(r.Region())
 	job.NodePool = new(cmp.Or(text(job.NodePool), store.Namespaces.Get(r.State(), *job.Namespace).DefaultPool()))

@@ -1,83 +1,101 @@
 package route
 
 import (
-	"errors"
+	"context"
+	"fmt"
 	"net/http"
 	"net/http/httputil"
 	"strconv"
+	"time"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
-	"github.com/muster/muster/internal/store"
 )
 
 const (
 	hopsHeader = "X-Muster-Hops"
-	// maxHops is above the longest path: node, server, other region, its leader, node.
-	maxHops = 6
+	// maxHops is above the longest path: node, server, its leader, other region, its leader and that one's successor, node.
+	maxHops = 8
 )
 
 // A hop is the way to another agent.
 type hop struct {
 	via  http.RoundTripper
 	host string
+	// best, if set, ends when this is no longer the way.
+	best context.Context
+	once bool // it is not worth a second try
 }
 
-// nextHop returns where to send the request, or nil if it has arrived.
-func (router *Router) nextHop(at Destination, r *Request) (*hop, error) {
-	var alloc model.ID
-	if at == AllocNode {
-		var err error
-		if alloc, err = r.ID("alloc"); err != nil || router.Holds(alloc) {
-			return nil, err
-		}
-	}
-	var node model.ID
-	if at == NamedNode {
-		var err error
-		if node, err = router.namedNode(r); err != nil || node == router.Node && !node.IsZero() {
-			return nil, err
-		}
-	}
-	switch region := r.Query.Get("region"); {
-	case at == Local:
-		return nil, nil
-	case router.Server == nil && router.ToServer == nil:
-		return nil, model.NotFoundf("Unknown allocation %q", alloc)
-	case router.Server == nil:
-		return &hop{router.ToServer, "server"}, nil
-	case region != "" && region != router.Region:
-		return nil, errors.New("No path to region") //nolint:staticcheck // Nomad's words
-	case at == AnyServer, at == Leader && r.Method == http.MethodGet && r.Flag("stale"):
-		return nil, nil
-	}
-	if err := router.Server.AwaitLeadership(r.Context()); err != nil || at == Leader {
-		return nil, err
-	}
-	if at == NamedNode {
-		return router.hopToNode(node)
-	}
-	if found := store.Allocs.Get(router.Server.State().Snapshot(), alloc); found != nil {
-		return &hop{router.ToNode, found.NodeID.String()}, nil
-	}
-	return nil, model.NotFoundf("Unknown allocation %q", alloc)
-}
-
-// forward proxies the request. The transport replays none that may have had an effect.
-func (r *Request) forward(to *hop) {
+// forward proxies the request, and returns an error if it got no reply.
+func (r *Request) forward(ctx context.Context, to *hop) (failure error) {
 	hops, _ := strconv.Atoi(r.Header.Get(hopsHeader))
 	if hops >= maxHops {
-		r.fail(model.Unavailablef("the request was forwarded %d times and found no agent to answer it", hops))
-		return
+		return model.Unavailablef("the request was forwarded %d times and found no agent to answer it", hops)
 	}
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
 	proxy := httputil.ReverseProxy{
-		Transport: to.via,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host = "http", to.host
 			p.Out.Header.Set(hopsHeader, strconv.Itoa(max(hops, 0)+1))
 			p.Out.Header.Del("Idempotency-Key") // or the transport would replay a write
 			p.Out.Header.Del("X-Idempotency-Key")
 		},
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { r.fail(err) },
+		// The proxy's own context would pass each 100 Continue on to the client.
+		Transport:    roundTripper(func(out *http.Request) (*http.Response, error) { return r.ask(out.WithContext(ctx), to, abandon) }),
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
 	}
-	proxy.ServeHTTP(r.w, r.Request)
+	proxy.ServeHTTP(r.w, r.WithContext(ctx))
+	switch {
+	case failure == nil:
+		return nil
+	case r.upload != nil && !r.upload.withdraw():
+		return fmt.Errorf("the request may or may not have taken effect: %s did not answer: %w", to.host, failure)
+	case to.once:
+		return failure
+	}
+	return setback{model.Unavailablef("%w", failure), to.best}
 }
+
+// ask waits for the head of a reply, unless it becomes clear that the answer is to be had elsewhere.
+//
+// A write asks for 100 Continue before it sends its body, and is not acted on before that arrives.
+// So it is safe to try again after meeting a dead connection, or a server that is paused or stopping.
+func (r *Request) ask(out *http.Request, to *hop, abandon func()) (*http.Response, error) {
+	upload := r.upload
+	if upload != nil {
+		out.Header.Set("Expect", "100-continue")
+		if out.Body = upload; out.ContentLength <= 0 {
+			out.ContentLength, out.TransferEncoding = -1, []string{"chunked"}
+		}
+	} else if r.Query.Has("index") {
+		// An agent that is stopping answers blocking queries with what there is.
+		if r.Context().Err() != nil {
+			query := out.URL.Query()
+			query.Del("index")
+			out.URL.RawQuery = query.Encode()
+		} else {
+			defer context.AfterFunc(r.Context(), abandon)()
+		}
+	}
+	if to.best != nil {
+		answered := make(chan struct{})
+		defer close(answered)
+		defer context.AfterFunc(to.best, func() {
+			if upload != nil && !upload.withdraw() {
+				select { // only that server can say what became of it
+				case <-answered:
+					return
+				case <-time.After(cluster.ElectionPatience):
+				}
+			}
+			abandon()
+		})()
+	}
+	return to.via.RoundTrip(out)
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }

@@ -34,6 +34,9 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) // so that watchers do not return in step
 		defer cancel()
+		if r.seat.Local { // a deposed leader may never hear of the change
+			defer context.AfterFunc(r.seat.Held, cancel)()
+		}
 	}
 	index, failure := r.router.Server.State().Query(ctx, after, func(state *store.Snapshot) error {
 		// What is not there yet can be waited for.
@@ -44,8 +47,8 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 	})
 	if failure == nil {
 		r.SetIndex(index)
-		r.SetHeader("X-Nomad-Knownleader", strconv.FormatBool(r.router.Server.HasLeader()))
-		r.SetHeader("X-Nomad-Lastcontact", "0")
+		r.SetHeader("X-Nomad-Knownleader", strconv.FormatBool(r.seat.Local || r.router.Server.Seat().Address != ""))
+		r.SetHeader("X-Nomad-Lastcontact", strconv.FormatInt(r.router.Server.LastContact().Milliseconds(), 10))
 	}
 	return reply, err
 }

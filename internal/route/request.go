@@ -34,6 +34,7 @@ type Request struct {
 	router  *Router
 	w       http.ResponseWriter
 	started bool // the reply has
+	journey
 }
 
 // Region is the region of the agent that answers.
@@ -94,6 +95,7 @@ func (r *Request) Bytes() ([]byte, error) {
 		return nil, err
 	}
 	_ = control.SetReadDeadline(time.Time{})
+	r.whole = body
 	if bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("[")) <= maxNesting {
 		return body, nil
 	}
@@ -134,6 +136,7 @@ func (r *Request) State() *store.Snapshot { return r.router.Server.State().Snaps
 func (r *Request) Write(command store.Command) (uint64, error) {
 	index, err := r.router.Server.Write(r.Context(), command)
 	if err == nil {
+		r.wrote = true
 		r.SetIndex(index)
 	}
 	return index, err

@@ -11,7 +11,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
@@ -41,6 +43,8 @@ const (
 	AllocNode
 	// NamedNode is the node with the request's node_id, or else the agent's own.
 	NamedNode
+	// AuthoritativeRegion is as Leader, in the region that holds what all regions share.
+	AuthoritativeRegion
 )
 
 // OnNode reports whether a node answers.
@@ -50,10 +54,15 @@ func (d Destination) OnNode() bool { return d == AllocNode || d == NamedNode }
 type Server interface {
 	store.Writer
 	State() *store.Store
-	// AwaitLeadership returns once this server leads and has applied the whole log.
-	AwaitLeadership(context.Context) error
-	// HasLeader reports whether the region has a leader, as far as this server knows.
-	HasLeader() bool
+
+	Seat() cluster.Seat
+	AwaitLeader(context.Context) (cluster.Seat, error)
+	Confirm(context.Context, cluster.Seat) error
+	LastContact() time.Duration
+
+	Regions() []string
+	AuthoritativeRegion() string
+	ToRegion(region string) http.RoundTripper
 }
 
 // A Router sends each request to its destination.
@@ -63,7 +72,9 @@ type Router struct {
 	Node   model.ID // zero on an agent that is only a server
 	// Holds reports whether this agent's own node, if it has one, runs an allocation.
 	Holds func(alloc model.ID) bool
-	// ToServer reaches a server from an agent that is not one, and ToNode the node whose ID is the host.
+	// Uplink picks a server for an agent that is not one. The context ends when there is a better choice.
+	Uplink func() (address string, best context.Context)
+	// ToServer reaches the server whose RPC address is the host, and ToNode the node whose ID is.
 	ToServer, ToNode http.RoundTripper
 	Logger           *slog.Logger
 }
@@ -89,19 +100,7 @@ func (router *Router) serve(route Route, w http.ResponseWriter, raw *http.Reques
 		r.fail(model.Invalidf("Invalid query: %w", err))
 		return
 	}
-	next, err := router.nextHop(route.At, r)
-	if err == nil && next != nil {
-		r.forward(next)
-		return
-	}
-	var reply any
-	if err == nil {
-		reply, err = route.Do(r)
-	}
-	if err == nil {
-		err = r.send(reply)
-	}
-	if err != nil {
+	if err := router.dispatch(route, r); err != nil {
 		r.fail(err)
 	}
 }

@@ -2,11 +2,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
 
 	"github.com/muster/muster/internal/cluster"
@@ -32,21 +34,27 @@ type Server struct {
 	// Events is nil if the event stream is turned off.
 	Events *events.Broker
 
+	authoritativeRegion string
+	regions             *regions
+
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
 // Start takes over the listener, which is the server's RPC port.
 func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentials, logger *slog.Logger) (_ *Server, err error) {
-	s := &Server{RPC: transport.NewMux(rpc, credentials)}
+	s := &Server{RPC: transport.NewMux(rpc, credentials), authoritativeRegion: cfg.Server.AuthoritativeRegion}
 	if s.Cluster, err = cluster.Open(cluster.Config{
 		Dir: cfg.Server.DataDir, Address: cfg.Advertise.RPC, Listener: s.RPC.Listener(transport.Raft),
+		StatusListener: s.RPC.Listener(transport.Status), Gossip: gossipConfig(cfg),
 		Credentials: credentials, Multiplier: cfg.Server.RaftMultiplier, Logger: logger,
 	}); err != nil {
 		return nil, errors.Join(err, s.RPC.Close())
 	}
+	cfg.Ports.Serf = cmp.Or(cfg.Ports.Serf, int(s.Gossip.Self().Port))
+	s.regions = &regions{pool: s.Gossip, credentials: credentials, transports: map[string]http.RoundTripper{}, lives: map[string]life{}}
 	s.Hub = fleet.NewHub(fleet.Config{
-		Region: cfg.Region, Store: s.Store, Servers: s.Peers, Logger: logger,
+		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, Logger: logger,
 		Heartbeats: fleet.Heartbeats{
 			MinTTL: cfg.Server.MinHeartbeatTTL, MaxPerSecond: cfg.Server.MaxHeartbeatsPerSecond,
 			Grace: cfg.Server.HeartbeatGrace, FailoverTTL: cfg.Server.FailoverHeartbeatTTL,
@@ -55,7 +63,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
-			return errors.Join(s.found(ctx, log, cfg.Server), s.trackVersions(ctx, log, cfg.Server))
+			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server))
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
@@ -80,15 +88,19 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			s.running.Go(func() { s.Hub.Admit(ctx, conn) })
 		}
 	})
+	s.running.Go(func() { s.regions.run(ctx) })
+	if err := s.join(ctx, cfg.Server); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	return s, nil
 }
 
 // found gives a new cluster its first rows.
-func (s *Server) found(ctx context.Context, log store.Writer, cfg config.Server) error {
+func (s *Server) found(ctx context.Context, log store.Writer, cfg *config.Agent) error {
 	if store.Cluster.Get(s.Store.Snapshot()) != nil {
 		return nil
 	}
-	found := store.Found{Scheduler: cfg.DefaultSchedulerConfig}
+	found := store.Found{Scheduler: cfg.Server.DefaultSchedulerConfig, Autopilot: cfg.Autopilot.Model()}
 	_, _ = rand.Read(found.SigningKey[:]) // documented never to fail
 	_, err := log.Write(ctx, &found)
 	return err
@@ -96,9 +108,6 @@ func (s *Server) found(ctx context.Context, log store.Writer, cfg config.Server)
 
 // State is the server's store.
 func (s *Server) State() *store.Store { return s.Store }
-
-// HasLeader reports whether the region has a leader, as far as this server knows.
-func (s *Server) HasLeader() bool { return s.Leader() != "" }
 
 // Close stops the server.
 func (s *Server) Close() error {

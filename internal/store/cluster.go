@@ -35,6 +35,7 @@ func SchedulerConfigOf(r table.Reader, poolName string) model.SchedulerConfig {
 type Found struct {
 	SigningKey [32]byte
 	Scheduler  model.SchedulerConfig
+	Autopilot  model.AutopilotConfig
 }
 
 func (c *Found) apply(tx *Tx) error {
@@ -43,6 +44,7 @@ func (c *Found) apply(tx *Tx) error {
 	}
 	Cluster.Put(tx, &model.Cluster{ID: tx.NewID(), CreateTime: tx.Now, SigningKey: c.SigningKey, FormatLevel: 1})
 	SchedulerConfig.Put(tx, new(c.Scheduler))
+	AutopilotConfig.Put(tx, new(c.Autopilot))
 	putPool(tx, model.NodePool{Name: model.AllPool, Description: "Every node of the cluster."})
 	putPool(tx, model.NodePool{Name: model.DefaultPool, Description: "The nodes that name no other pool."})
 	Namespaces.Put(tx, &model.Namespace{Name: model.DefaultNamespace, Description: "The jobs that name no other namespace."})

@@ -9,15 +9,22 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *Found) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 2
+	// map header, size 3
 	// string "SigningKey"
-	o = append(o, 0x82, 0xaa, 0x53, 0x69, 0x67, 0x6e, 0x69, 0x6e, 0x67, 0x4b, 0x65, 0x79)
+	o = append(o, 0x83, 0xaa, 0x53, 0x69, 0x67, 0x6e, 0x69, 0x6e, 0x67, 0x4b, 0x65, 0x79)
 	o = msgp.AppendBytes(o, (z.SigningKey)[:])
 	// string "Scheduler"
 	o = append(o, 0xa9, 0x53, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x72)
 	o, err = z.Scheduler.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Scheduler")
+		return
+	}
+	// string "Autopilot"
+	o = append(o, 0xa9, 0x41, 0x75, 0x74, 0x6f, 0x70, 0x69, 0x6c, 0x6f, 0x74)
+	o, err = z.Autopilot.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Autopilot")
 		return
 	}
 	return
@@ -53,6 +60,12 @@ func (z *Found) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Scheduler")
 				return
 			}
+		case "Autopilot":
+			bts, err = z.Autopilot.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Autopilot")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -67,7 +80,7 @@ func (z *Found) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Found) Msgsize() (s int) {
-	s = 1 + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 10 + z.Scheduler.Msgsize()
+	s = 1 + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 10 + z.Scheduler.Msgsize() + 10 + z.Autopilot.Msgsize()
 	return
 }
 

@@ -84,10 +84,10 @@ type header struct {
 	Fence uint64
 }
 
-// Encode returns the format level, the header and the command.
+// Encode returns the command's format level, the header and the command.
 func (e Entry) Encode() ([]byte, error) {
 	h := header{kindsByType[reflect.TypeOf(e.Command)].name, e.Time, e.Seed, e.Fence}
-	b, err := h.MarshalMsg(append(make([]byte, 0, 128+e.Command.Msgsize()), FormatLevel))
+	b, err := h.MarshalMsg(append(make([]byte, 0, 128+e.Command.Msgsize()), byte(LevelOf(e.Command))))
 	if err != nil {
 		return nil, err
 	}

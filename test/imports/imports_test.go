@@ -35,15 +35,16 @@ var rules = []struct{ packages, mayImport string }{
 
 	// The server, from its state outwards.
 	{"store", ""},
-	{"cluster", "store"},
+	{"gossip", ""},
+	{"cluster", "store gossip"},
 	{"events search replicate", "store"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "pki events search replicate workload/** route cluster store node jobspec config telemetry scheduler"},
-	{"server", "events replicate fleet workload/** scheduler cluster store config"},
+	{"nomadapi", "pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
+	{"server", "events replicate fleet workload/** scheduler cluster gossip store config"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},
