@@ -36,6 +36,8 @@ type agent struct {
 	Dir string         // holds its configuration, data and log
 	TLS *api.TLSConfig // for API, if it is HTTPS
 
+	joining bool // Start does not wait for a leader
+
 	t       failer
 	args    []string
 	process *exec.Cmd
@@ -125,7 +127,7 @@ func (a *agent) setPorts(http, rpc string) {
 // ready passes once there is a leader, and the agent's own node, if it has one, is ready.
 func (a *agent) ready() error {
 	self, err := a.API.Agent().Self()
-	if err != nil {
+	if err != nil || a.joining {
 		return err
 	}
 	if a.RPC, err = a.API.Status().Leader(); err != nil || a.RPC == "" {

@@ -108,6 +108,13 @@ func (router *Router) nextHop(ctx context.Context, at Destination, r *Request) (
 			return nil, err
 		}
 	}
+	var node model.ID
+	if at == NamedNode {
+		var err error
+		if node, err = router.namedNode(r); err != nil || node == router.Node && !node.IsZero() {
+			return nil, err
+		}
+	}
 	server := router.Server
 	if server != nil && at == AuthoritativeRegion {
 		at = Leader
@@ -153,14 +160,14 @@ func (router *Router) nextHop(ctx context.Context, at Destination, r *Request) (
 	if r.seat = seat; at == Leader {
 		return nil, nil
 	}
-	state := r.State()
-	found := store.Allocs.Get(state, alloc)
-	if found == nil {
-		return nil, model.NotFoundf("Unknown allocation %q", alloc)
+	if at == AllocNode {
+		found := store.Allocs.Get(r.State(), alloc)
+		if found == nil {
+			return nil, model.NotFoundf("Unknown allocation %q", alloc)
+		}
+		node = found.NodeID
 	}
-	// A node that is ready and has no link is on its way, as after an election.
-	node := store.Nodes.Get(state, found.NodeID)
-	return &hop{via: router.ToNode, host: found.NodeID.String(), once: node == nil || node.Status != model.NodeReady}, nil
+	return router.hopToNode(node)
 }
 
 // Regions lists the regions that the server which answers can reach.

@@ -2,10 +2,12 @@ package route
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/internal/cluster"
@@ -63,37 +65,41 @@ func (r *Request) forward(ctx context.Context, to *hop) (failure error) {
 // A write asks for 100 Continue before it sends its body, and is not acted on before that arrives.
 // So it is safe to try again after meeting a dead connection, or a server that is paused or stopping.
 func (r *Request) ask(out *http.Request, to *hop, abandon func()) (*http.Response, error) {
+	var settled atomic.Bool // by the reply or by giving up, whichever is first
+	giveUp := func() {
+		if !settled.Swap(true) {
+			abandon()
+		}
+	}
 	upload := r.upload
-	if upload != nil {
+	switch {
+	case upload != nil:
 		out.Header.Set("Expect", "100-continue")
 		if out.Body = upload; out.ContentLength <= 0 {
 			out.ContentLength, out.TransferEncoding = -1, []string{"chunked"}
 		}
-	} else if r.Query.Has("index") {
-		// An agent that is stopping answers blocking queries with what there is.
-		if r.Context().Err() != nil {
-			query := out.URL.Query()
-			query.Del("index")
-			out.URL.RawQuery = query.Encode()
-		} else {
-			defer context.AfterFunc(r.Context(), abandon)()
-		}
+	case !r.Query.Has("index"):
+	case r.Context().Err() == nil:
+		defer context.AfterFunc(r.Context(), giveUp)()
+	default: // an agent that is stopping answers a blocking query with what there is
+		query := out.URL.Query()
+		query.Del("index")
+		out.URL.RawQuery = query.Encode()
 	}
 	if to.best != nil {
-		answered := make(chan struct{})
-		defer close(answered)
 		defer context.AfterFunc(to.best, func() {
-			if upload != nil && !upload.withdraw() {
-				select { // only that server can say what became of it
-				case <-answered:
-					return
-				case <-time.After(cluster.ElectionPatience):
-				}
+			if upload == nil || upload.withdraw() {
+				giveUp()
+			} else { // only that server can say what became of it
+				time.AfterFunc(cluster.ElectionPatience, giveUp)
 			}
-			abandon()
 		})()
 	}
-	return to.via.RoundTrip(out)
+	reply, err := to.via.RoundTrip(out)
+	if settled.Swap(true) && err == nil {
+		return nil, errors.Join(context.Canceled, reply.Body.Close())
+	}
+	return reply, err
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

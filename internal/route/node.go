@@ -1,8 +1,6 @@
 package route
 
 import (
-	"bytes"
-	"io"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -19,7 +17,7 @@ func (router *Router) namedNode(r *Request) (model.ID, error) {
 		if err != nil {
 			return model.ID{}, err
 		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.rewindBody()
 		_ = json.Unmarshal(body, &named, model.JSON) // the handler says what is wrong with it
 	}
 	switch {
@@ -33,8 +31,10 @@ func (router *Router) namedNode(r *Request) (model.ID, error) {
 
 // hopToNode is a server's way to one of its nodes.
 func (router *Router) hopToNode(id model.ID) (*hop, error) {
-	if store.Nodes.Get(router.Server.State().Snapshot(), id) == nil {
+	node := store.Nodes.Get(router.Server.State().Snapshot(), id)
+	if node == nil {
 		return nil, model.NotFoundf("Unknown node %s", id)
 	}
-	return &hop{via: router.ToNode, host: id.String()}, nil
+	// A node that is ready and has no link is on its way, as after an election.
+	return &hop{via: router.ToNode, host: id.String(), once: node.Status != model.NodeReady}, nil
 }
