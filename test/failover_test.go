@@ -83,7 +83,7 @@ func TestLeaderWithoutQuorumAnswersOnlyStaleReads(t *testing.T) {
 	_, meta, err := leader.API.NodePools().Info("p", nil)
 	must(t, err)
 	watched := make(chan error, 1)
-	go func() { watched <- leader.expect("p", "1", &api.QueryOptions{WaitIndex: meta.LastIndex, WaitTime: time.Hour}) }()
+	go func() { watched <- leader.expect("p", "2", &api.QueryOptions{WaitIndex: meta.LastIndex, WaitTime: time.Hour}) }()
 	must(t, leader.write("other", "so that the watcher has arrived"))
 
 	followers := r.others(leader)
@@ -91,9 +91,6 @@ func TestLeaderWithoutQuorumAnswersOnlyStaleReads(t *testing.T) {
 	followers[1].Kill()
 	consistent := make(chan error, 1)
 	go func() { consistent <- leader.expect("p", "1", nil) }()
-	if err := <-watched; err != nil && !strings.Contains(err.Error(), "No cluster leader") {
-		t.Errorf("the blocking query ended with %v", err)
-	}
 	eventually(t, func() error {
 		_, meta, err := leader.API.NodePools().Info("p", &api.QueryOptions{AllowStale: true})
 		if err == nil && (meta.KnownLeader || meta.LastContact == 0) {
@@ -114,4 +111,7 @@ func TestLeaderWithoutQuorumAnswersOnlyStaleReads(t *testing.T) {
 		}
 	}
 	eventually(t, func() error { return leader.write("p", "2") })
+	if err := <-watched; err != nil && !strings.Contains(err.Error(), "No cluster leader") {
+		t.Errorf("the blocking query ended with %v", err)
+	}
 }

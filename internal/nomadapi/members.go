@@ -12,18 +12,18 @@ import (
 func (a *API) memberRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/agent/members", At: route.AnyServer, Do: route.Do(a.members)},
-		{Put: "/v1/agent/join", At: route.Local, Do: a.onServer(route.Do(a.join))},
-		{Put: "/v1/agent/force-leave", At: route.Local, Do: a.onServer(route.Do(a.forceLeave))},
+		{Put: "/v1/agent/join", At: route.Local, Do: a.gossiping(route.Do(a.join))},
+		{Put: "/v1/agent/force-leave", At: route.Local, Do: a.gossiping(route.Do(a.forceLeave))},
 		{Get: "/v1/agent/servers", At: route.Local, Do: route.Do(a.servers)},
 		{Put: "/v1/agent/servers", At: route.Local, Do: route.Do(a.setServers)},
-		{Get: "/v1/agent/keyring/list", At: route.Local, Do: a.onServer(route.Do(a.listKeys))},
+		{Get: "/v1/agent/keyring/list", At: route.Local, Do: a.gossiping(route.Do(a.listKeys))},
 		{Put: "/v1/agent/keyring/install", At: route.Local, Do: a.changeKeys((*gossip.Pool).InstallKey)},
 		{Put: "/v1/agent/keyring/use", At: route.Local, Do: a.changeKeys((*gossip.Pool).UseKey)},
 		{Put: "/v1/agent/keyring/remove", At: route.Local, Do: a.changeKeys((*gossip.Pool).RemoveKey)},
 	}
 }
 
-func (a *API) onServer(handle route.Handler) route.Handler {
+func (a *API) gossiping(handle route.Handler) route.Handler {
 	return func(r *route.Request) (any, error) {
 		if a.Cluster == nil {
 			return nil, model.Invalidf("this agent is not a server, and only servers gossip")
@@ -110,7 +110,7 @@ func (a *API) listKeys(*route.Request) (api.KeyringResponse, error) {
 }
 
 func (a *API) changeKeys(change func(*gossip.Pool, model.Secret) (*gossip.Keys, error)) route.Handler {
-	return a.onServer(route.With(func(_ *route.Request, body *api.KeyringRequest) (api.KeyringResponse, error) {
+	return a.gossiping(route.With(func(_ *route.Request, body *api.KeyringRequest) (api.KeyringResponse, error) {
 		return keyringView(change(a.Cluster.Gossip, model.Secret(body.Key)))
 	}))
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
@@ -26,7 +27,7 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 	if err := errors.Join(errIndex, errWait); err != nil {
 		return reply, err
 	}
-	ctx := r.Context()
+	ctx, began := r.Context(), time.Now()
 	if after > 0 {
 		if wait = min(wait, maxWait); wait <= 0 {
 			wait = defaultWait
@@ -45,6 +46,10 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 		}
 		return err
 	})
+	if failure == nil && after > 0 && index <= after && r.seat.Local && r.seat.Held.Err() != nil {
+		r.setParameter("wait", max(wait-time.Since(began), time.Millisecond).String())
+		return reply, cluster.ErrNoLeader // so the rest is waited out at the next
+	}
 	if failure == nil {
 		r.SetIndex(index)
 		r.SetHeader("X-Nomad-Knownleader", strconv.FormatBool(r.seat.Local || r.router.Server.Seat().Address != ""))
