@@ -23,7 +23,7 @@ type allocStub struct {
 	ClientStatus          string
 	ClientDescription     string
 	TaskStates            map[string]taskStateView
-	DeploymentStatus      *deploymentStatus
+	DeploymentStatus      *allocHealth
 	FollowupEvalID        model.ID
 	NextAllocation        model.ID
 	RescheduleTracker     *rescheduleTracker
@@ -36,18 +36,18 @@ type allocStub struct {
 
 type rescheduleTracker struct{ Events []model.Reschedule }
 
-type deploymentStatus struct {
+type allocHealth struct {
 	Healthy     *bool
 	Timestamp   model.Instant
 	Canary      bool
 	ModifyIndex uint64
 }
 
-func newDeploymentStatus(alloc *model.Alloc) *deploymentStatus {
+func newAllocHealth(alloc *model.Alloc) *allocHealth {
 	if alloc.Health == model.HealthUnset && !alloc.Canary {
 		return nil
 	}
-	status := &deploymentStatus{Timestamp: alloc.HealthTime, Canary: alloc.Canary, ModifyIndex: alloc.ModifyIndex}
+	status := &allocHealth{Timestamp: alloc.HealthTime, Canary: alloc.Canary, ModifyIndex: alloc.ModifyIndex}
 	if alloc.Health != model.HealthUnset {
 		status.Healthy = new(alloc.Health == model.Healthy)
 	}
@@ -82,7 +82,7 @@ func newAllocStub(s *store.Snapshot, alloc *model.Alloc, withResources, withTask
 		DesiredStatus: alloc.Desired.String(), DesiredDescription: alloc.DesiredDescription,
 		ClientStatus: alloc.Status.String(), ClientDescription: clientDescriptions[alloc.Status],
 		PreemptedAllocations: alloc.Preempted, PreemptedByAllocation: alloc.PreemptedBy,
-		DeploymentStatus: newDeploymentStatus(alloc), DesiredTransition: newDesiredTransition(alloc),
+		DeploymentStatus: newAllocHealth(alloc), DesiredTransition: newDesiredTransition(alloc),
 		FollowupEvalID: alloc.FollowupEval, NextAllocation: alloc.Next,
 		CreateTime: int64(alloc.CreateTime), ModifyTime: int64(alloc.ModifyTime), Stamp: alloc.Stamp,
 	}
