@@ -28,6 +28,18 @@ func (j *JobSpec) Child(suffix string) JobSpec {
 	return child
 }
 
+// BlankMeta holds an empty value for each optional key of a dispatch, which a task sees if nothing sets the key.
+func (j *JobSpec) BlankMeta() map[string]string {
+	if j.ParameterizedJob == nil {
+		return nil
+	}
+	meta := map[string]string{}
+	for _, key := range j.ParameterizedJob.MetaOptional {
+		meta[key] = ""
+	}
+	return meta
+}
+
 // A Schedule is how far a periodic job's launches have come.
 type Schedule struct {
 	JobKey

@@ -117,12 +117,12 @@ func checkKind(old *model.Job, spec *model.JobSpec) error {
 	case old == nil:
 	case old.Type != spec.Type:
 		return model.Invalidf("cannot update job from type %q to %q", old.Type, spec.Type)
-	case old.Dispatched != spec.Dispatched:
-		return model.Invalidf("field 'Dispatched' is read-only: a dispatched job cannot be submitted again; dispatch %q instead", old.ParentID)
 	case (old.Periodic == nil) != (spec.Periodic == nil):
 		return turn("periodic", old.Periodic != nil)
 	case old.IsParameterized() != spec.IsParameterized():
 		return turn("parameterized", old.IsParameterized())
+	case old.Dispatched != spec.Dispatched:
+		return model.Invalidf("field 'Dispatched' is read-only: a dispatched job cannot be submitted again; dispatch %q instead", old.ParentID)
 	}
 	return nil
 }

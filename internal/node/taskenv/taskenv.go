@@ -88,7 +88,7 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 	}
 
 	defined := map[string]string{}
-	for _, meta := range []map[string]string{job.Meta, alloc.TaskGroup().Meta, task.Meta} {
+	for _, meta := range []map[string]string{job.BlankMeta(), job.Meta, alloc.TaskGroup().Meta, task.Meta} {
 		keys := slices.Sorted(maps.Keys(meta))
 		for _, spell := range []func(string) string{strings.ToUpper, strings.Clone} {
 			for _, key := range keys {
