@@ -43,7 +43,9 @@ func (w *world) disturb(t *rapid.T) {
 		}
 		switch pick(t, "wish", "", "port", "ports", "cores", "disconnect") {
 		case "port":
-			s["port"] = "9000"
+			if s["port"] = "9000"; job == "log" { // or it would leave the others no node at all
+				s["port"] = "9100"
+			}
 		case "ports":
 			s["port"] = "any"
 		case "cores":

@@ -17,13 +17,27 @@ type Index[K comparable, R Row] struct {
 	slot    int
 	key     func(R) (K, bool)
 	compare func(a, b K) int
+	clone   func(tree[K]) tree[K]
 }
 
 // An entry holds its key, so that a search seldom has to visit a row. One without a
 // row is a place to start from, and sorts before the rows of its key.
-type entry[K comparable, R Row] struct {
+type entry[K comparable] struct {
 	key K
-	row R
+	row any // an R; see tree
+}
+
+// A tree is the B-tree of an index. Naming the library's type instead, or having the
+// row's type in an entry, would compile all of the library again for each table, in
+// each package that reads one.
+type tree[K comparable] interface {
+	Len() int
+	Get(entry[K]) (entry[K], bool)
+	GetAt(int) (entry[K], bool)
+	Set(entry[K]) (entry[K], bool)
+	Delete(entry[K]) (entry[K], bool)
+	Ascend(from entry[K], yield func(entry[K]) bool)
+	Descend(from entry[K], yield func(entry[K]) bool)
 }
 
 // anyIndex is what a table needs of an index, whatever its key.
@@ -36,19 +50,23 @@ type anyIndex[R Row] interface {
 
 // addIndex adds an index whose equal keys are ordered by tie, or a unique one if that is nil.
 func addIndex[K, P comparable, R Row](t *Table[P, R], key func(R) (K, bool), compare func(a, b K) int, tie func(a, b R) int) *Index[K, R] {
-	less := func(a, b entry[K, R]) bool {
+	less := func(a, b entry[K]) bool {
 		if order := compare(a.key, b.key); order != 0 || tie == nil {
 			return order < 0
 		}
-		return exists(b.row) && (!exists(a.row) || tie(a.row, b.row) < 0)
+		return b.row != nil && (a.row == nil || tie(a.row.(R), b.row.(R)) < 0)
 	}
-	index := &Index[K, R]{len(t.schema.trees), key, compare}
+	index := &Index[K, R]{len(t.schema.trees), key, compare, cloneTree[K]}
 	t.indexes = append(t.indexes, index)
-	t.schema.trees = append(t.schema.trees, func() any {
-		return btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})
-	})
+	t.schema.trees = append(t.schema.trees, func() any { return newTree(less) })
 	return index
 }
+
+func newTree[K comparable](less func(a, b entry[K]) bool) tree[K] {
+	return btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})
+}
+
+func cloneTree[K comparable](t tree[K]) tree[K] { return t.(*btree.BTreeG[entry[K]]).Copy() }
 
 // Len counts the rows.
 func (x *Index[K, R]) Len(r Reader) int {
@@ -63,7 +81,7 @@ func (x *Index[K, R]) All(r Reader) iter.Seq[R] { return x.Range(r, Span[K]{}) }
 func (x *Index[K, R]) Of(r Reader, key K) iter.Seq[R] {
 	s := r.snapshot()
 	rows := func(yield func(R) bool) {
-		x.tree(s).Ascend(entry[K, R]{key: key}, func(e entry[K, R]) bool { return e.key == key && yield(e.row) })
+		x.tree(s).Ascend(entry[K]{key: key}, func(e entry[K]) bool { return e.key == key && yield(e.row.(R)) })
 	}
 	if s.trace != nil {
 		var newest uint64
@@ -100,8 +118,8 @@ func (x *Index[K, R]) Range(r Reader, span Span[K]) iter.Seq[R] {
 	x.Watch(r, span.Within)
 	tree := x.tree(r.snapshot())
 	return func(yield func(R) bool) {
-		tree.Ascend(entry[K, R]{key: span.From}, func(e entry[K, R]) bool {
-			return (span.Within == nil || span.Within(e.key)) && yield(e.row)
+		tree.Ascend(entry[K]{key: span.From}, func(e entry[K]) bool {
+			return (span.Within == nil || span.Within(e.key)) && yield(e.row.(R))
 		})
 	}
 }
@@ -116,7 +134,7 @@ func (x *Index[K, R]) Reverse(r Reader, span Span[K]) iter.Seq[R] {
 			return span.Within != nil && x.compare(e.key, span.From) >= 0 && !span.Within(e.key)
 		})
 		if last, ok := tree.GetAt(end - 1); ok {
-			tree.Descend(last, func(e entry[K, R]) bool { return x.compare(e.key, span.From) >= 0 && yield(e.row) })
+			tree.Descend(last, func(e entry[K]) bool { return x.compare(e.key, span.From) >= 0 && yield(e.row.(R)) })
 		}
 	}
 }
@@ -135,8 +153,8 @@ func (x *Index[K, R]) Watch(r Reader, within func(K) bool) {
 	}
 }
 
-func (x *Index[K, R]) tree(s *Snapshot) *btree.BTreeG[entry[K, R]] {
-	return s.slots[x.slot].tree.(*btree.BTreeG[entry[K, R]])
+func (x *Index[K, R]) tree(s *Snapshot) tree[K] {
+	return s.slots[x.slot].tree.(tree[K])
 }
 
 func (x *Index[K, R]) position() int { return x.slot }
@@ -162,17 +180,17 @@ func (x *Index[K, R]) leaves(old, row R) bool {
 func (x *Index[K, R]) replace(tx *Tx, old, row R) {
 	if x.leaves(old, row) {
 		key, _ := x.key(old)
-		x.own(tx).Delete(entry[K, R]{key, old})
+		x.own(tx).Delete(entry[K]{key, old})
 	}
 	if key, ok := x.keyOf(row); ok {
-		x.own(tx).Set(entry[K, R]{key, row})
+		x.own(tx).Set(entry[K]{key, row})
 	}
 }
 
 // own returns the transaction's private copy of the tree.
-func (x *Index[K, R]) own(tx *Tx) *btree.BTreeG[entry[K, R]] {
+func (x *Index[K, R]) own(tx *Tx) tree[K] {
 	if !tx.owned[x.slot] {
-		tx.owned[x.slot], tx.slots[x.slot].tree = true, x.tree(&tx.Snapshot).Copy()
+		tx.owned[x.slot], tx.slots[x.slot].tree = true, x.clone(x.tree(&tx.Snapshot))
 	}
 	return x.tree(&tx.Snapshot)
 }

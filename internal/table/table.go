@@ -58,15 +58,16 @@ func Where[K, P comparable, R Row](t *Table[P, R], key func(R) (K, bool), compar
 // Get returns the row with that key, or nil.
 func (t *Table[K, R]) Get(r Reader, key K) R {
 	s := r.snapshot()
-	found, ok := t.tree(s).Get(entry[K, R]{key: key})
+	found, _ := t.tree(s).Get(entry[K]{key: key})
+	row, ok := found.row.(R)
 	if s.trace != nil {
 		index := s.slots[t.slot].modified
 		if ok {
-			index = modifyIndex(found.row)
+			index = modifyIndex(row)
 		}
 		s.trace.add(interest{slot: t.slot, hash: hash(key)}, index)
 	}
-	return found.row
+	return row
 }
 
 // Put stamps the row and stores it in place of any other with its key.
