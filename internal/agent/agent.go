@@ -88,7 +88,7 @@ func (a *Agent) start(ctx context.Context) error {
 		}
 	}
 	if a.keeper != nil {
-		a.keepRenewing()
+		a.stayEnrolled()
 	}
 	a.serveHTTP(public, calls)
 	if a.server != nil { // first of all, while requests can still be passed on
@@ -153,7 +153,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, Logger: a.logger,
 		Link: nodelink.Config{
-			Servers: servers, Serve: calls.Push, Logger: a.logger,
+			Servers: servers, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {
 				return a.credentials.Dial(ctx, address, transport.NodeLink)
 			},

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/transport"
@@ -79,22 +82,45 @@ func (a *Agent) enroll(ctx context.Context) (err error) {
 		return err
 	}
 	if !cfg.Server.Enabled {
-		if enrollment.NodeID, enrollment.NodeSecret, err = node.Identify(cfg.Client.StateDir); err != nil {
-			return err
-		}
+		enrollment.NodeID, enrollment.NodeSecret, err = node.Identify(cfg.Client.StateDir)
+	} else if cfg.Server.Encrypt != "" {
+		enrollment.GossipKey, err = model.DecodeGossipKey(cfg.Server.Encrypt)
+	}
+	if err != nil {
+		return err
 	}
 	if a.keeper, err = pki.Open(ctx, enrollment); err != nil {
 		return err
 	}
 	a.credentials = a.keeper.Credentials
+	if key, peers := a.keeper.Gossip(); cfg.Server.Enabled {
+		cfg.Server.Encrypt = cmp.Or(cfg.Server.Encrypt, model.Secret(base64.StdEncoding.EncodeToString(key)))
+		if cfg.TLS.Founds && len(peers) == 0 {
+			cfg.Server.BootstrapExpect = 1
+		}
+	}
 	cfg.Client.Servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(cfg.Client.Servers, a.keeper.Servers()))))
 	return nil
 }
 
-// keepRenewing starts the renewal of a certificate that the cluster has issued.
-func (a *Agent) keepRenewing() {
+// stayEnrolled renews the certificate, and has a new server meet those that it was told of.
+func (a *Agent) stayEnrolled() {
 	ctx, stop := context.WithCancel(context.Background())
-	var renewing sync.WaitGroup
-	renewing.Go(func() { a.keeper.Run(ctx, func() []string { return a.node.Link().Servers() }) })
-	a.undo = append(a.undo, func() error { stop(); renewing.Wait(); return nil })
+	var running sync.WaitGroup
+	a.undo = append(a.undo, func() error { stop(); running.Wait(); return nil })
+	running.Go(func() { a.keeper.Run(ctx, func() []string { return a.node.Link().Servers() }) })
+	// Once it has peers, gossip remembers them, and the first ones may be long gone.
+	if _, peers := a.keeper.Gossip(); len(peers) > 0 && len(a.server.Peers()) <= 1 {
+		running.Go(func() { _ = a.server.Gossip.KeepJoining(ctx, peers, a.config.Server.RetryInterval, 0) }) // with no limit it cannot fail
+	}
+}
+
+// rememberServers lets a joined node, whose configuration names no server, outlast those in its token.
+func (a *Agent) rememberServers(servers []string) {
+	if a.keeper == nil || a.config.Server.Enabled {
+		return
+	}
+	if err := a.keeper.SetServers(servers); err != nil {
+		a.logger.Warn("cannot record the servers' addresses", "error", err)
+	}
 }

@@ -40,6 +40,7 @@ func (l *loader) resolve() {
 	l.resolveListeners()
 	if a.Server.Enabled {
 		l.checkServer()
+		l.checkReachable()
 	}
 	if a.Client.Enabled {
 		l.resolveClient()
@@ -59,7 +60,7 @@ func (l *loader) checkRequired() {
 	if a.DataDir == "" && !a.DevMode {
 		l.fail("", "the agent has nowhere to keep its state: set data_dir, or pass -data-dir or -dev")
 	}
-	if s := a.Server; s.Enabled && s.BootstrapExpect == 0 && len(s.StartJoin)+len(s.RetryJoin) == 0 {
+	if s := a.Server; s.Enabled && s.BootstrapExpect == 0 && len(s.StartJoin)+len(s.RetryJoin) == 0 && !a.TLS.Auto && !a.joins() {
 		l.warn("", "server.bootstrap_expect is not set, so a new server waits to be joined to a cluster; set it to 1 for a cluster of one")
 	}
 	if a.Client.Enabled && !a.Server.Enabled && len(a.Client.Servers) == 0 && !a.joins() {

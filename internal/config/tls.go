@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,8 @@ type TLS struct {
 	Version    uint16            `json:"-"`
 	Suites     []uint16          `json:"-"`
 	Invitation *model.Invitation `json:"-"`
+	// Founds has the server that made the CA start a cluster, as bootstrap_expect = 1 would.
+	Founds bool `json:"-"`
 }
 
 const (
@@ -80,14 +83,17 @@ func (a *Agent) joins() bool {
 
 func (l *loader) resolveTLS() {
 	a, t := l.agent, &l.agent.TLS
-	joins := a.joins()
+	s, joins := &a.Server, a.joins()
+	t.Founds = t.Auto && t.JoinToken == "" && s.BootstrapExpect+len(s.StartJoin)+len(s.RetryJoin) == 0
 	switch t.Auto = t.Auto || joins; {
 	case t.Auto && t.RPC:
 		l.refuse("tls.rpc", "uses your own certificates, but this agent has the cluster's, through tls.auto, a join token or %s: keep one or the other", a.IdentityFile())
-	case t.Auto && !joins && !a.Server.Enabled:
+	case t.Auto && !joins && !s.Enabled:
 		l.refuse("tls.auto", "starts a cluster, which takes a server; a node needs -join-token")
-	case t.Auto && !joins && a.Server.BootstrapExpect > 1:
+	case t.Auto && !joins && s.BootstrapExpect > 1:
 		l.refuse("tls.auto", "is for the first server alone, so leave out bootstrap_expect; the others need -join-token")
+	case t.Invitation != nil && s.Enabled && s.BootstrapExpect == 1 && a.Region == t.Invitation.Region && len(l.errors) == 0:
+		l.refuse("tls.join_token", "joins region %q, of which bootstrap_expect = 1 or -dev would start a second", a.Region)
 	}
 	if t.AutoCertTTL = cmp.Or(t.AutoCertTTL, defaultCertTTL); t.AutoCertTTL < minCertTTL {
 		l.refuse("tls.auto_cert_ttl", "must be at least %v, not %v", minCertTTL, t.AutoCertTTL)
@@ -140,6 +146,17 @@ func (l *loader) resolveCiphers() {
 	}
 }
 
+// checkReachable refuses a server that would join other machines with an address that only it can reach.
+func (l *loader) checkReachable() {
+	isLoopback := func(address string) bool {
+		host, _, _ := splitAddress(address)
+		return net.ParseIP(host).IsLoopback()
+	}
+	if a := l.agent; a.TLS.Invitation != nil && isLoopback(a.Advertise.RPC) && !slices.ContainsFunc(a.TLS.Invitation.Servers, isLoopback) {
+		l.refuse("tls.join_token", "is for a server, which the others must be able to reach: pass -bind, or set bind_addr")
+	}
+}
+
 // exposure says what would secure a listener that other machines can reach, or "" if nothing more is needed.
 func (a *Agent) exposure(listener string) string {
 	switch t := &a.TLS; {
@@ -149,7 +166,7 @@ func (a *Agent) exposure(listener string) string {
 	case !a.Server.Enabled || t.Auto: // a node opens no other port
 	case listener == "rpc" && !t.RPC:
 		return "-auto-tls, -join-token or tls.rpc for the RPC port"
-	case listener == "serf" && true:
+	case listener == "serf" && a.Server.Encrypt == "":
 		return "-auto-tls, -join-token or server.encrypt for gossip"
 	}
 	return ""

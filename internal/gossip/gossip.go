@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 
 	"github.com/muster/muster/internal/model"
@@ -38,6 +39,7 @@ type Config struct {
 // A Pool is this server's view of all servers.
 type Pool struct {
 	serf    *serf.Serf
+	keyring *memberlist.Keyring // nil without encryption
 	logger  *slog.Logger
 	running sync.WaitGroup
 
@@ -77,6 +79,7 @@ func Open(config Config) (*Pool, error) {
 	if network.Keyring, err = openKeyring(settings.KeyringFile, config.Key, p.logger); err != nil {
 		return nil, err
 	}
+	p.keyring = network.Keyring
 	if p.serf, err = serf.Create(settings); err != nil {
 		return nil, fmt.Errorf("cannot gossip: %w", err)
 	}

@@ -42,6 +42,9 @@ func openKeyring(path string, configured model.Secret, logger *slog.Logger) (*me
 	return memberlist.NewKeyring(keys, keys[0])
 }
 
+// PrimaryKey is the one that an encrypted pool sends with.
+func (p *Pool) PrimaryKey() []byte { return p.keyring.GetPrimaryKey() }
+
 // Keys says how many of the servers hold each key.
 type Keys = serf.KeyResponse
 

@@ -39,7 +39,9 @@ type Config struct {
 	Serve func(net.Conn)
 	// Forgotten, if set, is called when the servers may have lost reports that they had stored.
 	Forgotten func()
-	Logger    *slog.Logger
+	// Learn, if set, is told the region's servers whenever a server has listed them.
+	Learn  func(servers []string)
+	Logger *slog.Logger
 }
 
 // A Client is a node's end of the link.
@@ -205,6 +207,13 @@ func (c *Client) heard(message *Down) {
 			c.outbox.stored()
 		}
 	})
+	listed := message.Servers
+	if message.Welcome != nil {
+		listed = message.Welcome.Servers
+	}
+	if len(listed) > 0 && c.config.Learn != nil {
+		c.config.Learn(listed)
+	}
 }
 
 // converse runs a stream until it fails.

@@ -3,6 +3,9 @@ package nomadapi
 import (
 	"cmp"
 	"crypto/subtle"
+	"net"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/muster/muster/internal/model"
@@ -91,19 +94,23 @@ func (a *API) admit(r *route.Request, in *pki.Petition) (*pki.Grant, error) {
 	case in.Role != token.Role:
 		return nil, model.Forbiddenf("the join token is for a %s", token.Role)
 	case token.Role == model.JoinAsServer:
-		return a.grantServer()
+		return a.Keeper.GrantServer(a.Cluster.Gossip.PrimaryKey(), a.gossipAddresses()), nil
 	case in.NodeID.IsZero():
 		return nil, model.Invalidf("the node has no ID")
 	}
 	if old := store.Nodes.Get(state, in.NodeID); old != nil && !hashesTo(model.Secret(in.NodeSecret), old.SecretHash) {
 		return nil, model.Forbiddenf("the ID %s belongs to another node", in.NodeID)
 	}
-	return a.Keeper.GrantNode(in.NodeID.String(), in.CSR, a.Cluster.Peers())
+	return a.Keeper.GrantNode(in.NodeID.String(), in.CSR, slices.Sorted(slices.Values(a.Cluster.Peers())))
 }
 
-func (a *API) grantServer() (*pki.Grant, error) {
-	key, _ := a.Keeper.Gossip()
-	return a.Keeper.GrantServer(key, nil), nil
+func (a *API) gossipAddresses() (addresses []string) {
+	for _, member := range a.Cluster.Gossip.Members() {
+		if member.Alive() {
+			addresses = append(addresses, net.JoinHostPort(member.Addr.String(), strconv.Itoa(int(member.Port))))
+		}
+	}
+	return addresses
 }
 
 func hashesTo(secret model.Secret, stored [32]byte) bool {
@@ -117,5 +124,5 @@ func (a *API) renew(r *route.Request, in *pki.Petition) (*pki.Grant, error) {
 	if caller.Role != transport.Node || caller.Region != r.Region() || caller.NodeID == "" {
 		return nil, model.Forbiddenf("only a node of region %q can renew its certificate here", r.Region())
 	}
-	return a.Keeper.GrantNode(caller.NodeID, in.CSR, a.Cluster.Peers())
+	return a.Keeper.GrantNode(caller.NodeID, in.CSR, nil)
 }

@@ -19,6 +19,7 @@ const format = 1
 // An identity is what an agent keeps of its place in the cluster. It is one file, so it changes whole or not at all.
 type identity struct {
 	Format int
+	Region string
 	Grant
 	// Key is that of a node's certificate. A server makes itself a new one at each start.
 	Key []byte `json:",omitempty"`

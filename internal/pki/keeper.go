@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ type Config struct {
 	NodeSecret model.Secret
 	// Invitation is used if there is no identity that will do. Without either, a server makes a new CA.
 	Invitation *model.Invitation
+	GossipKey  []byte        // for a new CA's cluster; without it one is made
 	Lifetime   time.Duration // of the certificates that a server signs
 	Logger     *slog.Logger
 }
@@ -58,7 +60,7 @@ func Open(ctx context.Context, config Config) (*Keeper, error) {
 		if err = k.fits(id); err != nil && config.Invitation != nil {
 			id, err = k.join(ctx)
 		} else if err != nil {
-			err = fmt.Errorf("%s: %w; pass a new -join-token", config.Path, err)
+			err = fmt.Errorf("%s: %w; if that is meant, pass a new -join-token", config.Path, err)
 		}
 	}
 	if err != nil {
@@ -86,6 +88,8 @@ func (k *Keeper) fits(id identity) error {
 		return errors.New("this machine joined as a node, and cannot be a server")
 	case id.isServer() && !k.config.Server:
 		return errors.New("this machine joined as a server, and is not started as one")
+	case id.Region != k.config.Region:
+		return fmt.Errorf("this machine joined region %q, and is started in %q", id.Region, k.config.Region)
 	case id.isServer():
 		return nil
 	}
@@ -94,8 +98,6 @@ func (k *Keeper) fits(id identity) error {
 		return err
 	}
 	switch holder := transport.Identify(cert, k.config.Region); {
-	case holder.Region != k.config.Region:
-		return fmt.Errorf("the certificate is for region %q, and the agent is in %q", holder.Region, k.config.Region)
 	case holder.NodeID != k.config.NodeID.String():
 		return fmt.Errorf("the certificate is for node %s, and this is node %s", holder.NodeID, k.config.NodeID)
 	case time.Now().After(cert.NotAfter):
@@ -105,11 +107,14 @@ func (k *Keeper) fits(id identity) error {
 }
 
 func (k *Keeper) found() (id identity, err error) {
+	id.Region = k.config.Region
 	if id.CA, err = newCA(); err != nil {
 		return id, err
 	}
-	id.GossipKey = make([]byte, 32)
-	_, _ = rand.Read(id.GossipKey) // documented never to fail
+	if id.GossipKey = k.config.GossipKey; id.GossipKey == nil {
+		id.GossipKey = make([]byte, 32)
+		_, _ = rand.Read(id.GossipKey) // documented never to fail
+	}
 	k.config.Logger.Info("made a CA for a new cluster", "file", k.config.Path)
 	return id, id.write(k.config.Path)
 }
@@ -130,7 +135,7 @@ func (k *Keeper) join(ctx context.Context) (id identity, err error) {
 		grant, err := petition.askAny(ctx, invitation.Servers, dial, JoinPath)
 		switch {
 		case err == nil:
-			id.Grant = *grant
+			id.Region, id.Grant = k.config.Region, *grant
 			k.config.Logger.Info("joined the cluster", "as", invitation.Role)
 			return id, id.write(k.config.Path)
 		case errors.Is(err, errRefused), errors.Is(err, transport.ErrUntrusted), ctx.Err() != nil:
@@ -162,6 +167,26 @@ func (k *Keeper) Pin() [sha256.Size]byte { return sha256.Sum256(k.held().CA.Cert
 
 // Servers are the RPC addresses that a node last knew.
 func (k *Keeper) Servers() []string { return k.held().Servers }
+
+// SetServers records the addresses for the node's next start.
+func (k *Keeper) SetServers(servers []string) error {
+	if servers = slices.Sorted(slices.Values(servers)); slices.Equal(servers, k.Servers()) {
+		return nil
+	}
+	return k.amend(func(id *identity) { id.Servers = servers })
+}
+
+func (k *Keeper) amend(change func(*identity)) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	next := k.identity
+	change(&next)
+	err := next.write(k.config.Path)
+	if err == nil {
+		k.identity = next
+	}
+	return err
+}
 
 // Gossip is a server's first gossip key, and the servers that it was told to join. The first server was told none.
 func (k *Keeper) Gossip() (key []byte, peers []string) {

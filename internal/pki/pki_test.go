@@ -55,7 +55,7 @@ func TestAnIdentityThatWillNotDoIsNamed(t *testing.T) {
 		require.NoError(t, err)
 		grant, err := open(t, serverConfig(t)).GrantNode(node.NodeID.String(), request, nil)
 		require.NoError(t, err)
-		require.NoError(t, identity{Grant: *grant, Key: key}.write(node.Path))
+		require.NoError(t, identity{Region: node.Region, Grant: *grant, Key: key}.write(node.Path))
 		open(t, node)
 
 		refused := func(reason string, change func(*Config)) {
@@ -65,7 +65,7 @@ func TestAnIdentityThatWillNotDoIsNamed(t *testing.T) {
 			require.ErrorContains(t, err, reason)
 		}
 		refused("cannot be a server", func(c *Config) { c.Server = true })
-		refused(`is for region "global"`, func(c *Config) { c.Region = "eu" })
+		refused(`joined region "global"`, func(c *Config) { c.Region = "eu" })
 		refused("of another cluster", func(c *Config) { c.Invitation = new(model.Invitation) })
 		refused("expired at", func(*Config) { time.Sleep(month + time.Second) })
 		for text, reason := range map[string]string{`{"Format": 2}`: "run a newer one", `{"Format": 1, "CA`: "is damaged"} {

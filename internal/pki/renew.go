@@ -73,8 +73,5 @@ func (k *Keeper) haveSigned(ctx context.Context, servers []string) (own keyPair,
 		return own, err
 	}
 	own.Cert = grant.Cert
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.identity.Cert, k.identity.Key, k.identity.Servers = own.Cert, own.Key, grant.Servers
-	return own, k.identity.write(k.config.Path)
+	return own, k.amend(func(id *identity) { id.Cert, id.Key = own.Cert, own.Key })
 }
