@@ -31,16 +31,29 @@ func deploymentStatus(c *remoteCall) func() error {
 			return errors.New("-monitor needs a deployment")
 		case len(c.Args) == 0:
 			return printPage(c, format, nil, c.api.Deployments().List, c.deploymentTable)
+		case !*monitor:
+			return deploymentView{c, format}.show(c.Args[0])
 		}
 		deployment, err := c.findDeployment(c.Args[0])
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *monitor:
-			return c.monitorDeployment(deployment.ID, deployment.Namespace)
 		}
-		return printAs(c, format, deployment, c.describeDeployment)
+		return c.monitorDeployment(deployment.ID, deployment.Namespace)
 	}
+}
+
+// A deploymentView shows a deployment as the flags of `deployment status` direct.
+type deploymentView struct {
+	*remoteCall
+	format *output.Format
+}
+
+func (v deploymentView) show(prefix string) error {
+	deployment, err := v.findDeployment(prefix)
+	if err != nil {
+		return err
+	}
+	return printAs(v.remoteCall, v.format, deployment, v.describeDeployment)
 }
 
 func (c *remoteCall) deploymentTable(p *output.Printer, deployments []*api.Deployment) {

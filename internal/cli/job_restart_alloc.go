@@ -84,6 +84,15 @@ func (r *restarter) replace(ctx context.Context, alloc *api.Allocation) error {
 	if _, err := r.api.Allocations().Stop(alloc, stopOptions(alloc.Namespace, r.noDelay)); err != nil {
 		return err
 	}
+	if orZero(orZero(alloc.Job).Type) == api.JobTypeSystem {
+		// The evaluation that stops a system allocation need not replace it, but the next does.
+		if _, err := watch.Scheduled(ctx, r.api, alloc.JobID, alloc.Namespace); err != nil {
+			return err
+		}
+		if _, _, err := r.api.Jobs().ForceEvaluate(alloc.JobID, writeIn(alloc.Namespace)); err != nil {
+			return err
+		}
+	}
 	evals, err := watch.Scheduled(ctx, r.api, alloc.JobID, alloc.Namespace)
 	if err != nil {
 		return err

@@ -32,13 +32,7 @@ func anyStatus(c *remoteCall) func() error {
 		{contexts.Allocs, "Allocations", allocView{c, jobs.format, jobs.short}.show},
 		{contexts.Nodes, "Nodes", nodeView{remoteCall: c, format: jobs.format, short: jobs.short}.show},
 		{contexts.Evals, "Evaluations", evalView{c, jobs.format}.show},
-		{contexts.Deployments, "Deployments", func(prefix string) error {
-			deployment, err := c.findDeployment(prefix)
-			if err != nil {
-				return err
-			}
-			return printAs(c, jobs.format, deployment, c.describeDeployment)
-		}},
+		{contexts.Deployments, "Deployments", deploymentView{c, jobs.format}.show},
 		{contexts.NodePools, "Node Pools", poolView{c, jobs.format}.show},
 		{contexts.Namespaces, "Namespaces", namespaceView{c, jobs.format}.show},
 	}

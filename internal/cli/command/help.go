@@ -96,7 +96,9 @@ func indent(text string, depth uint) string {
 func suggest(typo string, choices []string) string {
 	clause, nearest := "", 3
 	for _, choice := range choices {
-		if distance := levenshtein.Distance(typo, choice, nil); distance < min(nearest, len(choice)) {
+		distance := levenshtein.Distance(typo, choice, nil)
+		swapped := distance == nearest && clause != "" && len(choice) == len(typo) // two letters swapped count as two edits
+		if distance < len(choice) && (distance < nearest || swapped) {
 			clause, nearest = fmt.Sprintf("; did you mean %q?", choice), distance
 		}
 	}

@@ -57,7 +57,7 @@ type change struct {
 func changesOf(fields []*api.FieldDiff, objects []*api.ObjectDiff) (changes []change) {
 	width := 0
 	for _, field := range fields {
-		width = max(width, utf8.RuneCountInString(field.Name))
+		width = max(width, utf8.RuneCountInString(inert(field.Name)))
 	}
 	for _, field := range fields {
 		value := fmt.Sprintf("%q", field.New)
@@ -67,7 +67,7 @@ func changesOf(fields []*api.FieldDiff, objects []*api.ObjectDiff) (changes []ch
 		case edited:
 			value = fmt.Sprintf("%q => %q", field.Old, field.New)
 		}
-		text := fmt.Sprintf("%-*s %s%s", width+1, field.Name+":", value, notes(field.Annotations))
+		text := fmt.Sprintf("%-*s %s%s", width+1, inert(field.Name)+":", value, notes(field.Annotations))
 		changes = append(changes, change{kind: field.Type, text: text})
 	}
 	for _, object := range objects {

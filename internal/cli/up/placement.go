@@ -53,6 +53,10 @@ func standingFailure(evals []*api.Evaluation) *api.Evaluation {
 	if len(evals) > 0 && evals[0].Status == api.EvalStatusFailed {
 		return evals[0]
 	}
+	// A system job does not wait for room as others do, so only its last try counts.
+	if len(evals) > 0 && onEveryNode(evals[0].Type) && evals[0].Status == api.EvalStatusComplete && len(evals[0].FailedTGAllocs) > 0 {
+		return evals[0]
+	}
 	var failure *api.Evaluation
 	blocked := false
 	for _, eval := range evals {

@@ -113,10 +113,26 @@ func isBatch(jobType string) bool {
 	return jobType == api.JobTypeBatch || jobType == api.JobTypeSysbatch
 }
 
+func onEveryNode(jobType string) bool {
+	return jobType == api.JobTypeSystem || jobType == api.JobTypeSysbatch
+}
+
+// awaitDeath waits until all jobs have run. A sysbatch job that found no room is dead
+// too, but what becomes of it is for guardPlacement to say.
 func (r *run) awaitDeath(ctx context.Context) error {
-	_, err := watch.Until(ctx, everywhere(r.api.Jobs().List), func(jobs []*api.JobListStub) bool {
-		return !slices.ContainsFunc(jobs, func(job *api.JobListStub) bool { return job.Status != "dead" })
-	})
+	allRan := func(q *api.QueryOptions) (bool, *api.QueryMeta, error) {
+		jobs, meta, err := everywhere(r.api.Jobs().List)(q)
+		if err != nil || slices.ContainsFunc(jobs, func(job *api.JobListStub) bool { return job.Status != "dead" }) {
+			return false, meta, err
+		}
+		for _, job := range jobs {
+			if evals, err := watch.Scheduled(ctx, r.api, job.ID, job.Namespace); err != nil || standingFailure(evals) != nil {
+				return false, meta, err
+			}
+		}
+		return true, meta, nil
+	}
+	_, err := watch.Until(ctx, allRan, func(ran bool) bool { return ran })
 	return err
 }
 
