@@ -21,22 +21,22 @@ import (
 // of `job restart` direct. What becomes of each is in job_restart_alloc.go.
 type restarter struct {
 	*remoteCall
-	groups, tasks                         *[]string
-	allTasks, reschedule, noDelay, yes    bool
-	size                                  int
-	percent, askBetween, failFast, manned bool
-	wait                                  time.Duration
+	groups, tasks                              *[]string
+	allTasks, reschedule, noDelay, yes         bool
+	size                                       int
+	percent, askBetween, failFast, interactive bool
+	wait                                       time.Duration
 }
 
 func jobRestart(c *remoteCall) func() error {
 	r := &restarter{
-		remoteCall: c, size: 1, manned: c.attended(),
+		remoteCall: c, size: 1, interactive: c.attended(),
 		groups: c.Flags.List("group", "Restart only the group with this `name`. May be repeated."),
 		tasks:  c.Flags.List("task", "Restart only the task with this `name`. May be repeated."),
 	}
 	c.Flags.BoolVar(&r.allTasks, "all-tasks", false, "Run all tasks again in their order, even those that have finished.")
 	c.Flags.BoolVar(&r.reschedule, "reschedule", false, "Replace the allocations, perhaps on other nodes, instead of restarting their tasks.")
-	c.Flags.BoolVar(&r.noDelay, "no-shutdown-delay", false, "Do not wait out shutdown_delay.")
+	c.Flags.BoolVar(&r.noDelay, "no-shutdown-delay", false, "With -reschedule, do not wait out shutdown_delay.")
 	c.Flags.BoolVar(&r.yes, "yes", false, "Answer yes to every question, and so go on after errors unless -on-error is fail.")
 	c.Flags.Func("batch-size", "Restart this `number` of allocations at once, or a share such as 25%. By default 1.", r.setSize)
 	c.Flags.Func("batch-wait", "Wait for this `duration` between batches, or \"ask\" each time.", r.setWait)
@@ -48,10 +48,13 @@ func jobRestart(c *remoteCall) func() error {
 			return errors.New("-task cannot be combined with -all-tasks or -reschedule")
 		case r.reschedule && job.Type == api.JobTypeSysbatch:
 			return errors.New("the allocations of a sysbatch job cannot be rescheduled")
-		case r.askBetween && !r.yes && !r.manned:
+		case r.askBetween && !r.yes && !r.interactive:
 			return errors.New("-batch-wait=ask needs a terminal")
 		case job.ID != c.Args[0] && !r.yes && !c.confirm(fmt.Sprintf("Restart job %q?", job.ID)):
 			return fmt.Errorf("nothing was restarted; give the whole ID %q, or -yes", job.ID)
+		}
+		if r.noDelay && !r.reschedule {
+			c.Warn("-no-shutdown-delay has no effect: it needs -reschedule")
 		}
 		allocs, err := r.choose(job)
 		if err != nil {
@@ -163,7 +166,7 @@ func (r *restarter) restartBatch(batch []*api.AllocationListStub) error {
 
 // goOn holds up the next batch as the flags direct, and reports whether it is to run.
 func (r *restarter) goOn(failure error) bool {
-	if failure != nil && (r.failFast || !r.yes && (!r.manned || !r.confirm("Go on despite the errors?"))) {
+	if failure != nil && (r.failFast || !r.yes && (!r.interactive || !r.confirm("Go on despite the errors?"))) {
 		return false
 	}
 	for r.askBetween && !r.yes {

@@ -50,7 +50,7 @@ func (r *restarter) restartAlloc(ctx context.Context, stub *api.AllocationListSt
 }
 
 func (r *restarter) restartTasks(alloc *api.Allocation, tasks []string) (err error) {
-	allocs, query := r.api.Allocations(), stopOptions(alloc.Namespace, r.noDelay)
+	allocs, query := r.api.Allocations(), inNamespace(alloc.Namespace)
 	announce := func(what string) {
 		r.stamped(detail, "Restarting %s in allocation %q for group %q", what, r.id(alloc.ID), alloc.TaskGroup)
 	}
