@@ -42,6 +42,7 @@ type scriptState struct{ agent *agent }
 func setUpScript(env *testscript.Env) error {
 	examples, err := filepath.Abs("../examples")
 	env.Setenv("EXAMPLES", examples)
+	env.Setenv("JOBS", filepath.Join(examples, "../test/testdata/jobs"))
 	env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
 	// Until a script starts an agent it must reach none, least of all the developer's own.
 	env.Setenv("NOMAD_ADDR", "unix://"+filepath.Join(env.WorkDir, "no-agent"))
