@@ -83,7 +83,9 @@ func TestLeaderWithoutQuorumAnswersOnlyStaleReads(t *testing.T) {
 	_, meta, err := leader.API.NodePools().Info("p", nil)
 	must(t, err)
 	watched := make(chan error, 1)
-	go func() { watched <- leader.expect("p", "2", &api.QueryOptions{WaitIndex: meta.LastIndex, WaitTime: time.Hour}) }()
+	go func() {
+		watched <- leader.expect("p", "2", &api.QueryOptions{WaitIndex: meta.LastIndex, WaitTime: time.Hour})
+	}()
 	must(t, leader.write("other", "so that the watcher has arrived"))
 
 	followers := r.others(leader)

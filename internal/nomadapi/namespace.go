@@ -7,16 +7,19 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
-var namespaceRoutes = []route.Route{
-	{Get: "/v1/namespaces", Do: namespaceList.Serve},
-	{Get: "/v1/namespace/{name}", Do: route.Read(readNamespace)},
-	{Put: "/v1/namespace", Do: route.With(putNamespace)},
-	{Put: "/v1/namespace/{name}", Do: route.With(putNamespace)},
-	{Delete: "/v1/namespace/{name}", Do: route.Do(deleteNamespace)},
+func (a *API) namespaceRoutes() []route.Route {
+	return []route.Route{
+		{Get: "/v1/namespaces", Do: namespaceList.Serve},
+		{Get: "/v1/namespace/{name}", Do: route.Read(readNamespace)},
+		{Put: "/v1/namespace", At: route.AuthoritativeRegion, Do: route.With(putNamespace)},
+		{Put: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Do: route.With(putNamespace)},
+		{Delete: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Do: route.Do(a.deleteNamespace)},
+	}
 }
 
 // A namespaceView adds the settings of Nomad's that muster does not have.
@@ -79,7 +82,7 @@ func (v *namespaceView) unsupported() string {
 	return ""
 }
 
-func deleteNamespace(r *route.Request) (route.Empty, error) {
-	_, err := r.Write(&store.DeleteNamespaces{Names: []string{r.PathValue("name")}})
-	return route.Empty{}, err
+func (a *API) deleteNamespace(r *route.Request) (route.Empty, error) {
+	names := []string{r.PathValue("name")}
+	return route.Empty{}, deleteShared(a, r, replicate.Namespaces, names, &store.DeleteNamespaces{Names: names})
 }

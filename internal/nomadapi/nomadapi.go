@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/pki"
+	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
@@ -22,14 +23,15 @@ import (
 
 // An API answers for one agent.
 type API struct {
-	Config  *config.Agent
-	Cluster *cluster.Cluster // nil unless the agent is a server
-	Node    *node.Node       // nil unless it runs tasks
-	Metrics *telemetry.Metrics
-	Log     *telemetry.Log
-	Events  *events.Broker     // nil unless it is a server with an event stream
-	Keeper  *pki.Keeper        // nil unless the cluster issues the certificates
-	TLS     func() *config.TLS // as last loaded
+	Config     *config.Agent
+	Cluster    *cluster.Cluster      // nil unless the agent is a server
+	Node       *node.Node            // nil unless it runs tasks
+	Replicator *replicate.Replicator // nil unless it is a server
+	Metrics    *telemetry.Metrics
+	Log        *telemetry.Log
+	Events     *events.Broker     // nil unless it is a server with an event stream
+	Keeper     *pki.Keeper        // nil unless the cluster issues the certificates
+	TLS        func() *config.TLS // as last loaded
 
 	Scheduling *cluster.Switch // nil unless it is a server
 }
@@ -37,8 +39,8 @@ type API struct {
 // Routes is the whole route table.
 func (a *API) Routes() []route.Route {
 	return slices.Concat(
-		namespaceRoutes, a.searchRoutes(), a.eventRoutes(),
-		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes, poolRoutes,
+		a.namespaceRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
+		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
 		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),

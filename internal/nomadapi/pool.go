@@ -9,19 +9,22 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
-var poolRoutes = []route.Route{
-	{Get: "/v1/node/pools", Do: poolList.Serve},
-	{Put: "/v1/node/pools", Do: route.With(putPools)},
-	{Delete: "/v1/node/pools", Do: route.Do(deletePools)},
-	{Get: "/v1/node/pool/{pool}", Do: route.Read(readPool)},
-	{Put: "/v1/node/pool/{pool}", Do: route.With(putPools)},
-	{Delete: "/v1/node/pool/{pool}", Do: route.Do(deletePools)},
-	{Get: "/v1/node/pool/{pool}/jobs", Do: poolJobs},
-	{Get: "/v1/node/pool/{pool}/nodes", Do: poolNodes},
+func (a *API) poolRoutes() []route.Route {
+	return []route.Route{
+		{Get: "/v1/node/pools", Do: poolList.Serve},
+		{Put: "/v1/node/pools", At: route.AuthoritativeRegion, Do: route.With(putPools)},
+		{Delete: "/v1/node/pools", At: route.AuthoritativeRegion, Do: route.Do(a.deletePools)},
+		{Get: "/v1/node/pool/{pool}", Do: route.Read(readPool)},
+		{Put: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Do: route.With(putPools)},
+		{Delete: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Do: route.Do(a.deletePools)},
+		{Get: "/v1/node/pool/{pool}/jobs", Do: poolJobs},
+		{Get: "/v1/node/pool/{pool}/nodes", Do: poolNodes},
+	}
 }
 
 // maxPools is how many one request may write or delete.
@@ -112,7 +115,7 @@ func putPools(r *route.Request, body *poolsBody) (route.Empty, error) {
 	return route.Empty{}, err
 }
 
-func deletePools(r *route.Request) (route.Empty, error) {
+func (a *API) deletePools(r *route.Request) (route.Empty, error) {
 	names := r.Query["name"]
 	if named := r.PathValue("pool"); named != "" {
 		names = []string{named}
@@ -120,8 +123,7 @@ func deletePools(r *route.Request) (route.Empty, error) {
 	if err := checkPoolCount(len(names)); err != nil {
 		return route.Empty{}, err
 	}
-	_, err := r.Write(&store.DeletePools{Names: names})
-	return route.Empty{}, err
+	return route.Empty{}, deleteShared(a, r, replicate.Pools, names, &store.DeletePools{Names: names})
 }
 
 func checkPoolCount(count int) error {

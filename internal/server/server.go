@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/fleet"
+	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
@@ -32,7 +33,8 @@ type Server struct {
 
 	Scheduling cluster.Switch
 	// Events is nil if the event stream is turned off.
-	Events *events.Broker
+	Events     *events.Broker
+	Replicator *replicate.Replicator
 
 	authoritativeRegion string
 	regions             *regions
@@ -60,6 +62,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			Grace: cfg.Server.HeartbeatGrace, FailoverTTL: cfg.Server.FailoverHeartbeatTTL,
 		},
 	})
+	s.Replicator = s.newReplicator(cfg.Region, logger)
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
@@ -67,6 +70,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
+			replicate.Follow(s.Replicator, replicate.Pools),
+			replicate.Follow(s.Replicator, replicate.Namespaces),
 			s.Hub.Run,
 			workload.Step(deploy.Step).On(s.Store),
 			workload.Step(drain.Step).On(s.Store),

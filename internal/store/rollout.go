@@ -108,6 +108,8 @@ func fail(tx *Tx, d *model.Deployment, reason string) {
 		d.StatusDescription += " - no stable job version to auto revert to"
 	case stable.Equal(&job.JobSpec):
 		d.StatusDescription += fmt.Sprintf(" - not rolling back to stable job version %d as current job has same specification", stable.Version)
+	case Admit(tx, &stable.JobSpec) != nil:
+		d.StatusDescription += fmt.Sprintf(" - not rolling back to stable job version %d: %v", stable.Version, Admit(tx, &stable.JobSpec))
 	default:
 		d.StatusDescription += fmt.Sprintf(" - rolling back to job version %d", stable.Version)
 		revert(tx, job, stable)
