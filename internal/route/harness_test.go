@@ -8,7 +8,9 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
@@ -21,9 +23,11 @@ type lone struct {
 	handler http.Handler
 }
 
-func (l *lone) State() *store.Store                   { return l.store }
-func (l *lone) HasLeader() bool                       { return true }
-func (l *lone) AwaitLeadership(context.Context) error { return nil }
+func (l *lone) State() *store.Store                               { return l.store }
+func (l *lone) Seat() cluster.Seat                                { return cluster.Seat{Local: true, Held: context.Background()} }
+func (l *lone) AwaitLeader(context.Context) (cluster.Seat, error) { return l.Seat(), nil }
+func (l *lone) Confirm(context.Context, cluster.Seat) error       { return nil }
+func (l *lone) LastContact() time.Duration                        { return 0 }
 
 func serve(routes ...route.Route) *lone {
 	l := &lone{store: store.New()}
