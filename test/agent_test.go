@@ -114,7 +114,7 @@ func (a *agent) Start() {
 func (a *agent) pinPorts() {
 	port := func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
 	rpc := "0"
-	if self, err := a.API.Agent().Self(); err == nil && self.Stats["nomad"]["leader"] == "true" {
+	if self, err := a.API.Agent().Self(); err == nil && a.RPC != "" && self.Stats["nomad"]["leader"] == "true" {
 		rpc = port(a.RPC)
 	}
 	a.setPorts(port(a.URL), rpc)
