@@ -125,4 +125,10 @@ func TestScaling(t *testing.T) {
 	policies, _, err := a.API.Scaling().ListPolicies(nil)
 	must(t, err)
 	wantValue(t, 0, len(policies))
+
+	job.Type, job.TaskGroups[0].ReschedulePolicy = new("service"), nil
+	job.TaskGroups[0].Update = &api.UpdateStrategy{MaxParallel: new(1), HealthCheck: new("manual")}
+	a.submitJob(job)
+	a.awaitJobStatus("work", "running")
+	wantRefusal(t, "active deployment", scale(new(2), ""))
 }

@@ -76,6 +76,26 @@ func TestEndedWorkNeverRunsAgainAfterCollection(t *testing.T) {
 	})
 }
 
+func TestFinishedSysbatchNeverRunsAgainAfterCollection(t *testing.T) {
+	inRegion(t, newYear, func(t *testing.T, r *region) {
+		r.addNode(model.NewID())
+		r.elect()
+		r.submit(`type = "sysbatch"`, "")
+		placed := r.allocs()
+		r.end(model.AllocComplete, placed[0])
+		pass(48 * time.Hour)
+		r.sweepAll()
+		r.do(&store.EvaluateJob{Job: jobKey})
+		if allocs := r.allocs(); len(allocs) != 2 || allocs[0].ID != placed[0].ID || allocs[1].ID != placed[1].ID {
+			t.Fatalf("there are %d allocations, want the first 2", len(allocs))
+		}
+		r.end(model.AllocComplete, placed[1])
+		if status := store.Jobs.Get(r.Snapshot(), jobKey).Status; status != model.JobDead {
+			t.Fatalf("the job is %s", status)
+		}
+	})
+}
+
 func TestCollectJudgesRowsAgain(t *testing.T) {
 	inRegion(t, newYear, func(t *testing.T, r *region) {
 		r.elect()
@@ -95,7 +115,7 @@ func TestCollectJudgesRowsAgain(t *testing.T) {
 func TestDownNodeGoesOnceItsAllocationsHaveEnded(t *testing.T) {
 	inRegion(t, newYear, func(t *testing.T, r *region) {
 		r.elect()
-		r.submit("", "")
+		r.submit("", "update { max_parallel = 0 }") // an active deployment would keep the lost allocation
 		r.depose()
 		r.do(&store.MarkNodesDown{IDs: []model.ID{r.node}})
 		if r.sweepAll(); store.Nodes.Len(r.Snapshot()) != 1 {
@@ -123,7 +143,7 @@ func TestOnlyTheLatestDeploymentOutlivesItsAllocations(t *testing.T) {
 			last = model.NewID()
 			r.Update(func(tx *table.Tx) {
 				r.must(tx.Step(tx.Index+1, func() error {
-					store.Deployments.Put(tx, &model.Deployment{ID: last, JobKey: jobKey, Status: model.DeploymentFailed})
+					store.Deployments.Put(tx, &model.Deployment{ID: last, JobKey: jobKey, JobCreateIndex: store.Jobs.Get(tx, jobKey).CreateIndex, Status: model.DeploymentFailed})
 					return nil
 				}))
 			})
