@@ -216,7 +216,7 @@ func TestFilters(t *testing.T) {
 	}
 	for filter, want := range map[string]string{
 		`Name ==`:              "failed to read filter expression",
-		`Nmae == "a"`:          "Nmae",
+		`Shape == "a"`:         "Shape",
 		`Secret == "s"`:        "Secret",
 		`Name matches "("`:     "failed to read",
 		`CreateIndex is empty`: "failed to read",
