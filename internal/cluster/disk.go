@@ -25,15 +25,18 @@ func openDisk(dir string, logger hclog.Logger, fail func(error)) (d *disk, err e
 		return nil, fmt.Errorf("%s holds the state of a Nomad server, which muster cannot read: give muster a data_dir of its own", dir)
 	}
 	logDir := filepath.Join(dir, "log")
-	if err := os.MkdirAll(logDir, 0o700); err != nil {
-		return nil, err
-	}
 	d = new(disk)
 	if d.snapshots, err = openSnapshots(dir, logger); err != nil {
 		return nil, err
 	}
 	snapshot, err := d.snapshots.newest()
 	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(logDir); err != nil && snapshot.Index > 0 {
+		return nil, fmt.Errorf("%s is damaged: it has a snapshot but no log; restore a backup", dir)
+	}
+	if err := os.MkdirAll(logDir, 0o700); err != nil {
 		return nil, err
 	}
 	if d.log, err = openLog(logDir, logger, fail); err != nil {

@@ -29,7 +29,6 @@ const segmentSize = 16 << 20
 // when it reads, and takes a damaged entry for the end of the log.
 type safeLog struct {
 	*wal.WAL
-	meta *metadb.BoltMetaDB
 	// synced holds an index that the log is known to have reached. It is written after
 	// each sync and not synced itself, so it can lag but never lead.
 	synced *os.File
@@ -52,31 +51,37 @@ func openLog(dir string, logger hclog.Logger, fail func(error)) (l *safeLog, err
 			l, err = nil, fmt.Errorf("it is damaged; restore a backup: %v", fault)
 		}
 	}()
-	l = &safeLog{meta: new(metadb.BoltMetaDB), floor: func() uint64 { return 0 }, fail: func(err error) {
+	l = &safeLog{floor: func() uint64 { return 0 }, fail: func(err error) {
 		fail(fmt.Errorf("cannot write the log in %s: %w", dir, err))
 	}}
-	l.WAL, err = wal.Open(dir, wal.WithMetaStore(l.meta), wal.WithLogger(logger), wal.WithSegmentSize(segmentSize),
-		wal.WithSegmentFiler(segment.NewFiler(dir, segmentFiles{fs.New(), l.fail})))
-	if err != nil {
-		return nil, errors.Join(err, l.meta.Close())
-	}
 	if l.synced, err = os.OpenFile(filepath.Join(dir, "synced"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
-		return nil, errors.Join(err, l.WAL.Close(), l.meta.Close())
+		return nil, err
 	}
-	if err := l.verify(); err != nil {
+	var mark [8]byte
+	if _, err := l.synced.ReadAt(mark[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.Join(err, l.synced.Close())
+	}
+	synced := binary.BigEndian.Uint64(mark[:])
+	meta, files := new(metadb.BoltMetaDB), segment.NewFiler(dir, segmentFiles{fs.New(), l.fail})
+	if err = finishRotation(dir, meta, files, synced); err == nil {
+		l.WAL, err = wal.Open(dir, wal.WithMetaStore(meta), wal.WithSegmentFiler(files), wal.WithSegmentSize(segmentSize), wal.WithLogger(logger))
+	}
+	if errors.Is(err, types.ErrCorrupt) {
+		err = fmt.Errorf("it is damaged; restore a backup: %w", err)
+	}
+	if err != nil {
+		return nil, errors.Join(err, meta.Close(), l.synced.Close())
+	}
+	if err := l.verify(synced); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
 }
 
-func (l *safeLog) verify() error {
+func (l *safeLog) verify(synced uint64) error {
 	first, errFirst := l.FirstIndex()
 	last, errLast := l.LastIndex()
-	var mark [8]byte
-	if _, err := l.synced.ReadAt(mark[:], 0); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if synced := binary.BigEndian.Uint64(mark[:]); synced > last {
+	if synced > last {
 		return fmt.Errorf("it is damaged: entries %d to %d were acknowledged and cannot be read; "+
 			"restore a backup, or delete %s to go on without them", last+1, synced, l.synced.Name())
 	}
@@ -193,7 +198,7 @@ func (l *safeLog) mark(index uint64) error {
 	return err
 }
 
-func (l *safeLog) Close() error { return errors.Join(l.WAL.Close(), l.meta.Close(), l.synced.Close()) }
+func (l *safeLog) Close() error { return errors.Join(l.WAL.Close(), l.synced.Close()) }
 
 // segmentFiles reports a full disk, which the library meets in the background and only logs.
 type segmentFiles struct {

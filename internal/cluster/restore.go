@@ -36,7 +36,7 @@ func (c *Cluster) Restore(ctx context.Context, archive io.Reader) (index uint64,
 		return index, err
 	case <-ctx.Done():
 		return 0, ctx.Err()
-	case <-time.After(10 * time.Second):
+	case <-time.After(ElectionPatience):
 		return 0, model.Unavailablef("nothing was restored: this server lost its leadership during the upload")
 	}
 }
