@@ -162,6 +162,9 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 	if err == nil {
 		a.undo = append(a.undo, a.node.Close, calls.Close)
 		a.metrics.Add(a.node.Gauges)
+		if cfg.Telemetry.PublishNodeMetrics {
+			a.metrics.Add(a.node.HostGauges)
+		}
 	}
 	return err
 }

@@ -29,10 +29,7 @@ func (n *Node) Gauges(report func(name string, value float64, labels ...string))
 	n.mu.Unlock()
 
 	self := n.Fingerprint()
-	gauge := func(name string, value int64) {
-		report("client."+name, float64(value),
-			"node_id", self.ID.String(), "datacenter", self.Datacenter, "node_class", cmp.Or(self.NodeClass, "none"), "node_pool", self.NodePool)
-	}
+	gauge := func(name string, value int64) { report("client."+name, float64(value), n.labels()...) }
 	for name, count := range counts {
 		gauge(name, count)
 	}
@@ -41,4 +38,39 @@ func (n *Node) Gauges(report func(name string, value float64, labels ...string))
 		gauge(name+".memory", amount.MemoryMB)
 		gauge(name+".disk", amount.DiskMB)
 	}
+}
+
+// HostGauges describes what the machine uses.
+func (n *Node) HostGauges(report func(name string, value float64, labels ...string)) {
+	stats, err := n.Stats(n.ctx)
+	if err != nil {
+		n.logger.Warn("cannot measure the machine", "error", err)
+		return
+	}
+	gauges := func(prefix string, values map[string]float64, labels ...string) {
+		for name, value := range values {
+			report(prefix+name, value, append(n.labels(), labels...)...)
+		}
+	}
+	report("client.uptime", float64(stats.Uptime), n.labels()...)
+	memory := stats.Memory
+	gauges("client.host.memory.", map[string]float64{
+		"total": float64(memory.Total), "available": float64(memory.Available), "used": float64(memory.Used), "free": float64(memory.Free),
+	})
+	for _, core := range stats.CPU {
+		gauges("client.host.cpu.", map[string]float64{
+			"user": core.User, "system": core.System, "idle": core.Idle, "total_percent": 100 - core.Idle,
+		}, "cpu", core.CPU)
+	}
+	for _, disk := range stats.DiskStats {
+		gauges("client.host.disk.", map[string]float64{
+			"size": float64(disk.Size), "used": float64(disk.Used), "available": float64(disk.Available),
+			"used_percent": disk.UsedPercent, "inodes_percent": disk.InodesUsedPercent,
+		}, "disk", disk.Device)
+	}
+}
+
+func (n *Node) labels() []string {
+	self := n.Fingerprint()
+	return []string{"node_id", self.ID.String(), "datacenter", self.Datacenter, "node_class", cmp.Or(self.NodeClass, "none"), "node_pool", self.NodePool}
 }

@@ -113,7 +113,7 @@ func (a *API) workers(r *route.Request, started time.Time) api.AgentSchedulerWor
 		ID: a.Cluster.ID(), EnabledSchedulers: schedulerKinds, Started: started.UTC().Format(time.RFC3339Nano),
 		Status: "Paused", WorkloadStatus: "Paused",
 	}
-	if config := store.SchedulerConfig.Get(r.State()); a.Cluster.Stats()["state"] == "Leader" && config != nil && !config.PauseEvalBroker {
+	if config := store.SchedulerConfig.Get(r.State()); a.Cluster.Seat().Local && config != nil && !config.PauseEvalBroker {
 		worker.Status, worker.WorkloadStatus = "Started", "Running"
 	}
 	info.Schedulers = append(info.Schedulers, worker)

@@ -101,6 +101,12 @@ func (router *Router) try(ctx context.Context, route Route, r *Request) error {
 // nextHop returns where to send the request, or nil if it has arrived.
 func (router *Router) nextHop(ctx context.Context, at Destination, r *Request) (*hop, error) {
 	r.seat = cluster.Seat{}
+	if at == NamedAgent {
+		same, next, err := router.namedAgent(r)
+		if at = same; next != nil || err != nil {
+			return next, err
+		}
+	}
 	var alloc model.ID
 	if at == AllocNode {
 		var err error

@@ -43,12 +43,14 @@ const (
 	AllocNode
 	// NamedNode is the node with the request's node_id, or else the agent's own.
 	NamedNode
+	// NamedAgent is the node with the request's node_id, the server with its server_id, or else as Local.
+	NamedAgent
 	// AuthoritativeRegion is as Leader, in the region that holds what all regions share.
 	AuthoritativeRegion
 )
 
 // OnNode reports whether a node answers.
-func (d Destination) OnNode() bool { return d == AllocNode || d == NamedNode }
+func (d Destination) OnNode() bool { return d == AllocNode || d == NamedNode || d == NamedAgent }
 
 // A Server is what the routes need of a server in this agent.
 type Server interface {
@@ -59,6 +61,7 @@ type Server interface {
 	AwaitLeader(context.Context) (cluster.Seat, error)
 	Confirm(context.Context, cluster.Seat) error
 	LastContact() time.Duration
+	Locate(name string) (address string, self bool, err error)
 
 	Regions() []string
 	AuthoritativeRegion() string

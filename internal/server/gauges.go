@@ -9,7 +9,7 @@ type gaugeFunc = func(name string, value float64, labels ...string)
 
 // Gauges describes the region's work. Only the leader does, so that a sum over servers counts it once.
 func (s *Server) Gauges(gauge gaugeFunc) {
-	if s.Stats()["state"] != "Leader" {
+	if !s.Seat().Local {
 		return
 	}
 	state := s.Store.Snapshot()
