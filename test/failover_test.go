@@ -67,6 +67,21 @@ func TestNodeCarriesOnWhenTheLeaderIsKilledOrPaused(t *testing.T) {
 	}
 }
 
+func TestPausedServerBlamesNoNode(t *testing.T) {
+	t.Parallel()
+	const patienceWithNodes = 5 * time.Second
+	r := startRegion(t, "server {\n min_heartbeat_ttl = \"1s\"\n heartbeat_grace = \"4s\"\n}", "")
+	server := r.servers[0]
+	r.addNode(server)
+	server.Signal(syscall.SIGSTOP)
+	time.Sleep(patienceWithNodes + time.Second)
+	server.Signal(syscall.SIGCONT)
+	run(t, server, "after")
+	if strings.Contains(server.Log(), "missed their heartbeats") {
+		t.Error("the node was marked down")
+	}
+}
+
 // awaitStopped waits until every thread has taken SIGSTOP.
 func awaitStopped(t *testing.T, m *member) {
 	var status syscall.WaitStatus

@@ -50,9 +50,13 @@ func candidates(settings *model.AutopilotConfig, state *autopilot.State, now tim
 		}
 		all = append(all, c)
 	}
-	rank := func(c candidate) int { return slices.Index([]bool{c.leader, c.voter, true}, true) }
-	slices.SortFunc(all, func(a, b candidate) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.id, b.id)) })
+	slices.SortFunc(all, bySay)
 	return all
+}
+
+func bySay(a, b candidate) int {
+	rank := func(c candidate) int { return slices.Index([]bool{c.leader, c.voter, true}, true) }
+	return cmp.Or(rank(a)-rank(b), cmp.Compare(a.id, b.id))
 }
 
 // assignVotes returns the next step towards the right voters: first promotions, then a new leader, then demotions.

@@ -27,6 +27,9 @@ func (h Heartbeats) ttl(nodes int) time.Duration {
 // maxDown is how many nodes one command marks down; each may bring hundreds of evaluations.
 const maxDown = 64
 
+// A leader that misses its own pulse has been paused, and could not hear the nodes. They get the amnesty to come back.
+const pulse, amnesty = time.Second, 5 * time.Second
+
 // liveness holds a deadline for each ready node. Heartbeats never reach the log; only a missed one does.
 type liveness struct {
 	mu      sync.Mutex
@@ -68,11 +71,22 @@ func (l *liveness) expect(node model.ID, within time.Duration) {
 // run marks overdue nodes down.
 func (l *liveness) run(ctx context.Context, log store.Writer, logger *slog.Logger) error {
 	defer l.stop()
+	ticks := time.NewTicker(pulse)
+	defer ticks.Stop()
+	var resumed time.Time
 	for {
+		waiting := time.Now()
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-l.wake:
+		case <-ticks.C:
+		}
+		if time.Since(waiting) > 2*pulse {
+			resumed = time.Now()
+		}
+		if time.Since(resumed) < amnesty {
+			continue
 		}
 		for batch := range slices.Chunk(l.takeOverdue(), maxDown) {
 			if _, err := log.Write(ctx, &store.MarkNodesDown{IDs: batch}); err != nil {
