@@ -162,6 +162,23 @@ func TestServerComesBackChanged(t *testing.T) {
 	must(t, moved.expect("p", "kept", &api.QueryOptions{AllowStale: true}))
 }
 
+// Both logs start alike by index and term, so Raft would take the new one for a part of the old.
+func TestWipedFounderIsNotTakenForItsFormerSelf(t *testing.T) {
+	t.Parallel()
+	r := newRegion(t, "global", steady+"autopilot { cleanup_dead_servers = false }")
+	founder := r.addServer("server { bootstrap_expect = 1 }")
+	must(t, founder.write("p", "old"))
+	other := r.addServer("")
+	r.addServer("")
+	r.awaitVoters(r.servers...)
+	founder.Stop()
+	founder.wipe()
+	founder.Start()
+	founder.awaitLog("expects a server with another ID")
+	must(t, errors.Join(founder.write("p", "new"), other.expect("p", "old", nil)))
+	r.awaitVoters(founder)
+}
+
 func TestRecoverFromLostQuorum(t *testing.T) {
 	t.Parallel()
 	r := startRegion(t, steady, "", "", "")

@@ -55,6 +55,7 @@ type Cluster struct {
 	disk         *disk
 	machine      *machine
 	raft         *raft.Raft
+	opened       chan struct{} // closed once raft is set
 	wire         *wire
 	statusClient *http.Client
 	libraryLog   hclog.Logger
@@ -81,7 +82,7 @@ type Cluster struct {
 func Open(config Config) (_ *Cluster, err error) {
 	c := &Cluster{
 		Store: store.New(), config: config, budgets: newBudgets(), peersChanged: make(chan struct{}, 1), interludes: make(chan func()),
-		timeout: heartbeatTimeout * time.Duration(max(1, config.Multiplier)), started: time.Now(),
+		timeout: heartbeatTimeout * time.Duration(max(1, config.Multiplier)), started: time.Now(), opened: make(chan struct{}),
 	}
 	c.alive, c.end = context.WithCancelCause(context.Background())
 	c.machine, c.statusClient, c.libraryLog = newMachine(c.Store, c.end), c.newStatusClient(), raftLogger(config.Logger)
@@ -107,6 +108,7 @@ func Open(config Config) (_ *Cluster, err error) {
 	if err := c.startRaft(settings); err != nil {
 		return nil, errors.Join(err, c.wire.Close(), c.Gossip.Close(), c.disk.Close())
 	}
+	close(c.opened)
 	c.observe()
 	if len(c.otherVoters()) == 0 {
 		c.checkTimeout() // a lone voter elects itself at once

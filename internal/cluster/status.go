@@ -58,10 +58,7 @@ func (c *Cluster) lineage() string {
 
 // enlist accepts the lineage of a server that is about to send its log, unless this one belongs to another.
 func (c *Cluster) enlist(lineage string) error {
-	_, listed := c.find(func(s raft.Server) bool { return s.ID == c.disk.serverID })
-	// One that was wiped gets the log before it is enlisted, in place of its former self.
-	wiped := !listed && c.lineage() == c.ID() && c.Leader() != ""
-	if lineage == c.lineage() || !wiped && !c.status().Blank {
+	if lineage == c.lineage() || !c.status().Blank {
 		return nil
 	}
 	return c.disk.log.Set(lineageKey, []byte(lineage))

@@ -2,6 +2,10 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -21,15 +25,56 @@ func (s stream) Addr() net.Addr  { return s }
 func (s stream) Network() string { return "tcp" }
 func (s stream) String() string  { return s.cluster.config.Address }
 
-// Dial returns a connection that ends with the server, since Raft's shutdown waits for every call in progress.
+// Dial starts a connection with the ID of the server that it is for. Raft goes by the address alone, and would
+// send its log to a stranger there, or count the vote of one that has been wiped and has forgotten its promises.
 func (s stream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(s.cluster.alive, timeout)
+	c := s.cluster
+	<-c.opened
+	server, listed := c.find(func(s raft.Server) bool { return s.Address == address })
+	if !listed {
+		return nil, fmt.Errorf("%s is no longer in the configuration", address)
+	}
+	ctx, cancel := context.WithTimeout(c.alive, timeout)
 	defer cancel()
-	conn, err := s.cluster.config.Credentials.Dial(ctx, string(address), transport.Raft)
+	conn, err := c.config.Credentials.Dial(ctx, string(address), transport.Raft)
 	if err != nil {
 		return nil, err
 	}
-	return transport.Bind(s.cluster.alive, conn), nil
+	sum := sha256.Sum256([]byte(server.ID))
+	if _, err := conn.Write(sum[:]); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return transport.Bind(c.alive, conn), nil // or Raft's shutdown would wait for a server that is paused
+}
+
+func (s stream) Accept() (net.Conn, error) {
+	conn, err := s.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return addressed{conn, sync.OnceValue(func() error {
+		var sum [sha256.Size]byte
+		if _, err := io.ReadFull(conn, sum[:]); err != nil {
+			return err
+		}
+		if sum != sha256.Sum256([]byte(s.cluster.ID())) {
+			return fmt.Errorf("%s expects a server with another ID at this address", conn.RemoteAddr())
+		}
+		return nil
+	})}, nil
+}
+
+// An addressed connection yields nothing unless it is meant for this server.
+type addressed struct {
+	net.Conn
+	check func() error
+}
+
+func (a addressed) Read(p []byte) (int, error) {
+	if err := a.check(); err != nil {
+		return 0, err
+	}
+	return a.Conn.Read(p)
 }
 
 // A wire is Raft's transport, which notes when each server last acknowledged this one as its leader.
