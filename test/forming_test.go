@@ -22,15 +22,6 @@ func (m *member) prints(succeeds bool, want string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-func (m *member) awaitLog(want string) {
-	eventually(m.t, func() error {
-		if !strings.Contains(m.Log(), want) {
-			return fmt.Errorf("%s has not logged %q", m.Name, want)
-		}
-		return nil
-	})
-}
-
 func TestFormAndOperateByHand(t *testing.T) {
 	t.Parallel()
 	const oldKey = "MDEyMzQ1Njc4OWFiY2RlZg=="
@@ -118,7 +109,7 @@ func TestTwoClustersAreNotMerged(t *testing.T) {
 	must(t, errors.Join(a.write("p", "a's"), b.write("p", "b's")))
 	a.prints(true, "^Joined", "server", "join", b.gossip())
 	for _, m := range []*member{a, b} {
-		m.awaitLog("two cannot be merged")
+		m.awaitLog("two cannot be merged", 1)
 		r.awaitVoters(m)
 	}
 	must(t, errors.Join(a.expect("p", "a's", nil), b.expect("p", "b's", nil)))
@@ -174,7 +165,7 @@ func TestWipedFounderIsNotTakenForItsFormerSelf(t *testing.T) {
 	founder.Stop()
 	founder.wipe()
 	founder.Start()
-	founder.awaitLog("expects a server with another ID")
+	founder.awaitLog("expects a server with another ID", 1)
 	must(t, errors.Join(founder.write("p", "new"), other.expect("p", "old", nil)))
 	r.awaitVoters(founder)
 }

@@ -111,7 +111,7 @@ func printHealth(p *output.Printer, health *api.OperatorHealthReply) {
 	if upgrade := health.Upgrade; upgrade != nil {
 		p.Linef("Upgrade: %s (to %s)", upgrade.Status, upgrade.TargetVersion)
 	}
-	p.Linef("Voters:\n\t%s\nServers:", strings.Join(health.Voters, "\n\t"))
+	p.Linef("Voters:\n  %s\nServers:", strings.Join(health.Voters, "\n  "))
 	zones := map[string]string{}
 	for name, zone := range health.RedundancyZones {
 		for _, id := range zone.Servers {

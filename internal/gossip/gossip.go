@@ -83,16 +83,23 @@ func Open(config Config) (*Pool, error) {
 	if p.serf, err = serf.Create(settings); err != nil {
 		return nil, fmt.Errorf("cannot gossip: %w", err)
 	}
-	p.running.Go(func() { p.announce(events) })
+	p.running.Go(func() { p.announce(events, settings.NodeName) })
 	return p, nil
 }
 
-func (p *Pool) announce(events <-chan serf.Event) {
+func (p *Pool) announce(events <-chan serf.Event, self string) {
 	for {
 		select {
 		case <-p.serf.ShutdownCh():
 			return
-		case <-events:
+		case event := <-events:
+			if change, ok := event.(serf.MemberEvent); ok {
+				for _, member := range change.Members {
+					if member.Name != self {
+						p.logger.Info(change.Type.String(), "name", member.Name, "address", member.Addr)
+					}
+				}
+			}
 			p.mu.Lock()
 			close(p.changed)
 			p.changed = make(chan struct{})
@@ -145,16 +152,13 @@ func (p *Pool) Close() error {
 	return p.serf.Shutdown()
 }
 
-// A logWriter passes on the libraries' lines, which start with their level. Each is lowered by one.
+// A logWriter passes on the libraries' lines, which start with their level. Only their errors are news.
 type logWriter struct{ to *slog.Logger }
 
 func (w logWriter) Write(line []byte) (int, error) {
 	prefix, message, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
 	level := slog.LevelDebug
-	switch prefix {
-	case "[WARN]":
-		level = slog.LevelInfo
-	case "[ERR]", "[ERROR]":
+	if strings.HasPrefix(prefix, "[ERR") {
 		level = slog.LevelWarn
 	}
 	w.to.Log(context.Background(), level, message)
