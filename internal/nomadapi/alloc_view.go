@@ -62,7 +62,8 @@ func newDesiredTransition(alloc *model.Alloc) api.DesiredTransition {
 		return nil
 	}
 	return api.DesiredTransition{
-		Migrate: asked(model.Migrate | model.Replace), ForceReschedule: asked(model.ForceReschedule), NoShutdownDelay: asked(model.NoShutdownDelay),
+		Migrate: asked(model.Migrate | model.Replace), Reschedule: asked(model.Replace),
+		ForceReschedule: asked(model.ForceReschedule), NoShutdownDelay: asked(model.NoShutdownDelay),
 	}
 }
 
@@ -107,6 +108,7 @@ type allocView struct {
 	PreviousAllocation model.ID `json:",omitzero"`
 	DeploymentID       model.ID `json:",omitzero"`
 	AllocModifyIndex   uint64
+	NetworkStatus      api.AllocNetworkStatus // empty on the host's network
 	Metrics            allocMetrics
 	// The older forms of AllocatedResources, which Nomad's CLI still reads.
 	Resources, SharedResources model.Resources

@@ -33,8 +33,8 @@ var nodeList = route.List[*model.Node, nodeStub]{
 
 var nodeAllocs = route.List[*model.Alloc, allocView]{
 	From: route.Among(func(r *route.Request, s *store.Snapshot) ([]*model.Alloc, error) {
-		id, err := r.ID("node")
-		return store.AllocsByNode.List(s, id), err
+		id, _ := r.ID("node") // as in Nomad, what names no node has no allocations
+		return store.AllocsByNode.List(s, id), nil
 	}, allocID),
 	View: func(_ *route.Request, s *store.Snapshot) (func(*model.Alloc) allocView, error) {
 		return func(alloc *model.Alloc) allocView { return newAllocView(s, alloc) }, nil
@@ -53,6 +53,7 @@ type nodeView struct {
 	*model.Node
 	NodeResources nodeResources
 	Drain         bool
+	SecretID      string // always empty, as in Nomad
 }
 
 // nodeResources adds the older form of NodeNetworks.

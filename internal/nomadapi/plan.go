@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/workload/periodic"
 )
 
 func (a *API) planRoutes() []route.Route {
@@ -52,6 +53,15 @@ func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err
 	reply.Annotations.DesiredTGUpdates, reply.FailedTGAllocs = rehearsal.Updates, rehearsal.Shortfalls
 	for _, alloc := range rehearsal.Evicted {
 		reply.Annotations.PreemptedAllocs = append(reply.Annotations.PreemptedAllocs, newAllocStub(state, alloc, false, false))
+	}
+	if len(rehearsal.Shortfalls) > 0 {
+		reply.CreatedEvals = []*model.Eval{{
+			JobKey: job.Key(), Type: job.Type, Priority: job.Priority,
+			TriggeredBy: model.QueuedAllocs, Status: model.EvalBlocked, FailedTGAllocs: rehearsal.Shortfalls,
+		}}
+	}
+	if job.Periodic != nil {
+		reply.NextPeriodicLaunch = periodic.Next(job.Periodic, model.Now())
 	}
 	if body.Diff {
 		reply.Diff = model.Diff(before, &job.JobSpec)

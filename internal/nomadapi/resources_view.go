@@ -47,16 +47,12 @@ func newAllocatedResources(alloc *model.Alloc) *allocatedResources {
 		Tasks: map[string]taskResources{}, TaskLifecycles: map[string]*api.TaskLifecycle{},
 		Shared: sharedResources{DiskMB: group.EphemeralDisk.SizeMB, Networks: bind(group.Networks)},
 	}
-	cores := alloc.Cores
 	for _, task := range group.Tasks {
 		asked := &task.Resources
 		given := taskResources{
-			CPU:      api.AllocatedCpuResources{CpuShares: int64(asked.CPU) + int64(asked.Cores)*int64(alloc.CoreMHz)},
+			CPU:      api.AllocatedCpuResources{CpuShares: int64(asked.CPU) + int64(asked.Cores)*int64(alloc.CoreMHz), ReservedCores: alloc.CoresOf(task.Name)},
 			Memory:   api.AllocatedMemoryResources{MemoryMB: int64(asked.MemoryMB)},
 			Networks: bind(asked.Networks),
-		}
-		if asked.Cores > 0 {
-			given.CPU.ReservedCores, cores = cores[:asked.Cores], cores[asked.Cores:]
 		}
 		if alloc.Oversubscribed {
 			given.Memory.MemoryMaxMB = int64(asked.MemoryMaxMB)

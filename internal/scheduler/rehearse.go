@@ -21,6 +21,11 @@ type Rehearsal struct {
 func Rehearse(state *store.Snapshot, job model.JobKey, now model.Instant) Rehearsal {
 	p := newPlanner(state, job, ledgerOf(state), newRandom(), now)
 	p.room = math.MaxInt
+	if p.job.IsParent() { // show what each of its children would do
+		child := *p.job.JobVersion
+		child.Periodic, child.ParameterizedJob = nil, nil
+		p.job = &model.Job{JobVersion: &child, Stamp: p.job.Stamp}
+	}
 	todo := p.decide()
 	r := Rehearsal{Updates: map[string]*api.DesiredUpdates{}, Shortfalls: p.plan.Shortfalls}
 	for _, group := range p.job.TaskGroups {

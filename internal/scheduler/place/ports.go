@@ -55,10 +55,7 @@ func (a *account) freeCores(n int) (cores []uint16) {
 }
 
 // coreMHz is one core's share of the node's processing.
-func (a *account) coreMHz() int64 {
-	cpu := &a.node.NodeResources.CPU
-	return cpu.Shares / int64(max(1, cpu.TotalCores))
-}
+func (a *account) coreMHz() int64 { return a.node.NodeResources.CPU.SharesOf(1) }
 
 // dynamicPort returns a free port, or 0. It starts at random, so that a caller
 // with an outdated address is unlikely to reach a different service.

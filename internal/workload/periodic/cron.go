@@ -15,6 +15,15 @@ type timetable struct {
 	zone  *time.Location
 }
 
+// Next returns a schedule's first launch after an instant, or 0 if it has none.
+func Next(p *model.Periodic, after model.Instant) model.Instant {
+	t, err := newTimetable(p)
+	if err != nil || !p.Enabled {
+		return 0
+	}
+	return t.next(after)
+}
+
 func newTimetable(p *model.Periodic) (t timetable, err error) {
 	if t.zone, err = time.LoadLocation(p.TimeZone); err != nil {
 		return t, err
