@@ -70,7 +70,7 @@ func onPeer(c *remoteCall, byID, byAddress peerCall, done string) func() error {
 }
 
 func raftRemovePeer(c *remoteCall) func() error {
-	return onPeer(c, (*api.Operator).RaftRemovePeerByID, (*api.Operator).RaftRemovePeerByAddress, "Removed") //nolint:staticcheck // muster still takes an address
+	return onPeer(c, (*api.Operator).RaftRemovePeerByID, (*api.Operator).RaftRemovePeerByAddress, "Removed")
 }
 
 func raftTransfer(c *remoteCall) func() error {

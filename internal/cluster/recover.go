@@ -51,7 +51,7 @@ func parsePeers(content []byte, self raft.ServerID) (servers []raft.Server, err 
 		Address  string        `json:"address"`
 		NonVoter bool          `json:"non_voter"`
 	}
-	if err := json.Unmarshal([]byte(text), &peers, model.JSON, json.RejectUnknownMembers(true)); err != nil {
+	if err := json.Unmarshal(text, &peers, model.JSON, json.RejectUnknownMembers(true)); err != nil {
 		return nil, fmt.Errorf(`it must be a list of {"id": ..., "address": ...}: %w`, err)
 	}
 	for _, peer := range peers {
