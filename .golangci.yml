@@ -19,6 +19,10 @@ linters:
       ignore-rules: [cancelled]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # It cannot see that a generic type's methods are called through a generic interface.
+      - path: internal/table/index\.go
+        linters: [unused]
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -146,6 +146,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		MinDynamicPort: client.MinDynamicPort, MaxDynamicPort: client.MaxDynamicPort,
 		MaxAllocs: client.NodeMaxAllocs, MaxKillTimeout: client.MaxKillTimeout,
 		HostNetworks: client.HostNetworks, ReservableCores: client.ReservableCores, ReservedCores: client.Reserved.Cores,
+		KeepBatchLogs: client.KeepBatchLogs,
 		GC: node.GC{
 			Interval: client.GCInterval, MaxAllocs: client.GCMaxAllocs,
 			DiskThreshold: client.GCDiskUsageThreshold, InodeThreshold: client.GCInodeUsageThreshold,

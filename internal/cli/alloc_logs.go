@@ -53,7 +53,7 @@ func allocLogs(c *remoteCall) func() error {
 		case len(c.Args) > 1 && *task == "":
 			*task = c.Args[1]
 		}
-		log := watch.Log{Origin: api.OriginStart, Follow: *follow}
+		log := watch.Log{Origin: api.OriginStart, Follow: *follow, Warn: c.Warn}
 		if *byJob {
 			log.Alloc, err = c.allocOfJob(c.Args[0], *group)
 		} else {

@@ -55,6 +55,9 @@ func simulateNodes(c *command.Call) func() error {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
+		if ignored := simulate.Ignored(file.Body); len(ignored) > 0 {
+			c.Warn(fmt.Sprintf("%s: these fields have no effect: %s", file.Name, strings.Join(ignored, ", ")))
+		}
 		return nodes, nil
 	}
 	return func() error {

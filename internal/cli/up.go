@@ -77,7 +77,7 @@ func (r jobReader) checkAll(paths []string) (jobs []*jobspec.Parsed, err error) 
 func startPrivateAgent(log io.Writer) (*agent.Agent, error) {
 	configure := func() *config.Agent {
 		cfg := config.Dev()
-		cfg.Client.GCInterval = 0 // no log may go before it is shown
+		cfg.Client.GCInterval, cfg.Client.KeepBatchLogs = 0, true // no log may go before it is shown
 		cfg.LogLevel = slog.LevelWarn
 		cfg.Limits.HTTPMaxConnsPerClient = 0 // each task's logs take two
 		return cfg

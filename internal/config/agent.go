@@ -145,6 +145,7 @@ type Client struct {
 	GCMaxAllocs           int           `setting:"gc_max_allocs"`
 	GCDiskUsageThreshold  float64       `setting:"gc_disk_usage_threshold"`
 	GCInodeUsageThreshold float64       `setting:"gc_inode_usage_threshold"`
+	KeepBatchLogs         bool          `json:"-"` // for `up`, whose reader may be slower than the task
 
 	// The agent's variables that tasks do not inherit, and the users that they may
 	// not run as. Nil leaves the node's defaults; an empty list denies nothing.

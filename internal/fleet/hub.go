@@ -4,7 +4,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"sync"
@@ -157,15 +156,31 @@ func (h *Hub) Dial(ctx context.Context, node model.ID) (net.Conn, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, nodelink.Patience)
 	defer cancel()
+	defer context.AfterFunc(l.open, cancel)()
 	select {
 	case conn := <-answer:
-		return conn, nil
+		return l.tie(conn), nil
 	case <-ctx.Done():
 		if h.claim(call) == nil { // the answer is on its way after all
-			return <-answer, nil
+			return l.tie(<-answer), nil
 		}
-		return nil, errors.Join(model.Unavailablef("No path to node: %s does not answer", node.Short()), ctx.Err())
+		return nil, model.Unavailablef("No path to node: %s does not answer", node.Short())
 	}
+}
+
+// tie closes a connection when the link ends, so that no request outwaits a node that has gone silent.
+func (l *link) tie(conn net.Conn) net.Conn {
+	return tiedConn{conn, context.AfterFunc(l.open, func() { _ = conn.Close() })}
+}
+
+type tiedConn struct {
+	net.Conn
+	untie func() bool
+}
+
+func (c tiedConn) Close() error {
+	c.untie()
+	return c.Conn.Close()
 }
 
 // claim takes a call off the list. Only whoever gets it may answer.

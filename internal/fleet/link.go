@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 
@@ -19,6 +20,7 @@ type link struct {
 	node    model.ID
 	conn    nodelink.Conn
 	state   *store.Store
+	open    context.Context // ends with the link
 	hangUp  func()
 	running sync.WaitGroup
 

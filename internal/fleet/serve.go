@@ -28,7 +28,7 @@ func (t *term) serve(ctx context.Context, conn nodelink.Conn, first *nodelink.Up
 		}
 		return
 	}
-	l := &link{node: first.Hello.Fingerprint.ID, conn: conn, state: t.config.Store, hangUp: hangUp, sending: true}
+	l := &link{node: first.Hello.Fingerprint.ID, conn: conn, state: t.config.Store, open: ctx, hangUp: hangUp, sending: true}
 	err := t.converse(ctx, l, first.Hello)
 	if errors.Is(err, model.ErrInvalid) || errors.Is(err, model.ErrForbidden) {
 		t.config.Logger.Warn("refused a node", "from", conn.RemoteAddr(), "error", err)

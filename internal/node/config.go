@@ -42,6 +42,8 @@ type Config struct {
 	EnvDenylist, UserDenylist []string
 
 	GC GC
+	// KeepBatchLogs keeps every log file of a batch task, whatever its max_files.
+	KeepBatchLogs bool
 
 	RawExec bool // the driver is enabled
 	// Ephemeral ties the tasks to the agent: they end with it, however it ends.

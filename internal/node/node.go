@@ -72,7 +72,7 @@ func Start(config Config) (*Node, error) {
 	n.host = runner.Host{
 		Env:      taskenv.Host{Node: n.fingerprint.Load, Region: config.Region, Inherited: taskenv.Inherit(config.EnvDenylist)},
 		AllocDir: config.AllocDir, Boot: supervisor.BootID(),
-		MaxKillTimeout: config.MaxKillTimeout, UserDenylist: config.UserDenylist,
+		MaxKillTimeout: config.MaxKillTimeout, KeepBatchLogs: config.KeepBatchLogs, UserDenylist: config.UserDenylist,
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
 		State:   db, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}

@@ -2,6 +2,7 @@ package nodelink
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -45,6 +46,9 @@ func (c Conn) Receive(message msgp.Unmarshaler, timeout time.Duration) error {
 		return err
 	}
 	size := binary.BigEndian.Uint32(header[:])
+	if string(header[:]) == "HTTP" {
+		return errors.New("that is an HTTP port, not a server's RPC port")
+	}
 	if size > MaxMessage {
 		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, MaxMessage)
 	}

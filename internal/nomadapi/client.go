@@ -13,6 +13,9 @@ func (a *API) clientRoutes() []route.Route {
 		{Get: "/v1/client/metadata", At: route.NamedNode, Do: route.Do(a.readMeta)},
 		{Put: "/v1/client/metadata", At: route.NamedNode, Do: route.With(a.applyMeta)},
 		{Get: "/v1/client/stats", At: route.NamedNode, Do: route.Do(a.hostStats)},
+		{Get: "/v1/client/allocation/{alloc}/stats", At: route.Local, Do: func(*route.Request) (any, error) {
+			return nil, model.NotFoundf("muster keeps no statistics of tasks")
+		}},
 		{Get: "/v1/client/gc", At: route.NamedNode, Do: route.Do(a.collectAllocs)},
 		{Put: "/v1/client/gc", At: route.NamedNode, Do: route.Do(a.collectAllocs)},
 		{Get: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Do: route.Do(a.collectAlloc)},

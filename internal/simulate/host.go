@@ -1,10 +1,14 @@
 package simulate
 
 import (
+	"bufio"
 	"context"
+	"io"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nodelink"
@@ -21,6 +25,15 @@ type host struct {
 	dialed  model.Instant // when the link last set out to connect
 }
 
+// refuse answers a request for logs, files or statistics.
+func refuse(conn net.Conn) {
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(nodelink.Patience))
+	if _, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+		_, _ = io.WriteString(conn, "HTTP/1.1 501 Not Implemented\r\nConnection: close\r\n\r\nthe node is simulated, and runs nothing")
+	}
+}
+
 // held is all that is kept of an allocation, since a fleet has millions.
 type held struct {
 	index   uint64
@@ -32,7 +45,7 @@ type dialer = func(ctx context.Context, address string) (net.Conn, error)
 func newHost(node *Node, servers []string, dial dialer, logger *slog.Logger) *host {
 	h := &host{node: node, allocs: map[model.ID]held{}}
 	h.link = nodelink.NewClient(nodelink.Config{
-		Secret: node.Secret, Servers: servers, Logger: logger,
+		Secret: node.Secret, Servers: servers, Logger: logger, Serve: refuse,
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			h.mu.Lock()
 			h.dialed = model.Now()

@@ -5,6 +5,8 @@
 // changed. Others either follow those change sets or block on what they read.
 package table
 
+import "slices"
+
 // A Row is a pointer to a value that never changes once it is in a table.
 type Row interface {
 	comparable
@@ -178,8 +180,8 @@ func (t *Table[K, R]) among(changes []any) []Change[R] {
 
 func (t *Table[K, R]) undo(tx *Tx) {
 	written := t.Written(tx)
-	for i := len(written) - 1; i >= 0; i-- {
-		t.replace(tx, written[i].New, written[i].Old)
+	for _, change := range slices.Backward(written) {
+		t.replace(tx, change.New, change.Old)
 	}
 	if len(written) > 0 {
 		changes := tx.changes[t.number].(*[]Change[R])

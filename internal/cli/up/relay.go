@@ -93,7 +93,6 @@ func (r *relay) observe(ctx context.Context, alloc *api.AllocationListStub, name
 		r.tasks[taskKey{alloc.ID, name}] = t
 	}
 	for _, event := range state.Events {
-		// Events are not in order of time: a short task can exit before its start is noted.
 		old := slices.ContainsFunc(t.told, func(e *api.TaskEvent) bool { return e.Time == event.Time && e.Type == event.Type })
 		if !old && event.Type != api.TaskReceived && event.Type != api.TaskSetup {
 			r.status.Linef("==> %s: %s: %s", t.label, event.Type, cmp.Or(event.DisplayMessage, event.Message))
@@ -104,7 +103,7 @@ func (r *relay) observe(ctx context.Context, alloc *api.AllocationListStub, name
 		t.toStream = false
 		whole := &api.Allocation{ID: alloc.ID, Namespace: alloc.Namespace, NodeID: alloc.NodeID}
 		for stream := range r.targets {
-			log := watch.Log{Alloc: whole, Task: name, Stream: stream, Origin: api.OriginStart, Follow: true}
+			log := watch.Log{Alloc: whole, Task: name, Stream: stream, Origin: api.OriginStart, Follow: true, Warn: r.warn}
 			r.copies.Go(func() error { return r.copy(ctx, log, t.label) })
 		}
 	}
@@ -129,6 +128,12 @@ func (r *relay) newTask(alloc *api.AllocationListStub, name string) *task {
 		})
 	}
 	return t
+}
+
+func (r *relay) warn(warnings ...string) {
+	for _, warning := range warnings {
+		r.status.Linef("==> Warning: %s", warning)
+	}
 }
 
 func (r *relay) copy(ctx context.Context, log watch.Log, label string) (err error) {

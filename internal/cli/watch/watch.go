@@ -3,8 +3,12 @@ package watch
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -55,6 +59,8 @@ type Log struct {
 	Origin string // api.OriginStart or api.OriginEnd
 	Offset int64
 	Follow bool
+	// Warn, if set, is told when files were rotated away before they could be read.
+	Warn func(...string)
 }
 
 // Copy writes the log to w. After an error, the caller must end ctx to free the request.
@@ -62,6 +68,7 @@ func (l Log) Copy(ctx context.Context, client *api.Client, w io.Writer) error {
 	query := (&api.QueryOptions{Namespace: l.Alloc.Namespace}).WithContext(ctx)
 	frames, failed := client.AllocFS().Logs(l.Alloc, l.Follow, l.Task, l.Stream, l.Origin, l.Offset, ctx.Done(), query)
 	var failure error
+	last := -1
 	for failure == nil || len(frames) > 0 { // what arrived before a failure is still written
 		select {
 		case failure = <-failed:
@@ -69,10 +76,20 @@ func (l Log) Copy(ctx context.Context, client *api.Client, w io.Writer) error {
 			if !ok {
 				return nil
 			}
+			if number, err := strconv.Atoi(frame.File[strings.LastIndex(frame.File, ".")+1:]); err == nil {
+				if last >= 0 && number > last+1 && l.Warn != nil {
+					frame.Data = append([]byte("\n"), frame.Data...) // or two halves would pass for a line
+					l.Warn(fmt.Sprintf("part of the %s of %s is missing: %d of its files were rotated away before they were read", l.Stream, l.Task, number-last-1))
+				}
+				last = number
+			}
 			if _, err := w.Write(frame.Data); err != nil {
 				return err
 			}
 		}
+	}
+	if errors.Is(failure, io.ErrUnexpectedEOF) || strings.HasPrefix(failure.Error(), "failed to decode log endpoint") {
+		return errors.New("the connection to the allocation's node was lost")
 	}
 	return failure
 }

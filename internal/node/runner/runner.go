@@ -26,6 +26,7 @@ type Host struct {
 	AllocDir       string
 	Boot           string
 	MaxKillTimeout time.Duration
+	KeepBatchLogs  bool
 	UserDenylist   []string
 	Drivers        map[string]driver.Driver
 	State          *state.DB

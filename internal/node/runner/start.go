@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"syscall"
 	"time"
@@ -70,7 +71,7 @@ func (t task) prepare(now situation, id string) (prepared driver.Task, err error
 	prepared.StopSignal, _ = killSignal(spec)
 	if !spec.LogConfig.Disabled {
 		prepared.Logs = driver.Logs{
-			Root: string(t.Dir), Limits: logLimits(spec),
+			Root: string(t.Dir), Limits: t.host.logLimits(now.Alloc.Job.Type, spec),
 			Stdout: allocdir.Log(spec.Name, "stdout"), Stderr: allocdir.Log(spec.Name, "stderr"),
 		}
 	}
@@ -153,6 +154,10 @@ func (h *Host) killTimeout(spec *model.Task) time.Duration {
 	return min(spec.KillTimeout, h.MaxKillTimeout)
 }
 
-func logLimits(spec *model.Task) logfile.Limits {
-	return logfile.Limits{Files: max(1, spec.LogConfig.MaxFiles), FileSize: int64(max(1, spec.LogConfig.MaxFileSizeMB)) << 20}
+func (h *Host) logLimits(job model.JobType, spec *model.Task) logfile.Limits {
+	limits := logfile.Limits{Files: max(1, spec.LogConfig.MaxFiles), FileSize: int64(max(1, spec.LogConfig.MaxFileSizeMB)) << 20}
+	if h.KeepBatchLogs && job.Finite() {
+		limits.Files = math.MaxInt32
+	}
+	return limits
 }

@@ -139,7 +139,7 @@ func (t task) watch(ctx context.Context, run driver.Run) bool {
 		spec, signalAt := now.spec(t.i), now.Tasks[t.i].SignalAt
 		if spec != limited {
 			limited = spec
-			run.LimitLogs(logLimits(spec))
+			run.LimitLogs(t.host.logLimits(now.Alloc.Job.Type, spec))
 		}
 		var due <-chan time.Time
 		switch why := now.stopCause(t.i); {
