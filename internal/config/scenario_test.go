@@ -36,7 +36,9 @@ func TestScenarios(t *testing.T) {
 			agent, warnings, err := load(t, strings.Fields(d.Input)...)
 			var out strings.Builder
 			for _, warning := range warnings {
-				fmt.Fprintln(&out, "warning:", warning)
+				if !strings.Contains(warning, "no private address") { // that depends on the machine
+					fmt.Fprintln(&out, "warning:", warning)
+				}
 			}
 			if err != nil {
 				return out.String() + err.Error()

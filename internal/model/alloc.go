@@ -128,7 +128,7 @@ func (a *Alloc) Live() bool { return a.Desired == DesiredRun && !a.Status.Termin
 // Final reports whether the allocation was the last of its index for a batch job's
 // version: it completed, or a drain's deadline cut it short.
 func (a *Alloc) Final() bool {
-	return a.Next.IsZero() && (a.Desired == DesiredRun && a.Status == AllocComplete || a.Transition.Has(Migrate))
+	return a.Desired == DesiredRun && a.Status == AllocComplete || a.Next.IsZero() && a.Transition.Has(Migrate)
 }
 
 // Dismissed reports whether the allocation was stopped because its job no longer wanted it,

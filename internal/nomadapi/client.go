@@ -4,6 +4,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 )
 

@@ -69,7 +69,7 @@ func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err
 			group.Updates = updateCounts(rehearsal.Updates[group.Name])
 		}
 	}
-	reply.Warnings, reply.Index = bullets(append(warnings, oversubscriptionWarnings(state, &job.JobSpec)...)), reply.JobModifyIndex
+	reply.Warnings, reply.Index = bullets(append(warnings, idleSettings(state, &job.JobSpec)...)), reply.JobModifyIndex
 	r.SetIndex(reply.Index)
 	return reply, nil
 }
@@ -91,7 +91,11 @@ func updateCounts(u *api.DesiredUpdates) map[string]uint64 {
 	return counts
 }
 
-func oversubscriptionWarnings(s *store.Snapshot, job *model.JobSpec) (warnings []string) {
+// idleSettings warns of what a job asks for in vain, given the cluster's settings and the date.
+func idleSettings(s *store.Snapshot, job *model.JobSpec) (warnings []string) {
+	if job.Periodic != nil && job.Periodic.Enabled && periodic.Next(job.Periodic, model.Now()) == 0 {
+		warnings = append(warnings, "periodic names no time in the future, so the job runs only when it is forced")
+	}
 	for _, group := range job.TaskGroups {
 		for _, task := range group.Tasks {
 			if task.Resources.MemoryMaxMB != 0 && !store.SchedulerConfigOf(s, job.NodePool).MemoryOversubscriptionEnabled {

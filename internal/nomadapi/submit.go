@@ -119,7 +119,7 @@ func (a *API) registerJob(r *route.Request, body *registerRequest) (jobReply, er
 	}
 	index, err := r.Write(&register)
 	reply := newJobReply(register.Outcome, index)
-	reply.Warnings = bullets(append(warnings, oversubscriptionWarnings(r.State(), &register.Spec)...))
+	reply.Warnings = bullets(append(warnings, idleSettings(r.State(), &register.Spec)...))
 	return reply, err
 }
 

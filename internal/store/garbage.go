@@ -72,14 +72,14 @@ func (g *Garbage) Alloc(alloc *model.Alloc) bool {
 // standsForSeat reports whether the scheduler would, without an allocation that has ended,
 // take its work to be undone, or forget which version a halted deployment has to keep.
 func (g *Garbage) standsForSeat(job *model.Job, alloc *model.Alloc) bool {
-	if job == nil || job.Stop || !alloc.Next.IsZero() || alloc.Dismissed() {
+	if job == nil || job.Stop || alloc.Dismissed() {
 		return false
 	}
 	if job.JobModifyIndex == alloc.Job.JobModifyIndex {
-		return alloc.Desired == model.DesiredRun || job.Type.Finite() && alloc.Final()
+		return alloc.Desired == model.DesiredRun && alloc.Next.IsZero() || job.Type.Finite() && alloc.Final()
 	}
 	d := CurrentDeployment(g.state, job)
-	return d != nil && d.Status != model.DeploymentSuccessful
+	return d != nil && d.Status != model.DeploymentSuccessful && alloc.Next.IsZero()
 }
 
 // Eval reports whether an evaluation is closed and no allocation refers to it.

@@ -103,6 +103,12 @@ func (c *checker) update(u *model.UpdateStrategy) {
 	c.oneOf(&u.HealthCheck, "Invalid health check given:", "checks", "task_states", "manual")
 	c.must(u.MaxParallel >= 0, &u.MaxParallel, "Max parallel can not be less than zero")
 	c.must(u.Canary >= 0, &u.Canary, "Canary count can not be less than zero")
+	if c.spec.Type.PerNode() {
+		c.must(u.Canary <= 100, &u.Canary, "Canary is a percentage of the nodes in a system job, and can not be more than 100")
+	} else { // shared among the groups, as the limit on counts is
+		limit := maxCount / len(c.spec.TaskGroups)
+		c.must(u.Canary <= limit, &u.Canary, "Canary count can not be more than %d", limit)
+	}
 	c.must(u.Canary > 0 || !u.AutoPromote, &u.AutoPromote, "Auto Promote requires a Canary count greater than zero")
 	c.must(u.Stagger > 0, &u.Stagger, "Stagger must be greater than zero")
 	c.atLeast(&u.MinHealthyTime, "Minimum healthy time", 0)

@@ -19,11 +19,13 @@ func (g *group) absent(alloc *model.Alloc) standing {
 	} else {
 		g.Disconnect = append(g.Disconnect, alloc)
 	}
-	if !policy.Replace {
-		return holding
-	}
-	if g.due(since.Add(policy.LostAfter), alloc) {
+	if policy.LostAfter > 0 && g.due(since.Add(policy.LostAfter), alloc) {
 		g.lose(alloc)
+		return left
+	}
+	// A node that is back has yet to report it, and may say that it never stopped or has finished.
+	if alloc.Next.IsZero() && (!policy.Replace || !g.unreachable(alloc)) {
+		return holding
 	}
 	return left
 }

@@ -107,8 +107,7 @@ func (g *group) seatsByNode() seatFinder {
 // standing judges an allocation, and stops it or notes its disconnection where that is due.
 func (g *group) standing(alloc *model.Alloc, wanted bool) standing {
 	displaced := alloc.Transition.Has(model.Migrate | model.Replace)
-	// Batch work that a drain's deadline cuts short is not started over.
-	final := g.Job.Type.Finite() && g.current(alloc) && alloc.Final()
+	final := g.final(alloc)
 	switch unreachable := g.unreachable(alloc); {
 	case wanted && !displaced && alloc.Live() && (unreachable || alloc.Status == model.AllocUnknown):
 		return g.absent(alloc)
@@ -120,6 +119,7 @@ func (g *group) standing(alloc *model.Alloc, wanted bool) standing {
 		g.stop(alloc, Migrating)
 	case alloc.Live():
 		return holding
+	case final:
 	case !alloc.Next.IsZero(), alloc.Dismissed():
 		return gone
 	case alloc.Desired == model.DesiredRun && alloc.Status == model.AllocFailed && !displaced && g.failureStands(alloc):
@@ -129,6 +129,11 @@ func (g *group) standing(alloc *model.Alloc, wanted bool) standing {
 		return holding
 	}
 	return left
+}
+
+// final reports whether an allocation is the end of its seat's batch work.
+func (g *group) final(alloc *model.Alloc) bool {
+	return g.Job.Type.Finite() && g.current(alloc) && alloc.Final()
 }
 
 // failureStands reports whether a failed allocation keeps its seat until its policy
@@ -152,6 +157,8 @@ func (g *group) contest(s *seat, other *model.Alloc) {
 	}
 	var keepOlder bool
 	switch {
+	case g.final(newer) != g.final(older): // the work was done while its node was away
+		keepOlder = g.final(older)
 	case newer.Live() != older.Live():
 		keepOlder = older.Live()
 	case newer.Job.JobModifyIndex != older.Job.JobModifyIndex:
