@@ -14,7 +14,7 @@ import (
 type feature struct {
 	name    string
 	field   string // of the job, group or task: where a message points
-	instead string // what happens; a job that asks for a feature without one is refused
+	instead string // what happens
 
 	job     func(*api.Job) bool
 	group   func(*api.TaskGroup) bool
@@ -24,7 +24,6 @@ type feature struct {
 
 // unsupported has a row for each feature, as has the table in docs/jobs.md.
 var unsupported = []feature{
-
 	{name: "multiregion", field: "Multiregion", instead: "the job runs in this region only",
 		job: func(j *api.Job) bool { return j.Multiregion != nil }},
 	{name: "ui", field: "UI", instead: "the description and links are only stored",
@@ -39,10 +38,10 @@ var unsupported = []feature{
 		job:   func(j *api.Job) bool { return deref(j.ConsulNamespace) != "" },
 		group: func(g *api.TaskGroup) bool { return g.Consul != nil },
 		task:  func(t *api.Task) bool { return t.Consul != nil }},
-	{name: "volume", field: "Volumes", instead: "placement ignores volumes and none is mounted",
+	{name: "volume", field: "Volumes", instead: "placement ignores volumes, and a task that mounts one fails at setup",
 		group: func(g *api.TaskGroup) bool { return len(g.Volumes) > 0 }},
 
-	{name: "network mode", instead: "tasks share the host's network",
+	{name: "network mode", instead: "its tasks fail at setup",
 		network: func(n *api.NetworkResource) bool { return n.Mode != "" && n.Mode != "host" }},
 	{name: "network dns, hostname and cni", instead: "tasks use the host's settings",
 		network: func(n *api.NetworkResource) bool { return n.DNS != nil || n.Hostname != "" || n.CNI != nil }},
@@ -53,33 +52,41 @@ var unsupported = []feature{
 
 	{name: "a driver other than raw_exec", field: "Driver", instead: "muster's nodes have no other, so the group stays unplaced",
 		task: func(t *api.Task) bool { return t.Driver != "" && t.Driver != "raw_exec" }},
-	{name: "template", field: "Templates", instead: "no file is rendered",
+	{name: "template", field: "Templates", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return len(t.Templates) > 0 }},
-	{name: "artifact", field: "Artifacts", instead: "nothing is downloaded",
+	{name: "artifact", field: "Artifacts", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return len(t.Artifacts) > 0 }},
-	{name: "vault", field: "Vault", instead: "the task gets no Vault token",
+	{name: "vault", field: "Vault", instead: "the task fails at setup",
 		job:  func(j *api.Job) bool { return deref(j.VaultNamespace) != "" },
 		task: func(t *api.Task) bool { return t.Vault != nil }},
-	{name: "secret", field: "Secrets", instead: "no secret is fetched",
+	{name: "secret", field: "Secrets", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return len(t.Secrets) > 0 }},
-	{name: "identity", field: "Identity", instead: "the task gets no workload token",
+	{name: "identity", field: "Identity", instead: "the task gets no workload token, and fails at setup if it asks for one in env or a file",
 		task: func(t *api.Task) bool { id := deref(t.Identity); return id.Env || id.File || len(t.Identities) > 0 }},
 	{name: "action", field: "Actions", instead: "actions cannot be run",
 		task: func(t *api.Task) bool { return len(t.Actions) > 0 }},
-	{name: "schedule", field: "Schedule", instead: "the task runs at all hours",
+	{name: "schedule", field: "Schedule", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return t.Schedule != nil }},
-	{name: "csi_plugin", field: "CSIPluginConfig", instead: "the task is not registered as a plugin",
+	{name: "csi_plugin", field: "CSIPluginConfig", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return t.CSIPluginConfig != nil }},
 	{name: "kind", field: "Kind", instead: "the task runs as an ordinary one",
 		task: func(t *api.Task) bool { return t.Kind != "" }},
 	{name: "resources secrets", field: "Resources", instead: "the memory is reserved, but the secrets folder is not limited to it",
 		task: func(t *api.Task) bool { return deref(resources(t).SecretsMB) != 0 }},
-	{name: "device", field: "Resources", instead: "placement ignores devices and none is reserved",
+	{name: "device", field: "Resources", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return len(resources(t).Devices) > 0 }},
 	{name: "numa", field: "Resources", instead: "placement ignores NUMA nodes",
 		task: func(t *api.Task) bool { return resources(t).NUMA != nil }},
 
 	// Nomad has retired these too.
+	{name: "update stagger in a system job", field: "Update", instead: "it is deprecated, and min_healthy_time paces the update",
+		job: func(j *api.Job) bool {
+			staggers := func(u *api.UpdateStrategy) bool {
+				return u != nil && u.Stagger != nil && *u.Stagger != *api.DefaultUpdateStrategy().Stagger
+			}
+			return deref(j.Type) == api.JobTypeSystem &&
+				(staggers(j.Update) || slices.ContainsFunc(j.TaskGroups, func(g *api.TaskGroup) bool { return staggers(g.Update) }))
+		}},
 	{name: "max_client_disconnect, stop_after_client_disconnect and prevent_reschedule_on_lost", instead: "they are deprecated, and the disconnect block replaces them",
 		group: func(g *api.TaskGroup) bool {
 			return g.MaxClientDisconnect != nil || g.StopAfterClientDisconnect != nil || deref(g.PreventRescheduleOnLost) //nolint:staticcheck // to warn of them
@@ -113,11 +120,7 @@ func reportUnsupported(job *api.Job, origin *diag.Origin, report *diag.Report) {
 		if len(places) > named {
 			where += fmt.Sprintf(" and %d more", len(places)-named)
 		}
-		if f.instead == "" {
-			report.Errorf(origin.Find(path), "%s is not supported yet: muster refuses the job rather than run it wrongly", f.name)
-		} else {
-			report.Warnf(origin.Find(path), "muster does not act on %s (in %s): %s", f.name, where, f.instead)
-		}
+		report.Warnf(origin.Find(path), "muster does not act on %s (in %s): %s", f.name, where, f.instead)
 	}
 }
 

@@ -73,30 +73,30 @@ func (p *planner) decide() reconcile.Result {
 	allocs, deployment := store.AllocsByJob.List(p.state, p.plan.Job), store.CurrentDeployment(p.state, p.job)
 	p.placing = p.ledger.Job(allocs, p.policy())
 	defer p.placing.Finish()
-	todo := reconcile.Job(reconcile.Input{Job: p.job, Allocs: allocs, Deployment: deployment, Fleet: p, Pending: p.pending, Now: p.now})
-	if p.plan.Rollout = todo.Rollout; deployment != nil {
+	needs := reconcile.Job(reconcile.Input{Job: p.job, Allocs: allocs, Deployment: deployment, Fleet: p, Pending: p.pending, Now: p.now})
+	if p.plan.Rollout = needs.Rollout; deployment != nil {
 		p.plan.Deployment, p.plan.DeploymentStatus = deployment.ID, deployment.Status
 	}
-	for _, stop := range todo.Stop {
+	for _, stop := range needs.Stop {
 		if p.fits(40 + len(stop.Reason)) {
 			p.plan.Stop = append(p.plan.Stop, model.Stop{ID: stop.Alloc.ID, Reason: stop.Reason, Lost: stop.Lost})
 			p.placing.Stop(stop.Alloc)
 		}
 	}
-	p.list(&p.plan.Disconnect, todo.Disconnect)
-	p.list(&p.plan.Reconnect, todo.Reconnect)
-	for _, followup := range todo.Followups {
+	p.list(&p.plan.Disconnect, needs.Disconnect)
+	p.list(&p.plan.Reconnect, needs.Reconnect)
+	for _, followup := range needs.Followups {
 		if p.fits(followup.Msgsize()) {
 			p.plan.Followups = append(p.plan.Followups, followup)
 		}
 	}
-	for _, work := range todo.Groups {
+	for _, work := range needs.Groups {
 		if p.list(&p.plan.Update, work.Update); len(work.Place) > 0 && !p.plan.More {
 			p.place(work)
 		}
 	}
 	p.explainIdleGroups(allocs)
-	return todo
+	return needs
 }
 
 func (p *planner) list(ids *[]model.ID, allocs []*model.Alloc) {

@@ -26,12 +26,12 @@ func Rehearse(state *store.Snapshot, job model.JobKey, now model.Instant) Rehear
 		child.Periodic, child.ParameterizedJob = nil, nil
 		p.job = &model.Job{JobVersion: &child, Stamp: p.job.Stamp}
 	}
-	todo := p.decide()
+	needs := p.decide()
 	r := Rehearsal{Updates: map[string]*api.DesiredUpdates{}, Shortfalls: p.plan.Shortfalls}
 	for _, group := range p.job.TaskGroups {
 		r.of(group.Name)
 	}
-	touched := r.count(todo)
+	touched := r.count(needs)
 	for alloc := range store.AllocsByJob.Of(state, job) {
 		if alloc.Live() && !touched[alloc] {
 			r.of(alloc.Group).Ignore++
@@ -54,16 +54,16 @@ func (r *Rehearsal) of(group string) *api.DesiredUpdates {
 }
 
 // count tallies the changes, and returns the allocations that they touch.
-func (r *Rehearsal) count(todo reconcile.Result) map[*model.Alloc]bool {
+func (r *Rehearsal) count(needs reconcile.Result) map[*model.Alloc]bool {
 	touched := map[*model.Alloc]bool{}
-	for _, stop := range todo.Stop {
+	for _, stop := range needs.Stop {
 		if touched[stop.Alloc] = true; stop.Reason == reconcile.Migrating {
 			r.of(stop.Alloc.Group).Migrate++
 		} else {
 			r.of(stop.Alloc.Group).Stop++
 		}
 	}
-	for _, work := range todo.Groups {
+	for _, work := range needs.Groups {
 		updates := r.of(work.Spec.Name)
 		for _, alloc := range work.Update {
 			touched[alloc] = true
