@@ -225,11 +225,26 @@ func TestTwoRegions(t *testing.T) {
 		t.Error("the job is in the region that was asked")
 	}
 	eastNode.await("far\n", "alloc", "logs", "-region", "west", "-job", "far")
-	eastNode.prints(false, "No path to region", "job", "status", "-region", "north")
+	eastNode.prints(false, `No path to region "north"`, "job", "status", "-region", "north")
+	backup := e.Dir + "/west.snap"
+	e.prints(true, "", "operator", "snapshot", "save", "-region", "west", backup)
+	e.prints(false, `of region "west" and this is "east"`, "operator", "snapshot", "restore", backup)
 
 	west.leader().Stop()
 	for _, options := range []api.QueryOptions{{Region: "west"}, {Region: "west", AllowStale: true}} {
 		_, _, err := eastNode.API.Jobs().Info("far", &options)
 		must(t, err)
 	}
+}
+
+func TestNoRemovalCostsTheQuorum(t *testing.T) {
+	t.Parallel()
+	r := startRegion(t, steady, "", "", "")
+	leader := r.leader()
+	leader.prints(true, "updated", "operator", "autopilot", "set-config", "-cleanup-dead-servers=false")
+	alive, dead := r.others(leader)[0], r.others(leader)[1]
+	dead.Kill()
+	leader.prints(false, "no quorum, since "+dead.rpc(), "operator", "raft", "remove-peer", "-peer-address", alive.rpc())
+	must(t, leader.write("still", "writable"))
+	leader.prints(true, "^Removed", "operator", "raft", "remove-peer", "-peer-address", dead.rpc())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -82,7 +83,29 @@ func (c *Cluster) RemovePeer(peer Peer) error {
 	if peer.ID == c.ID() {
 		return model.Conflictf("%s is the leader: transfer the leadership first", peer.Address)
 	}
+	if err := c.checkQuorumWithout(raft.ServerID(peer.ID)); err != nil {
+		return model.Conflictf("%s cannot be removed: %w", peer.Address, err)
+	}
 	return unapplied(c.await(c.raft.RemoveServer(raft.ServerID(peer.ID), 0, 0)))
+}
+
+// checkQuorumWithout asks the voters that would remain. Raft acts on a removal before it
+// is committed, so one that leaves no quorum could be neither finished nor undone.
+func (c *Cluster) checkQuorumWithout(id raft.ServerID) error {
+	ctx, cancel := context.WithTimeout(c.alive, statusPatience)
+	defer cancel()
+	rest := slices.DeleteFunc(c.voters(), func(s raft.Server) bool { return s.ID == id })
+	answers := c.askAll(ctx, rest, "")
+	if len(answers) > len(rest)/2 {
+		return nil
+	}
+	var silent []string
+	for _, server := range rest {
+		if _, ok := answers[server.ID]; !ok {
+			silent = append(silent, string(server.Address))
+		}
+	}
+	return fmt.Errorf("the other voters would have no quorum, since %s does not answer", strings.Join(silent, ", "))
 }
 
 // TransferLeadership makes another voter the leader.

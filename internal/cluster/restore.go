@@ -26,8 +26,11 @@ func (c *Cluster) Restore(ctx context.Context, archive io.Reader) (index uint64,
 		return 0, err
 	}
 	state := scratch.Snapshot()
-	if store.Cluster.Get(state) == nil {
+	switch theirs, ours := store.Cluster.Get(state), store.Cluster.Get(c.Store.Snapshot()); {
+	case theirs == nil:
 		return 0, model.Invalidf("the snapshot holds no cluster")
+	case ours != nil && theirs.Region != ours.Region:
+		return 0, model.Invalidf("the snapshot is of region %q and this is %q; pass -region to restore it there", theirs.Region, ours.Region)
 	}
 	done := make(chan struct{})
 	select {

@@ -153,7 +153,7 @@ func (l *loader) checkReachable() {
 		return net.ParseIP(host).IsLoopback()
 	}
 	if a := l.agent; a.TLS.Invitation != nil && isLoopback(a.Advertise.RPC) && !slices.ContainsFunc(a.TLS.Invitation.Servers, isLoopback) {
-		l.refuse("tls.join_token", "is for a server, which the others must be able to reach: pass -bind, or set bind_addr")
+		l.refuse("tls.join_token", "cannot start a server that the others are unable to reach: pass -bind, or set bind_addr")
 	}
 }
 

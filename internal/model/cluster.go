@@ -5,6 +5,7 @@ package model
 // Cluster is the identity of a region's state.
 type Cluster struct {
 	ID         ID
+	Region     string
 	CreateTime Instant
 	// SigningKey is the seed of the Ed25519 key that stands for the cluster.
 	SigningKey [32]byte `json:"-"`

@@ -37,14 +37,17 @@ func (z Algorithm) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Cluster) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 5
+	// map header, size 6
 	// string "ID"
-	o = append(o, 0x85, 0xa2, 0x49, 0x44)
+	o = append(o, 0x86, 0xa2, 0x49, 0x44)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
 		return
 	}
+	// string "Region"
+	o = append(o, 0xa6, 0x52, 0x65, 0x67, 0x69, 0x6f, 0x6e)
+	o = msgp.AppendString(o, z.Region)
 	// string "CreateTime"
 	o = append(o, 0xaa, 0x43, 0x72, 0x65, 0x61, 0x74, 0x65, 0x54, 0x69, 0x6d, 0x65)
 	o, err = z.CreateTime.MarshalMsg(o)
@@ -92,6 +95,12 @@ func (z *Cluster) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "ID")
 				return
 			}
+		case "Region":
+			z.Region, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Region")
+				return
+			}
 		case "CreateTime":
 			bts, err = z.CreateTime.UnmarshalMsg(bts)
 			if err != nil {
@@ -130,7 +139,7 @@ func (z *Cluster) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Cluster) Msgsize() (s int) {
-	s = 1 + 3 + z.ID.Msgsize() + 11 + z.CreateTime.Msgsize() + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 12 + msgp.IntSize + 6 + z.Stamp.Msgsize()
+	s = 1 + 3 + z.ID.Msgsize() + 7 + msgp.StringPrefixSize + len(z.Region) + 11 + z.CreateTime.Msgsize() + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 12 + msgp.IntSize + 6 + z.Stamp.Msgsize()
 	return
 }
 

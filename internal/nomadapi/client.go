@@ -3,8 +3,8 @@ package nomadapi
 import (
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/route"
 )
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -42,6 +43,8 @@ func (router *Router) dispatch(route Route, r *Request) error {
 	defer release()
 	r.watchBody()
 	var deadline time.Time
+	wait, _ := r.wait() // a bad one is refused where the request arrives
+	waitUntil := time.Now().Add(wait)
 	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := router.try(ctx, route, r)
 		failed, again := errors.AsType[setback](err)
@@ -53,6 +56,9 @@ func (router *Router) dispatch(route Route, r *Request) error {
 		}
 		if time.Now().After(deadline) || ctx.Err() != nil || !r.rewindBody() {
 			return err
+		}
+		if r.Query.Has("index") { // a blocking query waits out only the rest
+			r.setParameter("wait", max(time.Until(waitUntil), time.Millisecond).String())
 		}
 		select {
 		case <-time.After(pause):
@@ -139,7 +145,7 @@ func (router *Router) nextHop(ctx context.Context, at Destination, r *Request) (
 		return &hop{via: router.ToServer, host: address, best: best}, nil
 	case region != "" && region != router.Region:
 		if !slices.Contains(server.Regions(), region) {
-			return nil, errNoRegion
+			return nil, fmt.Errorf("%w %q", errNoRegion, region)
 		}
 		return &hop{via: server.ToRegion(region), host: "region"}, nil
 	case at == AnyServer:

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/muster/muster/internal/store"
 )
 
@@ -16,7 +13,8 @@ type List[R, V any] struct {
 	From Source[R]
 	// Keep, if set, applies the list's own parameters.
 	Keep func(*Request) func(R) bool
-	// View reads the parameters that shape a row. What its result reads is not waited on.
+	// View reads the parameters that shape a row. Its result may be called from several
+	// goroutines at once, and what that reads is not waited on.
 	View func(*Request, *store.Snapshot) (func(R) V, error)
 	// Subject, if set, is the fuller view that filters see.
 	Subject func(*store.Snapshot, R) any
@@ -78,25 +76,9 @@ func (l List[R, V]) Serve(r *Request) (any, error) {
 		}
 		reply.rows = append(reply.rows, row)
 	}
+	if len(reply.rows) > 2*partSize && !r.Flag("pretty") {
+		return Stream{ContentType: "application/json", Write: reply.writeInParts}, nil
+	}
 	return reply, nil
 }
 
-// A page builds each row's view as it is written, so a long list costs a pointer a row.
-type page[R, V any] struct {
-	rows []R
-	view func(R) V
-}
-
-func (p page[R, V]) MarshalJSONTo(out *jsontext.Encoder) error {
-	if err := out.WriteToken(jsontext.BeginArray); err != nil {
-		return err
-	}
-	var view V
-	for _, row := range p.rows {
-		view = p.view(row)
-		if err := json.MarshalEncode(out, &view); err != nil {
-			return err
-		}
-	}
-	return out.WriteToken(jsontext.EndArray)
-}

@@ -15,6 +15,14 @@ import (
 // How long a blocking query waits if it does not say, and at most.
 const defaultWait, maxWait = 5 * time.Minute, 10 * time.Minute
 
+func (r *Request) wait() (time.Duration, error) {
+	wait, err := parameter(r, "wait", 0, time.ParseDuration)
+	if wait <= 0 {
+		wait = defaultWait
+	}
+	return min(wait, maxWait), err
+}
+
 // Read returns a handler that blocks, if the request has an index, until what read looks at is newer.
 func Read[Reply any](read func(*Request, *store.Snapshot) (Reply, error)) Handler {
 	return func(r *Request) (any, error) { return Block(r, read) }
@@ -23,15 +31,12 @@ func Read[Reply any](read func(*Request, *store.Snapshot) (Reply, error)) Handle
 // Block is Read for a handler that has more to do afterwards.
 func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, error)) (reply Reply, err error) {
 	after, errIndex := r.Uint("index")
-	wait, errWait := parameter(r, "wait", 0, time.ParseDuration)
+	wait, errWait := r.wait()
 	if err := errors.Join(errIndex, errWait); err != nil {
 		return reply, err
 	}
-	ctx, began := r.Context(), time.Now()
+	ctx := r.Context()
 	if after > 0 {
-		if wait = min(wait, maxWait); wait <= 0 {
-			wait = defaultWait
-		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) // so that watchers do not return in step
 		defer cancel()
@@ -47,7 +52,6 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 		return err
 	})
 	if failure == nil && after > 0 && index <= after && r.seat.Local && r.seat.Held.Err() != nil {
-		r.setParameter("wait", max(wait-time.Since(began), time.Millisecond).String())
 		return reply, cluster.ErrNoLeader // so the rest is waited out at the next
 	}
 	if failure == nil {

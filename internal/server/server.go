@@ -105,7 +105,7 @@ func (s *Server) found(ctx context.Context, log store.Writer, cfg *config.Agent)
 	if store.Cluster.Get(s.Store.Snapshot()) != nil {
 		return nil
 	}
-	found := store.Found{Scheduler: cfg.Server.DefaultSchedulerConfig, Autopilot: cfg.Autopilot.Model()}
+	found := store.Found{Region: cfg.Region, Scheduler: cfg.Server.DefaultSchedulerConfig, Autopilot: cfg.Autopilot.Model()}
 	_, _ = rand.Read(found.SigningKey[:]) // documented never to fail
 	_, err := log.Write(ctx, &found)
 	return err

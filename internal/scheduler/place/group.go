@@ -139,12 +139,16 @@ func (g *Group) lacks(s slot) string {
 	return ""
 }
 
+// crowd is how many of a group on one node cancel the best fit. Were it the whole count,
+// as in Nomad, a search that always finds the fullest node would put most of a large group there.
+const crowd = 16
+
 // score rates a node by itself; its spread is rated with all the others that have its values.
 func (g *Group) score(s slot) model.Score {
 	score := model.Score{Fit: g.fit(s)}
 	parts := float32(1)
 	if n := g.own[s]; n > 0 {
-		score.AntiAffinity = -float32(n+1) / float32(max(g.group.Count, 1))
+		score.AntiAffinity = -float32(n+1) / float32(min(max(g.group.Count, 1), crowd))
 		parts++
 	}
 	if len(g.affinities) > 0 {

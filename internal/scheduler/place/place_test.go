@@ -59,3 +59,24 @@ func TestSearchAgainstALookAtEveryNode(t *testing.T) {
 		}
 	})
 }
+
+func TestALargeGroupDoesNotCrowdOntoTheFullestNode(t *testing.T) {
+	ledger := NewLedger()
+	for i := range 200 {
+		ledger.SetNode(&model.Node{Status: model.NodeReady, SchedulingEligibility: model.Eligible, Fingerprint: model.Fingerprint{
+			ID: model.ID{1, byte(i)}, NodeResources: model.NodeResources{CPU: model.NodeCPU{Shares: 1000}, Memory: model.Memory{MemoryMB: 1000}, Disk: model.Disk{DiskMB: 1000}},
+		}})
+	}
+	fullest := model.ID{1, 0}
+	ledger.Hold(Claim{Node: fullest, Demand: model.Capacity{CPU: 800, MemoryMB: 800}})
+	g := ledger.Job(nil, Policy{}).Group(&model.JobSpec{Datacenters: []string{"*"}}, &model.TaskGroup{Count: 100, EphemeralDisk: model.EphemeralDisk{SizeMB: 1}})
+	there := 0
+	for range 100 {
+		if choice, _ := g.Place(Request{}); choice.Node == fullest {
+			there++
+		}
+	}
+	if there == 0 || there > crowd {
+		t.Fatalf("%d of 100 are on the fullest node, want 1 to %d", there, crowd)
+	}
+}
