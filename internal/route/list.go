@@ -81,4 +81,3 @@ func (l List[R, V]) Serve(r *Request) (any, error) {
 	}
 	return reply, nil
 }
-
