@@ -56,6 +56,9 @@ func (i Instant) Add(d time.Duration) Instant { return i + Instant(d) }
 // Sub returns how long after earlier i is.
 func (i Instant) Sub(earlier Instant) time.Duration { return time.Duration(i - earlier) }
 
+// SecondsUp is the first whole Unix second that is not before the instant.
+func (i Instant) SecondsUp() int64 { return (int64(i) + int64(time.Second) - 1) / int64(time.Second) }
+
 // Time converts back, in UTC.
 func (i Instant) Time() time.Time {
 	if i == 0 {

@@ -57,7 +57,7 @@ type Node struct {
 	SecretHash            [32]byte `json:"-"` // proves that a link is this node's
 	Status                NodeStatus
 	StatusDescription     string
-	StatusUpdatedAt       int64 // Unix seconds
+	StatusUpdatedAt       int64 // Unix seconds, rounded up so that it is later than any time read before the change
 	SchedulingEligibility Eligibility
 	DrainStrategy         *Drain       `msg:",omitempty"` // set while it drains
 	LastDrain             *DrainRecord `msg:",omitempty"`

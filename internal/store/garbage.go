@@ -98,7 +98,7 @@ func (g *Garbage) Deployment(d *model.Deployment) bool {
 
 // Node reports whether a node is down and all its allocations have ended.
 func (g *Garbage) Node(node *model.Node) bool {
-	if node.Status != model.NodeDown || node.StatusUpdatedAt > g.before.Node.Time().Unix() {
+	if node.Status != model.NodeDown || node.StatusUpdatedAt > g.before.Node.SecondsUp() {
 		return false
 	}
 	for alloc := range AllocsByNode.Of(g.state, node.ID) {

@@ -170,7 +170,7 @@ func editNode(tx *Tx, id model.ID, edit func(*model.Node)) {
 }
 
 func setNodeStatus(tx *Tx, node *model.Node, status model.NodeStatus, message string) {
-	node.Status, node.StatusUpdatedAt = status, tx.Now.Time().Unix()
+	node.Status, node.StatusUpdatedAt = status, tx.Now.SecondsUp()
 	addNodeEvent(tx, node, "Cluster", message)
 }
 
