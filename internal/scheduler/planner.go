@@ -126,7 +126,10 @@ func (p *planner) place(work reconcile.Group) {
 	if work.Like != nil {
 		version, like = work.Like.Job, work.Like.ID
 	}
-	g := p.placing.Group(&version.JobSpec, work.Spec)
+	// Were an old version to evict at a priority that the job no longer has, two jobs could evict each other for ever.
+	spec := version.JobSpec
+	spec.Priority = min(spec.Priority, p.job.Priority)
+	g := p.placing.Group(&spec, work.Spec)
 	// Once one allocation finds no node, so will all that ask the same.
 	unplaced, unreplaced, full := 0, 0, false
 	for _, want := range work.Place {

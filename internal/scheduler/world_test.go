@@ -116,7 +116,8 @@ func (w *world) settle() {
 			return
 		}
 	}
-	w.t.Fatalf("the leader never comes to rest")
+	story := w.tell(w.beginning)
+	w.t.Fatalf("the leader never comes to rest; the story ends:\n%s", strings.Join(story[max(0, len(story)-20):], "\n"))
 }
 
 func (w *world) report(alloc *model.Alloc, status model.ClientStatus, health model.Health) {
