@@ -5,6 +5,8 @@ import (
 	"flag"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/document"
 )
 
 // Flags defines the flags of `agent`. Once they are parsed, load returns the
@@ -42,7 +44,7 @@ func Flags(fs *flag.FlagSet) (load func() (agent *Agent, warnings []string, err 
 	f.text("node-pool", "client.node_pool", "the `name` of the node's pool")
 	f.text("network-interface", "client.network_interface", "give tasks the address of this `interface`")
 	fs.Func("servers", "the servers' RPC `addresses`, separated by commas", func(text string) error {
-		f.entries = append(f.entries, entry{name: "client.servers", at: "-servers", shape: list, values: splitCommas(text)})
+		f.entries = append(f.entries, document.Entry{Name: "client.servers", At: "-servers", Shape: document.List, Values: splitCommas(text)})
 		return nil
 	})
 	fs.Func("meta", "label the node with `key=value`; repeatable", func(text string) error {
@@ -50,8 +52,8 @@ func Flags(fs *flag.FlagSet) (load func() (agent *Agent, warnings []string, err 
 		if !ok {
 			return errors.New("write it as key=value")
 		}
-		pair := entry{name: key, values: []string{value}}
-		f.entries = append(f.entries, entry{name: "client.meta", at: "-meta", shape: block, entries: []entry{pair}})
+		pair := document.Entry{Name: key, Values: []string{value}}
+		f.entries = append(f.entries, document.Entry{Name: "client.meta", At: "-meta", Shape: document.Block, Entries: []document.Entry{pair}})
 		return nil
 	})
 	f.defineUnsupported()
@@ -72,7 +74,7 @@ type flags struct {
 	set      *flag.FlagSet
 	dev      bool
 	paths    []string
-	entries  []entry
+	entries  []document.Entry
 	noEffect []string // flags that stand for no setting
 }
 
@@ -81,7 +83,7 @@ func (f *flags) toggle(name, path, usage string) { f.set.BoolFunc(name, usage, f
 
 func (f *flags) record(name, path string) func(string) error {
 	return func(value string) error {
-		f.entries = append(f.entries, entry{name: path, at: "-" + name, values: []string{value}})
+		f.entries = append(f.entries, document.Entry{Name: path, At: "-" + name, Values: []string{value}})
 		return nil
 	}
 }

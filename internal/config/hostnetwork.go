@@ -8,29 +8,30 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/document"
 	"github.com/muster/muster/internal/model"
 )
 
 // writeHostNetworks takes blocks that are labelled with their names. A later one replaces its namesake.
-func writeHostNetworks(field *map[string]model.HostNetwork, e entry) error {
-	unnamed := func(network entry) bool { return network.shape != block || network.name == "" }
-	if len(e.values) > 0 || slices.ContainsFunc(e.entries, unnamed) {
+func writeHostNetworks(field *map[string]model.HostNetwork, e document.Entry) error {
+	unnamed := func(network document.Entry) bool { return network.Shape != document.Block || network.Name == "" }
+	if len(e.Values) > 0 || slices.ContainsFunc(e.Entries, unnamed) {
 		return errors.New(`must be a block with a name, as in host_network "public" { … }`)
 	}
-	for _, named := range e.entries {
-		network := model.HostNetwork{Name: named.name}
+	for _, named := range e.Entries {
+		network := model.HostNetwork{Name: named.Name}
 		fields := map[string]*string{"cidr": &network.CIDR, "interface": &network.Interface, "reserved_ports": &network.ReservedPorts}
-		for _, pair := range named.entries {
-			value := fields[strings.ToLower(pair.name)]
-			if value == nil || pair.shape != single {
-				return fmt.Errorf("%q takes a single value for each of cidr, interface and reserved_ports, and %q is not that", named.name, pair.name)
+		for _, pair := range named.Entries {
+			value := fields[strings.ToLower(pair.Name)]
+			if value == nil || pair.Shape != document.Single {
+				return fmt.Errorf("%q takes a single value for each of cidr, interface and reserved_ports, and %q is not that", named.Name, pair.Name)
 			}
-			*value = pair.values[0]
+			*value = pair.Values[0]
 		}
 		if *field == nil {
 			*field = map[string]model.HostNetwork{}
 		}
-		(*field)[named.name] = network
+		(*field)[named.Name] = network
 	}
 	return nil
 }

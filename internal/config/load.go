@@ -12,6 +12,7 @@ import (
 
 	"github.com/agext/levenshtein"
 
+	"github.com/muster/muster/internal/document"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -87,7 +88,7 @@ func (l *loader) readFile(path string) {
 	l.merge("", entries)
 }
 
-func readEntries(path string) ([]entry, error) {
+func readEntries(path string) ([]document.Entry, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -104,16 +105,16 @@ func readEntries(path string) ([]entry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return parse(path, text)
+	return document.Parse(path, text)
 }
 
 // merge applies the entries of the block whose paths start with prefix.
-func (l *loader) merge(prefix string, entries []entry) {
+func (l *loader) merge(prefix string, entries []document.Entry) {
 	for _, e := range entries {
 		if len(l.errors) >= maxErrors {
 			return
 		}
-		path := prefix + strings.ToLower(e.name)
+		path := prefix + strings.ToLower(e.Name)
 		if setting, ok := l.settings[path]; ok {
 			l.write(path, setting, e)
 		} else if rule, ok := l.unsupported[path]; ok {
@@ -126,51 +127,51 @@ func (l *loader) merge(prefix string, entries []entry) {
 	}
 }
 
-func (l *loader) write(path string, s *setting, e entry) {
+func (l *loader) write(path string, s *setting, e document.Entry) {
 	if err := s.write(e); errors.Is(err, errCannotUnset) {
-		l.warn(e.at, "%s = %s does not undo the value from %s", path, e.values[0], s.at)
+		l.warn(e.At, "%s = %s does not undo the value from %s", path, e.Values[0], s.at)
 	} else if err != nil {
-		l.fail(e.at, "%s %v", path, err)
+		l.fail(e.At, "%s %v", path, err)
 	}
 }
 
-func (l *loader) decline(path string, rule unsupported, e entry) {
+func (l *loader) decline(path string, rule unsupported, e document.Entry) {
 	switch {
 	case rule.asksNothing(e):
 	case rule.refusal != "":
-		l.fail(e.at, "%s is not supported yet: %s", path, rule.refusal)
+		l.fail(e.At, "%s is not supported yet: %s", path, rule.refusal)
 	case !l.warned[path]:
 		l.warned[path] = true
-		l.warn(e.at, "%s is not supported and has no effect", path)
+		l.warn(e.At, "%s is not supported and has no effect", path)
 	}
 }
 
-func (l *loader) enter(path string, e entry) {
-	if len(e.values) > 0 {
-		l.fail(e.at, "%s must be a block", path)
+func (l *loader) enter(path string, e document.Entry) {
+	if len(e.Values) > 0 {
+		l.fail(e.At, "%s must be a block", path)
 	}
 	if path == "plugin.raw_exec" { // a plugin's block replaces any earlier one whole
 		l.agent.RawExec = false
 	}
-	l.merge(path+".", e.entries)
+	l.merge(path+".", e.Entries)
 }
 
-func (l *loader) unknown(prefix string, e entry) {
-	path := prefix + e.name
+func (l *loader) unknown(prefix string, e document.Entry) {
+	path := prefix + e.Name
 	if len(path) > maxName {
-		l.fail(e.at, "a setting's name is longer than %d bytes", maxName)
+		l.fail(e.At, "a setting's name is longer than %d bytes", maxName)
 		return
 	}
 	other, open := l.unsupported[prefix+"*"]
-	if near := l.nearest(prefix, e.name); near != "" {
-		l.fail(e.at, "unknown setting %q; did you mean %q?", path, near)
+	if near := l.nearest(prefix, e.Name); near != "" {
+		l.fail(e.At, "unknown setting %q; did you mean %q?", path, near)
 	} else if open {
 		other.harmless = new("") // nothing says what false or 0 would mean
 		l.decline(path, other, e)
-	} else if i := slices.IndexFunc(l.known, func(known string) bool { return strings.HasSuffix("."+known, "."+e.name) }); i >= 0 {
-		l.fail(e.at, "unknown setting %q; did you mean %q?", path, l.known[i])
+	} else if i := slices.IndexFunc(l.known, func(known string) bool { return strings.HasSuffix("."+known, "."+e.Name) }); i >= 0 {
+		l.fail(e.At, "unknown setting %q; did you mean %q?", path, l.known[i])
 	} else {
-		l.fail(e.at, "unknown setting %q", path)
+		l.fail(e.At, "unknown setting %q", path)
 	}
 }
 

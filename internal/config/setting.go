@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/muster/muster/internal/document"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -68,7 +69,7 @@ func addTagged(settings map[string]*setting, prefix string, structure reflect.Va
 var errCannotUnset = errors.New("cannot unset")
 
 // write merges an entry into the field.
-func (s *setting) write(e entry) error {
+func (s *setting) write(e document.Entry) error {
 	switch field := s.field.Addr().Interface().(type) {
 	case *map[string]string:
 		if err := writeMap(field, e); err != nil {
@@ -80,23 +81,23 @@ func (s *setting) write(e entry) error {
 		}
 	case *[]string:
 		switch {
-		case e.shape == block:
+		case e.Shape == document.Block:
 			return errors.New("must be a list")
 		case s.commas:
-			*field = splitCommas(strings.Join(e.values, ","))
+			*field = splitCommas(strings.Join(e.Values, ","))
 		default:
-			*field = append(*field, e.values...)
+			*field = append(*field, e.Values...)
 		}
 	default:
-		if e.shape != single {
+		if e.Shape != document.Single {
 			return errors.New("must be a single value")
 		}
-		if e.values[0] == "" {
+		if e.Values[0] == "" {
 			return nil
 		}
-		value, err := s.parse(e.values[0])
+		value, err := s.parse(e.Values[0])
 		if err != nil {
-			return fmt.Errorf("%w, not %q", err, e.values[0])
+			return fmt.Errorf("%w, not %q", err, e.Values[0])
 		}
 		if value.IsZero() && !s.zero {
 			if s.at != "" {
@@ -106,22 +107,22 @@ func (s *setting) write(e entry) error {
 		}
 		s.field.Set(value.Convert(s.field.Type()))
 	}
-	s.at = e.at
+	s.at = e.At
 	return nil
 }
 
-func writeMap(field *map[string]string, e entry) error {
-	if len(e.values) > 0 {
+func writeMap(field *map[string]string, e document.Entry) error {
+	if len(e.Values) > 0 {
 		return errors.New(`must be a block of name = "value"`)
 	}
-	for _, pair := range e.entries {
-		if pair.shape != single || pair.name == "" {
-			return fmt.Errorf("must give each name a single value, which %q does not", pair.name)
+	for _, pair := range e.Entries {
+		if pair.Shape != document.Single || pair.Name == "" {
+			return fmt.Errorf("must give each name a single value, which %q does not", pair.Name)
 		}
 		if *field == nil {
 			*field = map[string]string{}
 		}
-		(*field)[pair.name] = pair.values[0]
+		(*field)[pair.Name] = pair.Values[0]
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/document"
 )
 
 // ignored lists, by block, the settings of Nomad's that muster does not honour
@@ -107,11 +109,11 @@ func listed(listing string) iter.Seq2[string, string] {
 }
 
 // asksNothing reports whether muster behaves as the entry says even so.
-func (u unsupported) asksNothing(e entry) bool {
-	if e.shape == block {
-		return len(e.entries) == 0
+func (u unsupported) asksNothing(e document.Entry) bool {
+	if e.Shape == document.Block {
+		return len(e.Entries) == 0
 	}
-	return !slices.ContainsFunc(e.values, func(value string) bool {
+	return !slices.ContainsFunc(e.Values, func(value string) bool {
 		if u.harmless != nil {
 			return value != "" && value != *u.harmless
 		}

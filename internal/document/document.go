@@ -1,4 +1,6 @@
-package config
+// Package document reads HCL 1 and JSON into one tree, within bounds. Agent
+// configuration, policies and config entries in the wild are written in either.
+package document
 
 import (
 	"bytes"
@@ -19,25 +21,28 @@ import (
 // maxDepth bounds the nesting of blocks, labels and lists, since the parsers recurse.
 const maxDepth = 32
 
-// An entry is a named value or block, whether it came from HCL, JSON or a flag.
-type entry struct {
-	name    string
-	at      string // file:line, or the flag
-	shape   shape
-	values  []string // as they were written: the setting decides what they mean
-	entries []entry
+// An Entry is a named value or block, whether it came from HCL, JSON or a flag.
+type Entry struct {
+	Name    string
+	At      string // file:line, or the flag
+	Shape   Shape
+	Values  []string // as they were written: the reader decides what they mean
+	Bare    bool     // the values are numbers or booleans, with no quotes
+	Entries []Entry
 }
 
-type shape int
+// A Shape says what an entry holds.
+type Shape int
 
+// The shapes. A list of objects is a run of blocks with one name.
 const (
-	single shape = iota
-	list
-	block
+	Single Shape = iota
+	List
+	Block
 )
 
-// parse reads a file of either syntax. Its content decides, since its name may have no extension.
-func parse(name string, text []byte) ([]entry, error) {
+// Parse reads a file of either syntax. Its content decides, since its name may have no extension.
+func Parse(name string, text []byte) ([]Entry, error) {
 	file := &source{name: name}
 	for i, b := range text {
 		if b == '\n' {
@@ -66,26 +71,27 @@ func (s *source) tooDeep(offset int) error {
 
 // gather turns the elements of a list into entries: each object is a block of
 // that name, and the plain values together are one list.
-func gather(name, at string, elements []entry) ([]entry, error) {
-	values := entry{name: name, at: at, shape: list}
-	var blocks []entry
+func gather(name, at string, elements []Entry) ([]Entry, error) {
+	values := Entry{Name: name, At: at, Shape: List}
+	var blocks []Entry
 	for _, element := range elements {
-		switch element.shape {
-		case single:
-			values.values = append(values.values, element.values...)
-		case block:
+		switch element.Shape {
+		case Single:
+			values.Values = append(values.Values, element.Values...)
+			values.Bare = element.Bare
+		case Block:
 			blocks = append(blocks, element)
-		case list:
+		case List:
 			return nil, fmt.Errorf("%s: %q has a list inside a list", at, name)
 		}
 	}
-	if len(values.values) == 0 && len(blocks) > 0 {
+	if len(values.Values) == 0 && len(blocks) > 0 {
 		return blocks, nil
 	}
 	return append(blocks, values), nil
 }
 
-func (s *source) parseHCL(text []byte) ([]entry, error) {
+func (s *source) parseHCL(text []byte) ([]Entry, error) {
 	if err := s.checkHCL(text); err != nil {
 		return nil, err
 	}
@@ -125,22 +131,22 @@ func (s *source) checkHCL(text []byte) error {
 	}
 }
 
-func (s *source) hclItems(items *ast.ObjectList) ([]entry, error) {
-	var entries []entry
+func (s *source) hclItems(items *ast.ObjectList) ([]Entry, error) {
+	var entries []Entry
 	for _, item := range items.Items {
 		offset := item.Pos().Offset
 		if len(item.Keys) > maxDepth {
 			return nil, s.tooDeep(offset)
 		}
 		// Labels are nesting: a "b" { } is a { b { } }.
-		var inner []entry
+		var inner []Entry
 		for i, key := range slices.Backward(item.Keys) {
 			name, err := s.hclText(key.Token)
 			if err != nil {
 				return nil, err
 			}
 			if i < len(item.Keys)-1 {
-				inner = []entry{{name: name, at: s.at(offset), shape: block, entries: inner}}
+				inner = []Entry{{Name: name, At: s.at(offset), Shape: Block, Entries: inner}}
 			} else if inner, err = s.hclValue(name, s.at(offset), item.Val); err != nil {
 				return nil, err
 			}
@@ -150,16 +156,16 @@ func (s *source) hclItems(items *ast.ObjectList) ([]entry, error) {
 	return entries, nil
 }
 
-func (s *source) hclValue(name, at string, node ast.Node) ([]entry, error) {
+func (s *source) hclValue(name, at string, node ast.Node) ([]Entry, error) {
 	switch node := node.(type) {
 	case *ast.LiteralType:
 		text, err := s.hclText(node.Token)
-		return []entry{{name: name, at: at, values: []string{text}}}, err
+		return []Entry{{Name: name, At: at, Values: []string{text}, Bare: node.Token.Type != token.STRING && node.Token.Type != token.HEREDOC}}, err
 	case *ast.ObjectType:
 		entries, err := s.hclItems(node.List)
-		return []entry{{name: name, at: at, shape: block, entries: entries}}, err
+		return []Entry{{Name: name, At: at, Shape: Block, Entries: entries}}, err
 	case *ast.ListType:
-		var elements []entry
+		var elements []Entry
 		for _, element := range node.List {
 			more, err := s.hclValue(name, at, element)
 			if err != nil {
@@ -188,7 +194,7 @@ func (s *source) hclText(t token.Token) (string, error) {
 }
 
 // parseJSON does not use HCL's JSON parser, which drops all that follows a missing comma.
-func (s *source) parseJSON(text []byte) ([]entry, error) {
+func (s *source) parseJSON(text []byte) ([]Entry, error) {
 	tokens := jsontext.NewDecoder(bytes.NewReader(blankTrailingCommas(text)), jsontext.AllowDuplicateNames(true))
 	root, err := s.jsonValue(tokens, "", "")
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -200,7 +206,7 @@ func (s *source) parseJSON(text []byte) ([]entry, error) {
 	if _, err := tokens.ReadToken(); !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: text follows the end of the JSON object", s.at(end))
 	}
-	return root[0].entries, nil
+	return root[0].Entries, nil
 }
 
 // blankTrailingCommas admits the one departure from JSON that working Nomad files have.
@@ -214,18 +220,18 @@ func blankTrailingCommas(text []byte) []byte {
 	})
 }
 
-func (s *source) jsonValue(tokens *jsontext.Decoder, name, at string) ([]entry, error) {
+func (s *source) jsonValue(tokens *jsontext.Decoder, name, at string) ([]Entry, error) {
 	first, err := tokens.ReadToken()
 	kind := first.Kind()
 	switch {
 	case err != nil || kind == 'n':
 		return nil, err
 	case kind != '{' && kind != '[':
-		return []entry{{name: name, at: at, values: []string{first.String()}}}, nil
+		return []Entry{{Name: name, At: at, Values: []string{first.String()}, Bare: kind != '"'}}, nil
 	case tokens.StackDepth() > maxDepth:
 		return nil, s.tooDeep(int(tokens.InputOffset()))
 	}
-	var inner []entry
+	var inner []Entry
 	for next := tokens.PeekKind(); next != '}' && next != ']'; next = tokens.PeekKind() {
 		name, at := name, at
 		if kind == '{' {
@@ -247,5 +253,5 @@ func (s *source) jsonValue(tokens *jsontext.Decoder, name, at string) ([]entry, 
 	if kind == '[' {
 		return gather(name, at, inner)
 	}
-	return []entry{{name: name, at: at, shape: block, entries: inner}}, nil
+	return []Entry{{Name: name, At: at, Shape: Block, Entries: inner}}, nil
 }
