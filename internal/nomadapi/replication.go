@@ -3,6 +3,7 @@ package nomadapi
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
@@ -26,17 +27,17 @@ func (a *API) replicationStatus(*route.Request) (replicationReply, error) {
 }
 
 // sharingRoutes are what other regions call to share a table.
-func sharingRoutes[V any, R replicate.Row[V]](kind *replicate.Kind[V, R]) []route.Route {
+func sharingRoutes[V any, R replicate.Row[V]](kind *replicate.Kind[string, V, R]) []route.Route {
 	return []route.Route{
-		{Get: kind.Path(), At: route.AuthoritativeRegion, Do: route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy[V], error) {
-			return kind.Copy(s), nil
+		{Get: kind.Path(), At: route.AuthoritativeRegion, Do: route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy, error) {
+			return kind.Copy(s)
 		})},
 		{Put: kind.Path(), At: route.AuthoritativeRegion, Do: route.With(func(r *route.Request, rows *[]V) (struct{}, error) {
-			_, err := r.Write(kind.Put(*rows, true))
+			_, err := r.Write(kind.Adopt(*rows))
 			return struct{}{}, err
 		})},
 		{Get: kind.UsesPath(), Do: route.Read(func(r *route.Request, s *store.Snapshot) (replicate.Uses, error) {
-			return kind.UsesOf(s, r.Query["name"]), nil
+			return replicate.UsesOf(kind, s, r.Query["name"]), nil
 		})},
 	}
 }
@@ -48,11 +49,11 @@ type deletion interface {
 }
 
 // deleteShared deletes rows that no region uses.
-func deleteShared[V any, R replicate.Row[V]](a *API, r *route.Request, kind *replicate.Kind[V, R], keys []string, command deletion) error {
+func deleteShared[V any, R replicate.Row[V]](a *API, r *route.Request, kind *replicate.Kind[string, V, R], keys []string, command deletion) error {
 	if err := command.Check(r.State()); err != nil {
 		return err
 	}
-	if err := replicate.CheckUnused(r.Context(), a.Replicator, kind, keys); err != nil {
+	if err := replicate.CheckUnused(r.Context(), a.Replicator, kind, keys, model.Secret(r.Header.Get("X-Nomad-Token"))); err != nil {
 		return err
 	}
 	_, err := r.Write(command)

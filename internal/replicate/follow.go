@@ -32,24 +32,24 @@ const (
 
 // Follow returns the leader's work of keeping a table like the authoritative region's.
 // An error from there is recorded and tried again, and never costs the leader its seat.
-func Follow[V any, R Row[V]](r *Replicator, kind *Kind[V, R]) func(context.Context, store.Writer) error {
+func Follow[K comparable, V any, R Row[V]](r *Replicator, kind *Kind[K, V, R]) func(context.Context, store.Writer) error {
 	return func(ctx context.Context, log store.Writer) error {
 		if r.Region != r.Authority {
-			(&follower[V, R]{Replicator: r, kind: kind, log: log}).run(ctx)
+			(&follower[K, V, R]{Replicator: r, kind: kind, log: log}).run(ctx)
 		}
 		return nil
 	}
 }
 
-type follower[V any, R Row[V]] struct {
+type follower[K comparable, V any, R Row[V]] struct {
 	*Replicator
-	kind *Kind[V, R]
+	kind *Kind[K, V, R]
 	log  store.Writer
 	// The indexes of both tables when they were last compared, or 0.
 	theirs, ours uint64
 }
 
-func (f *follower[V, R]) run(ctx context.Context) {
+func (f *follower[K, V, R]) run(ctx context.Context) {
 	limiter := rate.NewLimiter(passesPerSecond, passBurst)
 	for backoff := minBackoff; limiter.Wait(ctx) == nil; {
 		err := f.pass(ctx)
@@ -72,7 +72,7 @@ func (f *follower[V, R]) run(ctx context.Context) {
 }
 
 // pass waits for either table to change, and makes them alike.
-func (f *follower[V, R]) pass(ctx context.Context) error {
+func (f *follower[K, V, R]) pass(ctx context.Context) error {
 	theirs, err := f.fetch(ctx)
 	if errors.Is(err, errLocalChange) {
 		f.theirs = 0
@@ -82,47 +82,47 @@ func (f *follower[V, R]) pass(ctx context.Context) error {
 		return err
 	}
 	var changed, unknown []V
-	var gone []string
+	var gone []K
 	f.ours, _ = f.State.Query(ctx, 0, func(s *store.Snapshot) error {
 		changed, unknown, gone = f.compare(s, theirs)
 		return nil
 	})
-	for rows := range batches[V, R](changed) {
-		if _, err := f.log.Write(ctx, f.kind.Put(rows, false)); err != nil {
-			return err
-		}
+	// Deletions go first: a revocation must not wait for a row that this region refuses.
+	var refusals []error
+	write := func(command store.Command) {
+		_, err := f.log.Write(ctx, command)
+		refusals = append(refusals, err)
 	}
 	for keys := range slices.Chunk(gone, 1000) {
-		if _, err := f.log.Write(ctx, f.kind.Delete(keys)); err != nil {
-			return err
-		}
+		write(f.kind.Delete(keys))
+	}
+	for rows := range batches[V, R](changed) {
+		write(f.kind.Put(rows))
 	}
 	for rows := range batches[V, R](unknown) {
-		if err := f.offer(ctx, rows); err != nil {
-			return err
-		}
+		refusals = append(refusals, f.offer(ctx, rows))
 	}
-	return nil
+	return errors.Join(refusals...)
 }
 
 var errLocalChange = errors.New("this region's table has changed")
 
 // fetch returns the authoritative table once it is newer than when last seen, unless this region's changes first.
-func (f *follower[V, R]) fetch(ctx context.Context) ([]V, error) {
+func (f *follower[K, V, R]) fetch(ctx context.Context) ([]V, error) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	if f.theirs > 0 {
 		watching.Go(func() {
-			_, _ = f.State.Query(ctx, f.ours, func(s *store.Snapshot) error { f.kind.Table.Watch(s, nil); return nil })
+			_, _ = f.State.Query(ctx, f.ours, func(s *store.Snapshot) error { f.kind.Rows.Watch(s, nil); return nil })
 			interrupt(errLocalChange)
 		})
 	}
 	timed, cancel := context.WithTimeout(ctx, wait+callTimeout)
 	defer cancel()
 	query := url.Values{"index": {strconv.FormatUint(f.theirs, 10)}, "wait": {wait.String()}}
-	whole, index, err := ask[Copy[V]](timed, f.Replicator, call{region: f.Authority, path: f.kind.Path(), query: query})
+	whole, index, err := ask[Copy](timed, f.Replicator, call{region: f.Authority, path: f.kind.Path(), query: query})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -131,25 +131,29 @@ func (f *follower[V, R]) fetch(ctx context.Context) ([]V, error) {
 	case whole.Kind != f.kind.Name:
 		return nil, fmt.Errorf("region %q did not answer with its %s", f.Authority, f.kind.Name)
 	}
+	rows, err := f.kind.rowsOf(whole)
+	if err != nil {
+		return nil, unreadable(f.Authority, err)
+	}
 	f.theirs = index
-	return whole.Rows, nil
+	return rows, nil
 }
 
 // compare returns their rows that differ from ours, and ours that they lack: those in use, and the keys of the rest.
-func (f *follower[V, R]) compare(s *store.Snapshot, theirs []V) (changed, unknown []V, gone []string) {
-	known := map[string]bool{}
+func (f *follower[K, V, R]) compare(s *store.Snapshot, theirs []V) (changed, unknown []V, gone []K) {
+	known := map[K]bool{}
 	for _, row := range theirs {
 		key := f.kind.Key(&row)
 		known[key] = true
-		if ours := f.kind.Table.Get(s, key); ours == nil || !reflect.DeepEqual(unstamped[V, R](*ours), unstamped[V, R](row)) {
+		if ours := f.kind.Rows.First(s, key); ours == nil || !reflect.DeepEqual(unstamped[V, R](*ours), unstamped[V, R](row)) {
 			changed = append(changed, row)
 		}
 	}
-	for _, row := range f.kind.Copy(s).Rows {
-		switch key := f.kind.Key(&row); {
-		case known[key]:
-		case f.kind.Uses(s.Unwatched(), key) != nil:
-			unknown = append(unknown, row)
+	for row := range f.kind.Rows.All(s) {
+		switch key := f.kind.Key(row); {
+		case known[key] || !f.kind.shares(row):
+		case f.kind.Uses != nil && f.kind.Uses(s.Unwatched(), key) != nil:
+			unknown = append(unknown, *row)
 		default:
 			gone = append(gone, key)
 		}
@@ -164,7 +168,7 @@ func unstamped[V any, R Row[V]](row V) V {
 	return row
 }
 
-func (f *follower[V, R]) offer(ctx context.Context, rows []V) error {
+func (f *follower[K, V, R]) offer(ctx context.Context, rows []V) error {
 	body, err := json.Marshal(rows, model.JSON)
 	if err != nil {
 		return err

@@ -2,6 +2,8 @@ package replicate
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -41,32 +43,54 @@ func (s *scripted) RoundTrip(*http.Request) (*http.Response, error) {
 	return reply.Result(), err
 }
 
-// followFor has a region with the pools "kept" and "old" follow another for a while.
-func followFor(t *testing.T, d time.Duration, authority *scripted) (pools []string, writes uint64, status Status) {
+// holding returns a region that has the rows.
+func holding[K comparable, V any, R Row[V]](t *testing.T, kind *Kind[K, V, R], rows ...V) direct {
 	log := direct{store.New()}
-	if _, err := log.Write(t.Context(), Pools.Put([]model.NodePool{{Name: "kept"}, {Name: "old"}}, false)); err != nil {
+	if _, err := log.Write(t.Context(), kind.Put(rows)); err != nil {
 		t.Fatal(err)
 	}
+	return log
+}
+
+// copyOf is the answer of a region that has the rows.
+func copyOf[K comparable, V any, R Row[V]](t *testing.T, kind *Kind[K, V, R], rows ...V) string {
+	whole, errCopy := kind.Copy(holding(t, kind, rows...).Snapshot())
+	text, errText := json.Marshal(whole)
+	if err := errors.Join(errCopy, errText); err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func follow[K comparable, V any, R Row[V]](t *testing.T, d time.Duration, log direct, kind *Kind[K, V, R], authority *scripted) Status {
 	r := &Replicator{
-		Region: "here", Authority: "there", State: log.Store, Logger: slog.New(slog.DiscardHandler),
+		Region: "here", Authority: "there", Dialect: Nomad, State: log.Store, Logger: slog.New(slog.DiscardHandler),
 		ToRegion: func(string) http.RoundTripper { return authority },
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), d)
 	defer cancel()
-	if err := Follow(r, Pools)(ctx, log); err != nil {
+	if err := Follow(r, kind)(ctx, log); err != nil {
 		t.Fatal(err)
 	}
+	return r.Statuses()[kind.Name]
+}
+
+// followFor has a region with the pools "kept" and "old" follow another for a while.
+func followFor(t *testing.T, d time.Duration, authority *scripted) (pools []string, writes uint64, status Status) {
+	log := holding(t, Pools, model.NodePool{Name: "kept"}, model.NodePool{Name: "old"})
+	status = follow(t, d, log, Pools, authority)
 	for pool := range store.Pools.All(log.Snapshot()) {
 		pools = append(pools, pool.Name)
 	}
-	return pools, log.Snapshot().Index - 1, r.Statuses()[Pools.Name]
+	return pools, log.Snapshot().Index - 1, status
 }
 
 func TestAnErrorDeletesNothing(t *testing.T) {
 	for want, authority := range map[string]*scripted{
 		"Permission denied": {status: http.StatusForbidden, body: "Permission denied"},
 		"404":               {status: http.StatusNotFound},
-		"cannot be read":    {status: http.StatusOK, body: `{"Kind":"node-pools","Rows":[{"Name":"kept"}`},
+		"cannot be read":    {status: http.StatusOK, body: `{"Kind":"node-pools","Rows":"`},
+		"too few bytes":     {status: http.StatusOK, body: `{"Kind":"node-pools","Rows":"gaROYW1l"}`},
 		"did not answer":    {status: http.StatusOK, body: `{}`},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -83,15 +107,34 @@ func TestAnErrorDeletesNothing(t *testing.T) {
 
 func TestCopyingIsRateLimitedAndWritesOnlyDifferences(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		authority := &scripted{status: http.StatusOK, body: `{"Kind":"node-pools","Rows":[
-			{"Name":"kept","NodeIdentityTTL":86400000000000,"ModifyIndex":5},
-			{"Name":"new","NodeIdentityTTL":1,"Meta":{"a":"b","c":"d"},"ModifyIndex":7}]}`}
+		authority := &scripted{status: http.StatusOK, body: copyOf(t, Pools,
+			model.NodePool{Name: "kept"}, model.NodePool{Name: "new", NodeIdentityTTL: 1, Meta: map[string]string{"a": "b", "c": "d"}},
+		)}
 		pools, writes, status := followFor(t, 10*time.Second, authority)
 		if !slices.Equal(pools, []string{"kept", "new"}) || writes != 2 || status.ReplicatedIndex != 7 || status.LastError != 0 {
 			t.Errorf("%d writes left %v, with the status %+v", writes, pools, status)
 		}
 		if calls := authority.calls.Load(); calls > 10*passesPerSecond+passBurst {
 			t.Errorf("%d calls in ten seconds", calls)
+		}
+	})
+}
+
+func TestSecretsTravelAndLocalTokensAreLeftAlone(t *testing.T) {
+	token := func(id byte, secret model.Secret, global bool) model.ACLToken {
+		return model.ACLToken{AccessorID: model.ID{id}, SecretID: secret, Global: global, Policies: []string{}}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		log := holding(t, Tokens, token(1, "local", false), token(2, "revoked", true))
+		follow(t, time.Second, log, Tokens, &scripted{status: http.StatusOK, body: copyOf(t, Tokens,
+			token(1, "same accessor", true), token(3, "new", true), token(4, "local", true), token(5, "theirs alone", false),
+		)})
+		var secrets []string
+		for token := range store.ACLTokens.All(log.Snapshot()) {
+			secrets = append(secrets, string(token.SecretID))
+		}
+		if !slices.Equal(secrets, []string{"local", "new"}) {
+			t.Errorf("the region has %q", secrets)
 		}
 	})
 }

@@ -6,7 +6,8 @@
 package replicate
 
 import (
-	"github.com/muster/muster/internal/model"
+	"github.com/tinylib/msgp/msgp"
+
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
 )
@@ -15,60 +16,63 @@ import (
 type Row[V any] interface {
 	*V
 	table.Row
-	Msgsize() int
+	msgp.MarshalSizer
+	msgp.Unmarshaler
 }
 
 // A Kind is a shared table, and the commands that change it.
-type Kind[V any, R Row[V]] struct {
-	Name  string // in paths and the status
-	Noun  string // in messages
-	Table *table.Table[string, R]
-	Key   func(R) string
+type Kind[K comparable, V any, R Row[V]] struct {
+	Name string // in paths and the status
+	// Rows is the table's primary index, or one by the same key of only those rows that are shared.
+	Rows *table.Index[K, R]
+	Key  func(R) K
 	// Fixed, if set, picks the rows that each region makes for itself.
-	Fixed func(key string) bool
-	// Uses says what in this region depends on a row.
-	Uses   func(r table.Reader, key string) []string
-	Put    func(rows []V, ifAbsent bool) store.Command
-	Delete func(keys []string) store.Command
-}
+	Fixed func(K) bool
+	// Put stores rows as they are. Tables arrive in no order, so it must not check one against another.
+	Put    func([]V) store.Command
+	Delete func([]K) store.Command
 
-// Pools is the node pools.
-var Pools = &Kind[model.NodePool, *model.NodePool]{
-	Name: "node-pools", Noun: "node pool", Table: store.Pools, Fixed: model.IsBuiltinPool, Uses: store.PoolUses,
-	Key: func(pool *model.NodePool) string { return pool.Name },
-	Put: func(pools []model.NodePool, ifAbsent bool) store.Command {
-		return &store.PutPools{Pools: pools, IfAbsent: ifAbsent}
-	},
-	Delete: func(names []string) store.Command { return &store.DeletePools{Names: names} },
-}
-
-// Namespaces is the namespaces.
-var Namespaces = &Kind[model.Namespace, *model.Namespace]{
-	Name: "namespaces", Noun: "namespace", Table: store.Namespaces, Uses: store.NamespaceUses,
-	Key: func(namespace *model.Namespace) string { return namespace.Name },
-	Put: func(namespaces []model.Namespace, ifAbsent bool) store.Command {
-		return &store.PutNamespaces{Namespaces: namespaces, IfAbsent: ifAbsent}
-	},
-	Delete: func(names []string) store.Command { return &store.DeleteNamespaces{Names: names} },
+	// The rest is for rows that cannot go while a region depends on them.
+	Noun  string // in messages
+	Uses  func(table.Reader, K) []string
+	Adopt func([]V) store.Command // stores those that are absent
 }
 
 // Path is where a region serves its Copy and takes rows that it lacks. It is apart
 // from the lists that users read, since those may show a caller only some rows.
-func (k *Kind[V, R]) Path() string { return "/v1/operator/replication/" + k.Name }
+func (k *Kind[K, V, R]) Path() string { return "/v1/operator/replication/" + k.Name }
 
 // A Copy is the whole of a shared table.
-type Copy[V any] struct {
+type Copy struct {
 	Kind string // so that no other answer passes for an empty table
-	Rows []V
+	// Rows has each in its stored form, which unlike the API's leaves out nothing, secrets included.
+	Rows []byte
 }
 
 // Copy reads the table.
-func (k *Kind[V, R]) Copy(r table.Reader) Copy[V] {
-	whole := Copy[V]{Kind: k.Name}
-	for row := range k.Table.All(r) {
-		if k.Fixed == nil || !k.Fixed(k.Key(row)) {
-			whole.Rows = append(whole.Rows, *row)
+func (k *Kind[K, V, R]) Copy(r table.Reader) (whole Copy, err error) {
+	whole.Kind = k.Name
+	for row := range k.Rows.All(r) {
+		if !k.shares(row) {
+			continue
+		}
+		if whole.Rows, err = row.MarshalMsg(whole.Rows); err != nil {
+			return Copy{}, err
 		}
 	}
-	return whole
+	return whole, nil
+}
+
+func (k *Kind[K, V, R]) shares(row R) bool { return k.Fixed == nil || !k.Fixed(k.Key(row)) }
+
+// rowsOf undoes Copy.
+func (k *Kind[K, V, R]) rowsOf(whole Copy) (rows []V, err error) {
+	for rest := whole.Rows; len(rest) > 0; {
+		var row V
+		if rest, err = R(&row).UnmarshalMsg(rest); err != nil {
+			return nil, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
 }

@@ -19,9 +19,18 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-// A Replicator is one server's part in sharing tables.
+// A Dialect is how one face of another region is called.
+type Dialect struct {
+	TokenHeader, IndexHeader string
+	// Address marks a request as meant for that face in that region.
+	Address func(request *http.Request, region string)
+}
+
+// A Replicator is one server's part in sharing the tables of one face.
 type Replicator struct {
 	Region, Authority string
+	Dialect           Dialect
+	Token             model.Secret // which the authoritative region must know as a management token, if it has ACLs
 	State             *store.Store
 	// Regions lists those that have not left, whether or not they answer.
 	Regions  func() []string
@@ -63,15 +72,19 @@ type call struct {
 	region, method, path string
 	query                url.Values
 	body                 []byte
+	token                model.Secret // for a Replicator that has none
 }
 
 // ask makes a call, and returns the answer and its index.
 func ask[Reply any](ctx context.Context, r *Replicator, c call) (reply Reply, index uint64, err error) {
-	query := url.Values{"region": {c.region}}
-	maps.Copy(query, c.query)
-	request, err := http.NewRequestWithContext(ctx, cmp.Or(c.method, http.MethodGet), "http://region"+c.path+"?"+query.Encode(), bytes.NewReader(c.body))
+	request, err := http.NewRequestWithContext(ctx, cmp.Or(c.method, http.MethodGet), "http://region"+c.path+"?"+c.query.Encode(), bytes.NewReader(c.body))
 	if err != nil {
 		return reply, 0, err
+	}
+	r.Dialect.Address(request, c.region)
+	token := cmp.Or(r.Token, c.token)
+	if token != "" {
+		request.Header.Set(r.Dialect.TokenHeader, string(token))
 	}
 	response, err := r.ToRegion(c.region).RoundTrip(request)
 	if err != nil {
@@ -80,13 +93,20 @@ func ask[Reply any](ctx context.Context, r *Replicator, c call) (reply Reply, in
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10)) // the status says enough without it
+		if response.StatusCode == http.StatusForbidden && r.Token == "" {
+			text = append(text, " (this server has no replication token)"...)
+		}
 		return reply, 0, fmt.Errorf("region %q answered %s: %s", c.region, response.Status, text)
 	}
 	if err = json.UnmarshalRead(response.Body, &reply, model.JSON); err == nil {
-		index, err = strconv.ParseUint(response.Header.Get("X-Nomad-Index"), 10, 64)
+		index, err = strconv.ParseUint(response.Header.Get(r.Dialect.IndexHeader), 10, 64)
 	}
 	if err != nil {
-		err = fmt.Errorf("the answer of region %q cannot be read: %w", c.region, err)
+		err = unreadable(c.region, err)
 	}
 	return reply, index, err
+}
+
+func unreadable(region string, err error) error {
+	return fmt.Errorf("the answer of region %q cannot be read: %w", region, err)
 }

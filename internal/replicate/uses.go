@@ -16,19 +16,20 @@ import (
 type Uses map[string][]string
 
 // UsesPath is where a region serves the Uses of the rows that the parameters "name" give.
-func (k *Kind[V, R]) UsesPath() string { return k.Path() + "/uses" }
+func (k *Kind[K, V, R]) UsesPath() string { return k.Path() + "/uses" }
 
 // UsesOf reads them in this region.
-func (k *Kind[V, R]) UsesOf(r table.Reader, keys []string) Uses {
+func UsesOf[V any, R Row[V]](kind *Kind[string, V, R], r table.Reader, keys []string) Uses {
 	uses := Uses{}
 	for _, key := range keys {
-		uses[key] = k.Uses(r, key)
+		uses[key] = kind.Uses(r, key)
 	}
 	return uses
 }
 
 // CheckUnused refuses, naming the regions, if any uses one of the rows or cannot be asked.
-func CheckUnused[V any, R Row[V]](ctx context.Context, r *Replicator, kind *Kind[V, R], keys []string) error {
+// The authoritative region needs no token of its own, so without one it asks with the caller's.
+func CheckUnused[V any, R Row[V]](ctx context.Context, r *Replicator, kind *Kind[string, V, R], keys []string, caller model.Secret) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	regions := r.Regions()
@@ -36,12 +37,12 @@ func CheckUnused[V any, R Row[V]](ctx context.Context, r *Replicator, kind *Kind
 	var asking sync.WaitGroup
 	for i, region := range regions {
 		if region == r.Region {
-			answers[i] = kind.UsesOf(r.State.Snapshot(), keys)
+			answers[i] = UsesOf(kind, r.State.Snapshot(), keys)
 			continue
 		}
 		asking.Go(func() {
 			var err error
-			if answers[i], _, err = ask[Uses](ctx, r, call{region: region, path: kind.UsesPath(), query: url.Values{"name": keys}}); err != nil {
+			if answers[i], _, err = ask[Uses](ctx, r, call{region: region, path: kind.UsesPath(), query: url.Values{"name": keys}, token: caller}); err != nil {
 				refusals[i] = model.Unavailablef("cannot ask region %q whether it uses the %s: %w", region, kind.Noun, err)
 			}
 		})

@@ -9,7 +9,7 @@ import (
 
 func (s *Server) newReplicator(region string, logger *slog.Logger) *replicate.Replicator {
 	return &replicate.Replicator{
-		Region: region, Authority: s.AuthoritativeRegion(), State: s.Store,
+		Region: region, Authority: s.AuthoritativeRegion(), Dialect: replicate.Nomad, State: s.Store,
 		Regions: s.knownRegions, ToRegion: s.ToRegion, Logger: logger,
 	}
 }
