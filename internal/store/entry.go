@@ -41,6 +41,7 @@ const (
 	Operator Class = iota
 	Placement
 	NodeState
+	CheckState
 	Classes // how many there are
 )
 

@@ -60,10 +60,20 @@ func Where[K, P comparable, R Row](t *Table[P, R], key func(R) (K, bool), compar
 // Get returns the row with that key, or nil.
 func (t *Table[K, R]) Get(r Reader, key K) R {
 	s := r.snapshot()
+	return t.get(s, key, s.slots[t.slot].modified)
+}
+
+// Await is Get for a query that may wait for the row to appear. While it is absent the
+// query reports when a row last left the table, which other rows' changes do not raise.
+func (t *Table[K, R]) Await(r Reader, key K) R {
+	s := r.snapshot()
+	return t.get(s, key, s.slots[t.slot].removed)
+}
+
+func (t *Table[K, R]) get(s *Snapshot, key K, index uint64) R {
 	found, _ := t.tree(s).Get(entry[K]{key: key})
 	row, ok := found.row.(R)
 	if s.trace != nil {
-		index := s.slots[t.slot].modified
 		if ok {
 			index = modifyIndex(row)
 		}

@@ -39,6 +39,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"gossip", ""},
 	{"cluster", "store gossip"},
 	{"events search replicate", "store"},
+	{"catalog", "store"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
 	{"workload/**", "cluster store"},
