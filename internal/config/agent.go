@@ -48,6 +48,7 @@ type Agent struct {
 	Telemetry              Telemetry         `setting:"telemetry"`
 
 	Autopilot Autopilot `setting:"autopilot"`
+	Keyrings  []Keyring `setting:"keyring"`
 
 	Server  Server `setting:"server"`
 	Client  Client `setting:"client"`
@@ -104,6 +105,10 @@ type Server struct {
 	BatchEvalGCThreshold  time.Duration `setting:"batch_eval_gc_threshold,zero"`
 	DeploymentGCThreshold time.Duration `setting:"deployment_gc_threshold,zero"`
 	NodeGCThreshold       time.Duration `setting:"node_gc_threshold,zero"`
+
+	RootKeyRotationThreshold time.Duration `setting:"root_key_rotation_threshold"`
+	RootKeyGCThreshold       time.Duration `setting:"root_key_gc_threshold,zero"`
+	RootKeyGCInterval        time.Duration `setting:"root_key_gc_interval"`
 
 	EnableEventBroker bool   `setting:"enable_event_broker,zero"`
 	EventBufferSize   int    `setting:"event_buffer_size,zero"`
@@ -199,6 +204,8 @@ func defaults() *Agent {
 			BatchEvalGCThreshold:   24 * time.Hour,
 			DeploymentGCThreshold:  time.Hour,
 			NodeGCThreshold:        24 * time.Hour,
+
+			RootKeyRotationThreshold: 720 * time.Hour, RootKeyGCThreshold: time.Hour, RootKeyGCInterval: 10 * time.Minute,
 
 			EnableEventBroker: true,
 			EventBufferSize:   100,

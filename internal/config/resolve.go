@@ -83,6 +83,7 @@ func (l *loader) resolveFolders() {
 func (l *loader) checkServer() {
 	s := &l.agent.Server
 	l.resolveCluster()
+	l.resolveKeyrings()
 	if s.RaftMultiplier > 10 {
 		l.refuse("server.raft_multiplier", "must be from 1 to 10, not %d", s.RaftMultiplier)
 	}

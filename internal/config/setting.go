@@ -79,6 +79,10 @@ func (s *setting) write(e document.Entry) error {
 		if err := writeHostNetworks(field, e); err != nil {
 			return err
 		}
+	case *[]Keyring:
+		if err := writeKeyrings(field, e); err != nil {
+			return err
+		}
 	case *[]string:
 		switch {
 		case e.Shape == document.Block:

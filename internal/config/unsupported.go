@@ -43,8 +43,7 @@ server: acl_token_gc_threshold csi_plugin_gc_threshold
 	enabled_schedulers job_default_priority=50 job_max_count= job_max_priority=100 license_path
 	num_schedulers=1 oidc_issuer plan_rejection_tracker raft_boltdb
 	raft_logstore raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
-	root_key_gc_interval root_key_gc_threshold
-	root_key_rotation_threshold start_timeout
+	start_timeout
 server.client_introduction: default_identity_ttl max_identity_ttl
 telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonus_api_app circonus_api_token
 	circonus_api_url circonus_broker_id circonus_broker_select_tag circonus_check_display_name
@@ -62,7 +61,6 @@ vault: address allow_unauthenticated ca_file ca_path cert_file create_from_role 
 // protective lists, in the same form, the settings that are refused because an
 // agent that ran without them would be more exposed than its operator believes.
 const protective = `
-: keyring
 acl: enabled
 audit: enabled
 client.options: driver.allowlist driver.blacklist driver.denylist driver.whitelist

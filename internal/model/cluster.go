@@ -7,8 +7,6 @@ type Cluster struct {
 	ID         ID
 	Region     string
 	CreateTime Instant
-	// SigningKey is the seed of the Ed25519 key that stands for the cluster.
-	SigningKey [32]byte `json:"-"`
 	// FormatLevel is the highest level of commands that the log may hold.
 	FormatLevel int
 	Stamp

@@ -37,9 +37,9 @@ func (z Algorithm) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Cluster) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 6
+	// map header, size 5
 	// string "ID"
-	o = append(o, 0x86, 0xa2, 0x49, 0x44)
+	o = append(o, 0x85, 0xa2, 0x49, 0x44)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -55,9 +55,6 @@ func (z *Cluster) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "CreateTime")
 		return
 	}
-	// string "SigningKey"
-	o = append(o, 0xaa, 0x53, 0x69, 0x67, 0x6e, 0x69, 0x6e, 0x67, 0x4b, 0x65, 0x79)
-	o = msgp.AppendBytes(o, (z.SigningKey)[:])
 	// string "FormatLevel"
 	o = append(o, 0xab, 0x46, 0x6f, 0x72, 0x6d, 0x61, 0x74, 0x4c, 0x65, 0x76, 0x65, 0x6c)
 	o = msgp.AppendInt(o, z.FormatLevel)
@@ -107,12 +104,6 @@ func (z *Cluster) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "CreateTime")
 				return
 			}
-		case "SigningKey":
-			bts, err = msgp.ReadExactBytes(bts, (z.SigningKey)[:])
-			if err != nil {
-				err = msgp.WrapError(err, "SigningKey")
-				return
-			}
 		case "FormatLevel":
 			z.FormatLevel, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
@@ -139,7 +130,7 @@ func (z *Cluster) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Cluster) Msgsize() (s int) {
-	s = 1 + 3 + z.ID.Msgsize() + 7 + msgp.StringPrefixSize + len(z.Region) + 11 + z.CreateTime.Msgsize() + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 12 + msgp.IntSize + 6 + z.Stamp.Msgsize()
+	s = 1 + 3 + z.ID.Msgsize() + 7 + msgp.StringPrefixSize + len(z.Region) + 11 + z.CreateTime.Msgsize() + 12 + msgp.IntSize + 6 + z.Stamp.Msgsize()
 	return
 }
 

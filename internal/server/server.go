@@ -4,7 +4,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net"
@@ -15,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/fleet"
+	"github.com/muster/muster/internal/keyring"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
@@ -28,8 +28,9 @@ import (
 // A Server keeps a region's state, and schedules while it leads.
 type Server struct {
 	*cluster.Cluster
-	Hub *fleet.Hub
-	RPC *transport.Mux
+	Hub  *fleet.Hub
+	RPC  *transport.Mux
+	Keys *keyring.Ring
 
 	Scheduling cluster.Switch
 	// Events is nil if the event stream is turned off.
@@ -45,6 +46,10 @@ type Server struct {
 
 // Start takes over the listener, which is the server's RPC port.
 func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentials, logger *slog.Logger) (_ *Server, err error) {
+	providers, err := keyProviders(cfg.Keyrings)
+	if err != nil {
+		return nil, errors.Join(err, rpc.Close())
+	}
 	s := &Server{RPC: transport.NewMux(rpc, credentials), authoritativeRegion: cfg.Server.AuthoritativeRegion}
 	if s.Cluster, err = cluster.Open(cluster.Config{
 		Dir: cfg.Server.DataDir, Address: cfg.Advertise.RPC, Listener: s.RPC.Listener(transport.Raft),
@@ -55,6 +60,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	}
 	cfg.Ports.Serf = cmp.Or(cfg.Ports.Serf, int(s.Gossip.Self().Port))
 	s.regions = &regions{pool: s.Gossip, credentials: credentials, transports: map[string]http.RoundTripper{}, lives: map[string]life{}}
+	s.Keys = keyring.New(s.Store, providers, logger)
 	s.Hub = fleet.NewHub(fleet.Config{
 		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, Logger: logger,
 		Heartbeats: fleet.Heartbeats{
@@ -73,6 +79,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			replicate.Follow(s.Replicator, replicate.Pools),
 			replicate.Follow(s.Replicator, replicate.Namespaces),
 			s.Hub.Run,
+			s.keepKeys(cfg.Server),
 			workload.Step(deploy.Step).On(s.Store),
 			workload.Step(drain.Step).On(s.Store),
 			s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) }),
@@ -84,6 +91,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	s.startEvents(ctx, feed, cfg.Server)
+	s.unwrapKeys(ctx, providers, logger)
 	s.running.Go(func() {
 		for links := s.RPC.Listener(transport.NodeLink); ; {
 			conn, err := links.Accept()
@@ -106,7 +114,6 @@ func (s *Server) found(ctx context.Context, log store.Writer, cfg *config.Agent)
 		return nil
 	}
 	found := store.Found{Region: cfg.Region, Scheduler: cfg.Server.DefaultSchedulerConfig, Autopilot: cfg.Autopilot.Model()}
-	_, _ = rand.Read(found.SigningKey[:]) // documented never to fail
 	_, err := log.Write(ctx, &found)
 	return err
 }

@@ -33,17 +33,16 @@ func SchedulerConfigOf(r table.Reader, poolName string) model.SchedulerConfig {
 
 // Found gives a new cluster its identity and its built-in rows. It leaves an old one alone.
 type Found struct {
-	Region     string
-	SigningKey [32]byte
-	Scheduler  model.SchedulerConfig
-	Autopilot  model.AutopilotConfig
+	Region    string
+	Scheduler model.SchedulerConfig
+	Autopilot model.AutopilotConfig
 }
 
 func (c *Found) apply(tx *Tx) error {
 	if Cluster.Get(tx) != nil {
 		return nil
 	}
-	Cluster.Put(tx, &model.Cluster{ID: tx.NewID(), Region: c.Region, CreateTime: tx.Now, SigningKey: c.SigningKey, FormatLevel: 1})
+	Cluster.Put(tx, &model.Cluster{ID: tx.NewID(), Region: c.Region, CreateTime: tx.Now, FormatLevel: 1})
 	SchedulerConfig.Put(tx, new(c.Scheduler))
 	AutopilotConfig.Put(tx, new(c.Autopilot))
 	putPool(tx, model.NodePool{Name: model.AllPool, Description: "Every node of the cluster."})

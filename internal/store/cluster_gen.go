@@ -9,13 +9,10 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *Found) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
+	// map header, size 3
 	// string "Region"
-	o = append(o, 0x84, 0xa6, 0x52, 0x65, 0x67, 0x69, 0x6f, 0x6e)
+	o = append(o, 0x83, 0xa6, 0x52, 0x65, 0x67, 0x69, 0x6f, 0x6e)
 	o = msgp.AppendString(o, z.Region)
-	// string "SigningKey"
-	o = append(o, 0xaa, 0x53, 0x69, 0x67, 0x6e, 0x69, 0x6e, 0x67, 0x4b, 0x65, 0x79)
-	o = msgp.AppendBytes(o, (z.SigningKey)[:])
 	// string "Scheduler"
 	o = append(o, 0xa9, 0x53, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x72)
 	o, err = z.Scheduler.MarshalMsg(o)
@@ -57,12 +54,6 @@ func (z *Found) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Region")
 				return
 			}
-		case "SigningKey":
-			bts, err = msgp.ReadExactBytes(bts, (z.SigningKey)[:])
-			if err != nil {
-				err = msgp.WrapError(err, "SigningKey")
-				return
-			}
 		case "Scheduler":
 			bts, err = z.Scheduler.UnmarshalMsg(bts)
 			if err != nil {
@@ -89,7 +80,7 @@ func (z *Found) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Found) Msgsize() (s int) {
-	s = 1 + 7 + msgp.StringPrefixSize + len(z.Region) + 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 10 + z.Scheduler.Msgsize() + 10 + z.Autopilot.Msgsize()
+	s = 1 + 7 + msgp.StringPrefixSize + len(z.Region) + 10 + z.Scheduler.Msgsize() + 10 + z.Autopilot.Msgsize()
 	return
 }
 

@@ -12,6 +12,8 @@ import (
 // JoinTokens holds the join tokens by ID.
 var JoinTokens = define("join-tokens", func(t *model.JoinToken) model.ID { return t.ID }, model.ID.Compare)
 
+var _ = secretRows(JoinTokens)
+
 var _ = []*kind{
 	command[*CreateJoinToken]("join-token.create", Operator),
 	command[*RevokeJoinToken]("join-token.revoke", Operator),

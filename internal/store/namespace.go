@@ -86,6 +86,9 @@ func NamespaceUses(r table.Reader, name string) (uses []string) {
 	if some(AllocsByJob.Range(r, InNamespace(name)), func(a *model.Alloc) bool { return !a.Status.Terminal() }) {
 		uses = append(uses, "non-terminal allocations")
 	}
+	if some(Variables.Range(r, UnderPath(name, "")), func(*model.Variable) bool { return true }) {
+		uses = append(uses, "variables")
+	}
 	return uses
 }
 

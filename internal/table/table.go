@@ -82,6 +82,12 @@ func (t *Table[K, R]) get(s *Snapshot, key K, index uint64) R {
 	return row
 }
 
+// KeyOf returns a row's key.
+func (t *Table[K, R]) KeyOf(row R) K {
+	key, _ := t.key(row)
+	return key
+}
+
 // Put stamps the row and stores it in place of any other with its key.
 func (t *Table[K, R]) Put(w Writer, row R) {
 	tx := w.tx()

@@ -40,13 +40,15 @@ var rules = []struct{ packages, mayImport string }{
 	{"cluster", "store gossip"},
 	{"events search replicate", "store"},
 	{"catalog", "store"},
+	{"keyring", "store config"},
+	{"variables", "keyring store"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
 	{"workload/**", "cluster store"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
-	{"server", "events replicate fleet workload/** scheduler cluster gossip store config"},
+	{"nomadapi", "keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
+	{"server", "keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},

@@ -1,0 +1,93 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/document"
+	"github.com/muster/muster/internal/model"
+)
+
+// The kinds of keyring block.
+const (
+	KeyringAEAD    = "aead"
+	KeyringTransit = "transit"
+)
+
+// A Keyring is a provider that protects the root keys. Only transit has settings beyond the first two.
+type Keyring struct {
+	Kind   string
+	Name   string `setting:"name"`
+	Active bool   `setting:"active"`
+
+	Address        string       `setting:"address"`
+	Token          model.Secret `setting:"token" json:"-"`
+	DisableRenewal bool         `setting:"disable_renewal"`
+	Namespace      string       `setting:"namespace"`
+	MountPath      string       `setting:"mount_path"`
+	KeyName        string       `setting:"key_name"`
+	CACert         string       `setting:"tls_ca_cert"`
+	ClientCert     string       `setting:"tls_client_cert"`
+	ClientKey      string       `setting:"tls_client_key"`
+	TLSServerName  string       `setting:"tls_server_name"`
+	TLSSkipVerify  bool         `setting:"tls_skip_verify"`
+}
+
+// ID tells the provider from the others. All aead blocks are one provider.
+func (k Keyring) ID() string {
+	if k.Name == "" || k.Kind == KeyringAEAD {
+		return k.Kind
+	}
+	return k.Kind + "." + k.Name
+}
+
+// writeKeyrings takes blocks that are labelled with their kinds. A later one replaces one with the same ID.
+func writeKeyrings(field *[]Keyring, e document.Entry) error {
+	if len(e.Values) > 0 || slices.ContainsFunc(e.Entries, func(kind document.Entry) bool { return kind.Shape != document.Block }) {
+		return errors.New(`must be a block with a kind, as in keyring "transit" { … }`)
+	}
+	for _, block := range e.Entries {
+		keyring := Keyring{Kind: block.Name}
+		if keyring.Kind != KeyringAEAD && keyring.Kind != KeyringTransit {
+			return fmt.Errorf("%q is not a provider that muster has; use %q or %q", keyring.Kind, KeyringTransit, KeyringAEAD)
+		}
+		settings := map[string]*setting{}
+		addTagged(settings, "", reflect.ValueOf(&keyring).Elem())
+		for _, pair := range block.Entries {
+			name := strings.ToLower(pair.Name)
+			if settings[name] == nil || keyring.Kind == KeyringAEAD && name != "name" && name != "active" {
+				return fmt.Errorf("%q has no setting %q", keyring.Kind, pair.Name)
+			}
+			settings[name].zero = true
+			if err := settings[name].write(pair); err != nil {
+				return fmt.Errorf("%q: %s %w", keyring.Kind, name, err)
+			}
+		}
+		*field = append(slices.DeleteFunc(*field, func(k Keyring) bool { return k.ID() == keyring.ID() }), keyring)
+	}
+	return nil
+}
+
+func (l *loader) resolveKeyrings() {
+	keyrings := l.agent.Keyrings
+	for i := range keyrings {
+		k := &keyrings[i]
+		// A lone block can only be meant to be used.
+		if k.Active = k.Active || len(keyrings) == 1; k.Kind != KeyringTransit {
+			continue
+		}
+		k.KeyName = cmp.Or(k.KeyName, os.Getenv("VAULT_TRANSIT_SEAL_KEY_NAME"))
+		k.MountPath = cmp.Or(k.MountPath, os.Getenv("VAULT_TRANSIT_SEAL_MOUNT_PATH"), "transit")
+		if k.KeyName == "" {
+			l.refuse("keyring", "%q needs a key_name", k.ID())
+		}
+	}
+	if len(keyrings) > 0 && !slices.ContainsFunc(keyrings, func(k Keyring) bool { return k.Active }) {
+		l.refuse("keyring", "has several blocks, so at least one must say active = true")
+	}
+}
