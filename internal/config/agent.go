@@ -49,6 +49,7 @@ type Agent struct {
 
 	Autopilot Autopilot `setting:"autopilot"`
 	Keyrings  []Keyring `setting:"keyring"`
+	Vault     Vault     `setting:"vault"`
 
 	Server  Server `setting:"server"`
 	Client  Client `setting:"client"`
@@ -85,6 +86,7 @@ type Server struct {
 	FailoverHeartbeatTTL   time.Duration `setting:"failover_heartbeat_ttl"`
 	RaftMultiplier         int           `setting:"raft_multiplier"`
 	JobMaxSourceSize       int           `setting:"job_max_source_size,zero,bytes"` // 0 keeps no source
+	OIDCIssuer             string        `setting:"oidc_issuer"`
 	DefaultSchedulerConfig model.SchedulerConfig
 
 	AuthoritativeRegion string        `setting:"authoritative_region"`
@@ -184,6 +186,7 @@ func defaults() *Agent {
 		BindAddr:   loopback,
 		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: defaultSerfPort},
 		Telemetry:  defaultTelemetry(),
+		Vault:      defaultVault(),
 		Autopilot: Autopilot{
 			CleanupDeadServers: true, LastContactThreshold: 200 * time.Millisecond,
 			MaxTrailingLogs: 250, ServerStabilizationTime: 10 * time.Second,

@@ -56,6 +56,7 @@ func Flags(fs *flag.FlagSet) (load func() (agent *Agent, warnings []string, err 
 		f.entries = append(f.entries, document.Entry{Name: "client.meta", At: "-meta", Shape: document.Block, Entries: []document.Entry{pair}})
 		return nil
 	})
+	f.defineVault()
 	f.defineUnsupported()
 	return f.load
 }
@@ -96,7 +97,7 @@ const (
 		acl: acl-enabled
 		consul: consul-allow-unauthenticated consul-auto-advertise consul-checks-use-advertise
 			consul-client-auto-join consul-server-auto-join consul-ssl consul-verify-ssl
-		vault: vault-allow-unauthenticated vault-enabled vault-tls-skip-verify`
+		vault: vault-allow-unauthenticated`
 	unsupportedTexts = `
 		: eventlog-level=eventlog plugin-dir
 		acl: acl-replication-token
@@ -106,9 +107,7 @@ const (
 			consul-key-file consul-server-failures-before-critical consul-server-failures-before-warning
 			consul-server-http-check-name consul-server-rpc-check-name consul-server-serf-check-name
 			consul-server-service-name consul-token
-		server: raft-protocol
-		vault: vault-address vault-ca-file vault-ca-path vault-cert-file vault-create-from-role vault-key-file
-			vault-namespace vault-tls-server-name vault-token`
+		server: raft-protocol`
 )
 
 func (f *flags) defineUnsupported() {

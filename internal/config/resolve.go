@@ -35,6 +35,7 @@ func (l *loader) resolve() {
 		}
 	}
 	l.checkTelemetry()
+	l.checkVault()
 	l.resolveFolders()
 	l.resolveTLS()
 	l.resolveListeners()
@@ -84,6 +85,7 @@ func (l *loader) checkServer() {
 	s := &l.agent.Server
 	l.resolveCluster()
 	l.resolveKeyrings()
+	l.checkIssuer()
 	if s.RaftMultiplier > 10 {
 		l.refuse("server.raft_multiplier", "must be from 1 to 10, not %d", s.RaftMultiplier)
 	}

@@ -41,7 +41,7 @@ rpc: accept_backlog connection_write_timeout dial_timeout keep_alive_interval ma
 server: acl_token_gc_threshold csi_plugin_gc_threshold
 	csi_volume_claim_gc_interval csi_volume_claim_gc_threshold deploy_query_rate_limit
 	enabled_schedulers job_default_priority=50 job_max_count= job_max_priority=100 license_path
-	num_schedulers=1 oidc_issuer plan_rejection_tracker raft_boltdb
+	num_schedulers=1 plan_rejection_tracker raft_boltdb
 	raft_logstore raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
 	start_timeout
 server.client_introduction: default_identity_ttl max_identity_ttl
@@ -54,8 +54,7 @@ telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonu
 	publish_allocation_metrics
 tls: rpc_upgrade_mode tls_prefer_server_cipher_suites
 ui: consul content_security_policy enabled label show_cli_hints vault
-vault: address allow_unauthenticated ca_file ca_path cert_file create_from_role default_identity enabled
-	jwt_auth_backend_path key_file name namespace task_token_ttl tls_server_name tls_skip_verify token
+vault: allow_unauthenticated=true task_token_ttl
 `
 
 // protective lists, in the same form, the settings that are refused because an

@@ -93,6 +93,12 @@ func (l *Ledger) driver(name string) *filter {
 	})
 }
 
+func (l *Ledger) vault() *filter {
+	return l.filter(filterKey{Operand: "has vault"}, func() (string, func(*model.Node) bool) {
+		return "Vault is not enabled", func(n *model.Node) bool { return n.Attributes.Get(model.VaultAttribute) != "" }
+	})
+}
+
 func (l *Ledger) hostNetwork(name string) *filter {
 	return l.filter(filterKey{Operand: "has network", RTarget: name}, func() (string, func(*model.Node) bool) {
 		return "missing host network " + name, func(n *model.Node) bool { _, ok := address(n, name); return ok }
@@ -123,6 +129,9 @@ func (l *Ledger) requirements(job *model.JobSpec, group *model.TaskGroup) (filte
 	constrain(job.Constraints)
 	for _, task := range group.Tasks {
 		add(l.driver(task.Driver))
+		if task.Vault != nil {
+			add(l.vault())
+		}
 	}
 	constrain(group.Constraints)
 	for _, task := range group.Tasks {
