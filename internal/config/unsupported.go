@@ -54,7 +54,7 @@ telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonu
 	publish_allocation_metrics
 tls: rpc_upgrade_mode tls_prefer_server_cipher_suites
 ui: consul content_security_policy enabled label show_cli_hints vault
-vault: allow_unauthenticated=true task_token_ttl
+vault: allow_unauthenticated task_token_ttl
 `
 
 // protective lists, in the same form, the settings that are refused because an

@@ -21,7 +21,7 @@ const (
 )
 
 // leaves import nothing of ours, and any package may import them.
-const leaves = "checks document model table textfile transport version"
+const leaves = "checks document model retry table textfile transport version"
 
 // rules says what each other package under internal/ may import besides the
 // leaves. A name that ends in /** takes in the packages below it. The first rule
@@ -30,6 +30,7 @@ var rules = []struct{ packages, mayImport string }{
 	// Formats and protocols.
 	{"config nodelink", ""},
 	{"pki", "config"},
+	{"vault", "config"},
 	{"consulacl", ""},
 	{"jobspec/**", "jobspec/**"},
 	{"telemetry", "config"},
@@ -44,7 +45,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"variables", "keyring store"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
-	{"workload/**", "cluster store"},
+	{"identity", "keyring store config"},
+	{"workload/**", "cluster store vault"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
 	{"nomadapi", "keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
