@@ -40,7 +40,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 	router.ToServer = transport.OverHTTP(a.dialServer)
 	if a.server != nil {
 		api.Scheduling = &a.server.Scheduling
-		api.Keys = a.server.Keys
+		api.Keys, api.Issuer = a.server.Keys, a.server.Issuer
 		api.Events, api.Replicator = a.server.Events, a.server.Replicator
 		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, transport.OverHTTP(a.dialNode)
 	} else {

@@ -110,6 +110,7 @@ func Verify(state table.Reader, token model.Secret) (*model.Workload, error) {
 		return nil, model.Forbiddenf("the identity's allocation has ended")
 	}
 	return &model.Workload{
-		Namespace: alloc.Job.Namespace, JobID: jobOf(alloc), Group: alloc.Group, Task: claims.Task, AllocID: alloc.ID, NodeID: alloc.NodeID,
+		Namespace: alloc.Job.Namespace, JobID: jobOf(alloc), Group: alloc.Group, Task: claims.Task,
+		AllocID: alloc.ID, NodeID: alloc.NodeID, Expires: model.At(claims.Expiry.Time()),
 	}, nil
 }

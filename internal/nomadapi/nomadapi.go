@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/events"
+	"github.com/muster/muster/internal/identity"
 	"github.com/muster/muster/internal/keyring"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
@@ -34,8 +35,9 @@ type API struct {
 	Keeper     *pki.Keeper        // nil unless the cluster issues the certificates
 	TLS        func() *config.TLS // as last loaded
 
-	Keys       *keyring.Ring   // nil unless it is a server
-	Scheduling *cluster.Switch // nil unless it is a server
+	Keys       *keyring.Ring    // nil unless it is a server
+	Issuer     *identity.Issuer // nil unless it is a server
+	Scheduling *cluster.Switch  // nil unless it is a server
 }
 
 // Routes is the whole route table.
@@ -46,6 +48,7 @@ func (a *API) Routes() []route.Route {
 		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
+		a.identityRoutes(),
 		a.keyringRoutes(),
 		a.joinRoutes(),
 		a.planRoutes(), deploymentRoutes, maintenanceRoutes,

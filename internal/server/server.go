@@ -14,15 +14,18 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/fleet"
+	"github.com/muster/muster/internal/identity"
 	"github.com/muster/muster/internal/keyring"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/vault"
 	"github.com/muster/muster/internal/workload"
 	"github.com/muster/muster/internal/workload/deploy"
 	"github.com/muster/muster/internal/workload/drain"
 	"github.com/muster/muster/internal/workload/periodic"
+	"github.com/muster/muster/internal/workload/revoke"
 )
 
 // A Server keeps a region's state, and schedules while it leads.
@@ -31,6 +34,8 @@ type Server struct {
 	Hub  *fleet.Hub
 	RPC  *transport.Mux
 	Keys *keyring.Ring
+
+	Issuer *identity.Issuer
 
 	Scheduling cluster.Switch
 	// Events is nil if the event stream is turned off.
@@ -50,6 +55,10 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	if err != nil {
 		return nil, errors.Join(err, rpc.Close())
 	}
+	vaultClient, err := vault.New(cfg.Vault)
+	if err != nil {
+		return nil, errors.Join(err, rpc.Close())
+	}
 	s := &Server{RPC: transport.NewMux(rpc, credentials), authoritativeRegion: cfg.Server.AuthoritativeRegion}
 	if s.Cluster, err = cluster.Open(cluster.Config{
 		Dir: cfg.Server.DataDir, Address: cfg.Advertise.RPC, Listener: s.RPC.Listener(transport.Raft),
@@ -61,6 +70,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	cfg.Ports.Serf = cmp.Or(cfg.Ports.Serf, int(s.Gossip.Self().Port))
 	s.regions = &regions{pool: s.Gossip, credentials: credentials, transports: map[string]http.RoundTripper{}, lives: map[string]life{}}
 	s.Keys = keyring.New(s.Store, providers, logger)
+	s.Issuer = &identity.Issuer{Keys: s.Keys, Region: cfg.Region, URL: cfg.Server.OIDCIssuer, Vault: cfg.Vault.DefaultIdentity}
 	s.Hub = fleet.NewHub(fleet.Config{
 		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, Logger: logger,
 		Heartbeats: fleet.Heartbeats{
@@ -82,6 +92,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			s.keepKeys(cfg.Server),
 			workload.Step(deploy.Step).On(s.Store),
 			workload.Step(drain.Step).On(s.Store),
+			workload.Step(revoke.Expire).On(s.Store),
+			revoke.Revoker{Store: s.Store, Vault: vaultClient, Sign: s.Issuer.ForServers, Logger: logger}.Run,
 			s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) }),
 			func(ctx context.Context, log store.Writer) error { return periodic.Run(ctx, s.Store, log, logger) },
 			func(ctx context.Context, log store.Writer) error { return s.collect(ctx, log, cfg.Server) },

@@ -49,8 +49,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"workload/**", "cluster store vault"},
 	{"fleet", "cluster store nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
-	{"server", "keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
+	{"nomadapi", "identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
+	{"server", "identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},

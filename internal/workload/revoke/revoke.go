@@ -65,7 +65,7 @@ func revokeTime(a *model.VaultAccessor) model.Instant {
 type Revoker struct {
 	Store  *store.Store
 	Vault  *vault.Client // nil if there is none
-	Sign   func() (model.Secret, error)
+	Sign   func(context.Context) (model.Secret, error)
 	Logger *slog.Logger
 }
 
@@ -130,7 +130,7 @@ func (r Revoker) revoke(ctx context.Context, rows []*model.VaultAccessor) (revok
 }
 
 func (r Revoker) revokeIn(ctx context.Context, namespace string, accessors []string) (done int, _ error) {
-	jwt, err := r.Sign()
+	jwt, err := r.Sign(ctx)
 	if err != nil {
 		return 0, err
 	}

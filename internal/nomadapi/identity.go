@@ -1,0 +1,35 @@
+package nomadapi
+
+import (
+	"strings"
+
+	"github.com/muster/muster/internal/identity"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+)
+
+func (a *API) identityRoutes() []route.Route {
+	return []route.Route{
+		{Get: "/.well-known/openid-configuration", At: route.AnyServer, Do: route.Do(a.describeIssuer)},
+	}
+}
+
+// issuerView is the provider metadata of OpenID Connect Discovery.
+type issuerView struct {
+	Issuer        string   `json:"issuer"`
+	KeySet        string   `json:"jwks_uri"`
+	Algorithms    []string `json:"id_token_signing_alg_values_supported"`
+	ResponseTypes []string `json:"response_types_supported"`
+	SubjectTypes  []string `json:"subject_types_supported"`
+}
+
+func (a *API) describeIssuer(*route.Request) (issuerView, error) {
+	url := a.Issuer.URL
+	if url == "" {
+		return issuerView{}, model.NotFoundf("OIDC Discovery endpoint disabled: set server.oidc_issuer")
+	}
+	return issuerView{
+		Issuer: url, KeySet: strings.TrimSuffix(url, "/") + "/.well-known/jwks.json",
+		Algorithms: []string{string(identity.Algorithm)}, ResponseTypes: []string{"code"}, SubjectTypes: []string{"public"},
+	}, nil
+}
