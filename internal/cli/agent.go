@@ -24,7 +24,7 @@ func agentCommands() []command.Command {
 }
 
 func runAgent(c *command.Call) func() error {
-	load := config.Flags(c.Flags.FlagSet)
+	load := config.Flags(c.Flags.FlagSet, c.Program)
 	return func() error {
 		cfg, warnings, err := load()
 		c.Warn(warnings...)

@@ -1,4 +1,4 @@
-// Package config reads an agent's configuration from Nomad's files and flags.
+// Package config reads an agent's configuration from Nomad's or Consul's files and flags.
 //
 // A setting that muster honours is a field with a `setting` tag, which gives its
 // names, separated by |, and then any of these options:
@@ -7,7 +7,7 @@
 //	bytes   the number may have a unit, as in "2MB"
 //	commas  the list is one string, and replaces an earlier list instead of extending it
 //
-// The rest of Nomad's settings are listed in unsupported.go.
+// The rest of Nomad's settings are listed in unsupported.go, and Consul's in consul_unsupported.go.
 package config
 
 import (
@@ -30,6 +30,11 @@ type Agent struct {
 	LogLevel    slog.Level `setting:"log_level,zero"`
 	LogJSON     bool       `setting:"log_json" json:"LogJson"`
 	DevMode     bool
+	// DiscoveryOnly is true under the name consul, where nothing is scheduled.
+	DiscoveryOnly bool   `json:"-"`
+	Consul        Consul `json:"-"`
+	// Reread reads the same files and flags again. It is nil if there were none.
+	Reread Load `json:"-"`
 
 	// A server that is stopped by the signal leaves the cluster for good.
 	LeaveOnInterrupt bool `setting:"leave_on_interrupt" json:"LeaveOnInt"`
@@ -48,6 +53,7 @@ type Agent struct {
 	Telemetry              Telemetry         `setting:"telemetry"`
 
 	Autopilot Autopilot `setting:"autopilot"`
+	Discovery Discovery `setting:"discovery"`
 	Keyrings  []Keyring `setting:"keyring"`
 	Vault     Vault     `setting:"vault"`
 
@@ -186,6 +192,7 @@ func defaults() *Agent {
 		BindAddr:   loopback,
 		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: defaultSerfPort},
 		Telemetry:  defaultTelemetry(),
+		Discovery:  defaultDiscovery(),
 		Vault:      defaultVault(),
 		Autopilot: Autopilot{
 			CleanupDeadServers: true, LastContactThreshold: 200 * time.Millisecond,

@@ -9,11 +9,14 @@ import (
 	"github.com/muster/muster/internal/document"
 )
 
-// Flags defines the flags of `agent`. Once they are parsed, load returns the
-// configuration: the defaults, then the files, then the flags. Its error lists
-// every fault, one a line. A flag that muster does not honour has no usage text.
-func Flags(fs *flag.FlagSet) (load func() (agent *Agent, warnings []string, err error)) {
-	f := &flags{set: fs}
+// A Load returns a configuration: the defaults, then the files, then the flags.
+// Its error lists every fault, one a line.
+type Load func() (agent *Agent, warnings []string, err error)
+
+// Flags defines the flags of a program's `agent`; call the result once they are parsed.
+// A flag that muster does not honour has no usage text.
+func Flags(fs *flag.FlagSet, program string) Load {
+	f := &flags{set: fs, discovers: program != "nomad"}
 	fs.Func("config", "read this `path`, a file or a folder of .hcl and .json files; repeatable", func(path string) error {
 		f.paths = append(f.paths, path)
 		return nil
@@ -65,6 +68,7 @@ func Flags(fs *flag.FlagSet) (load func() (agent *Agent, warnings []string, err 
 func Dev() *Agent {
 	l := newLoader()
 	l.agent.DevMode = true
+	l.discoverUnasked()
 	l.resolve() // only settings can be at fault, and there are none
 	return l.agent
 }
@@ -72,11 +76,12 @@ func Dev() *Agent {
 // flags turns each flag into an entry for the setting that it stands for, so
 // that a flag and a file are checked and merged by the same rules.
 type flags struct {
-	set      *flag.FlagSet
-	dev      bool
-	paths    []string
-	entries  []document.Entry
-	noEffect []string // flags that stand for no setting
+	set       *flag.FlagSet
+	dev       bool
+	discovers bool // in development, without being asked; Nomad would leave those ports to Consul
+	paths     []string
+	entries   []document.Entry
+	noEffect  []string // flags that stand for no setting
 }
 
 func (f *flags) text(name, path, usage string)   { f.set.Func(name, usage, f.record(name, path)) }
@@ -110,8 +115,8 @@ const (
 		server: raft-protocol`
 )
 
-func (f *flags) defineUnsupported() {
-	for listing, define := range map[string]func(name, path, usage string){unsupportedToggles: f.toggle, unsupportedTexts: f.text} {
+func (f *flags) defineListed(toggles, texts string) {
+	for listing, define := range map[string]func(name, path, usage string){toggles: f.toggle, texts: f.text} {
 		for prefix, word := range listed(listing) {
 			name, setting, renamed := strings.Cut(word, "=")
 			if !renamed {
@@ -120,6 +125,10 @@ func (f *flags) defineUnsupported() {
 			define(name, prefix+setting, "")
 		}
 	}
+}
+
+func (f *flags) defineUnsupported() {
+	f.defineListed(unsupportedToggles, unsupportedTexts)
 	f.set.Func("client-intro-token", "", func(string) error {
 		f.noEffect = append(f.noEffect, "-client-intro-token is not supported and has no effect")
 		return nil
@@ -137,15 +146,15 @@ func (f *flags) defineUnsupported() {
 
 func (f *flags) load() (*Agent, []string, error) {
 	l := newLoader()
-	l.agent.DevMode = f.dev
+	l.agent.DevMode, l.agent.Reread = f.dev, f.load
 	for _, path := range f.paths {
 		l.readPath(path)
 	}
 	l.merge("", f.entries)
 	l.warnings = append(l.warnings, f.noEffect...)
-	l.resolve()
-	if len(l.errors) > 0 {
-		return nil, l.warnings, errors.Join(l.errors...)
+	if f.dev && f.discovers {
+		l.discoverUnasked()
 	}
-	return l.agent, l.warnings, nil
+	l.resolve()
+	return l.result()
 }

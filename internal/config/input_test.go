@@ -87,7 +87,7 @@ func TestDamagedFileLoadsOrIsNamed(t *testing.T) {
 
 func TestEveryUnsupportedFlagIsWarnedOfOrRefused(t *testing.T) {
 	flags := flag.NewFlagSet("agent", flag.ContinueOnError)
-	config.Flags(flags)
+	config.Flags(flags, "muster")
 	flags.VisitAll(func(f *flag.Flag) {
 		if f.Usage != "" {
 			return

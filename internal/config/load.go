@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,24 +26,44 @@ const (
 // A loader merges files and flags into an agent, and gathers all that is wrong with them.
 type loader struct {
 	agent       *Agent
-	settings    map[string]*setting
+	settings    map[string]*setting // by muster's paths
+	named       map[string]*setting // by the paths that the files use
+	spellings   map[string]string   // from the first to the second, where they differ
 	unsupported map[string]unsupported
-	known       []string // the sorted paths of both
+	known       []string // the sorted paths of named and unsupported
 	warned      map[string]bool
 	warnings    []string
 	errors      []error
 }
 
 func newLoader() *loader {
-	l := &loader{agent: defaults(), unsupported: unsupportedSettings(), warned: map[string]bool{}}
+	l := &loader{agent: defaults(), warned: map[string]bool{}}
 	l.settings = settingsOf(l.agent)
-	l.known = slices.AppendSeq(slices.Collect(maps.Keys(l.settings)), maps.Keys(l.unsupported))
-	slices.Sort(l.known)
+	l.named = l.settings
+	l.decliningThese(unsupportedIn(ignored, protective))
 	return l
 }
 
+func (l *loader) decliningThese(settings map[string]unsupported) {
+	l.unsupported, l.known = settings, slices.AppendSeq(slices.Collect(maps.Keys(l.named)), maps.Keys(settings))
+	slices.Sort(l.known)
+}
+
+// spell gives a setting's path as the files have it.
+func (l *loader) spell(path string) string { return cmp.Or(l.spellings[path], path) }
+
+func (l *loader) result() (*Agent, []string, error) {
+	if len(l.errors) > 0 {
+		return nil, l.warnings, errors.Join(l.errors...)
+	}
+	return l.agent, l.warnings, nil
+}
+
 func (l *loader) fail(at, format string, args ...any) {
-	l.errors = append(l.errors, errors.New(located(at, format, args...)))
+	// Listeners that share a setting each find the same fault in it.
+	if text := located(at, format, args...); !slices.ContainsFunc(l.errors, func(err error) bool { return err.Error() == text }) {
+		l.errors = append(l.errors, errors.New(text))
+	}
 }
 
 func (l *loader) warn(at, format string, args ...any) {
@@ -115,7 +136,7 @@ func (l *loader) merge(prefix string, entries []document.Entry) {
 			return
 		}
 		path := prefix + strings.ToLower(e.Name)
-		if setting, ok := l.settings[path]; ok {
+		if setting, ok := l.named[path]; ok {
 			l.write(path, setting, e)
 		} else if rule, ok := l.unsupported[path]; ok {
 			l.decline(path, rule, e)

@@ -22,23 +22,17 @@ func (l *loader) resolve() {
 	if len(l.errors) == 0 { // otherwise what seems missing may be misspelt, or in a file that could not be read
 		l.checkRequired()
 	}
-	if a.Name == "" {
-		hostname, _ := os.Hostname()
-		a.Name = cmp.Or(hostname, "localhost")
-	}
+	a.Name = cmp.Or(a.Name, hostname())
 	if strings.Contains(a.Datacenter, "*") {
 		l.refuse("datacenter", `cannot contain "*", which is a wildcard in jobs`)
 	}
-	for name := range a.HTTPAPIResponseHeaders {
-		if strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }) {
-			l.refuse("http_api_response_headers", "has %q, which is not the name of a header", name)
-		}
-	}
+	l.checkHeaders("http_api_response_headers", a.HTTPAPIResponseHeaders)
 	l.checkTelemetry()
 	l.checkVault()
 	l.resolveFolders()
 	l.resolveTLS()
 	l.resolveListeners()
+	l.resolveDiscovery()
 	if a.Server.Enabled {
 		l.checkServer()
 		l.checkReachable()
@@ -48,9 +42,22 @@ func (l *loader) resolve() {
 	}
 }
 
+func hostname() string {
+	name, _ := os.Hostname()
+	return cmp.Or(name, "localhost")
+}
+
+func (l *loader) checkHeaders(path string, headers map[string]string) {
+	for name := range headers {
+		if strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }) {
+			l.refuse(path, "has %q, which is not the name of a header", name)
+		}
+	}
+}
+
 // refuse reports a setting's value, at the place that gave it.
 func (l *loader) refuse(path, format string, args ...any) {
-	l.fail(l.settings[path].at, path+" "+format, args...)
+	l.fail(l.settings[path].at, l.spell(path)+" "+format, args...)
 }
 
 func (l *loader) checkRequired() {

@@ -19,8 +19,8 @@ import (
 )
 
 // TestScenarios runs the files in testdata, which have two commands. `file NAME`
-// writes its input to a file. `load` takes flags as its input, and prints the
-// warnings and then the errors, or each field that starts with one of its arguments.
+// writes its input to a file. `load` takes flags as its input, perhaps after
+// the program's name, and prints the warnings and then the errors, or each field that starts with one of its arguments.
 func TestScenarios(t *testing.T) {
 	scenarios, err := filepath.Abs("testdata")
 	if err != nil {
@@ -59,7 +59,15 @@ func TestScenarios(t *testing.T) {
 func load(t *testing.T, args ...string) (*config.Agent, []string, error) {
 	t.Helper()
 	flags := flag.NewFlagSet("agent", flag.ContinueOnError)
-	load := config.Flags(flags)
+	var load config.Load
+	switch program := append(args, "")[0]; program {
+	case "consul":
+		load, args = config.ConsulFlags(flags), args[1:]
+	case "nomad":
+		load, args = config.Flags(flags, program), args[1:]
+	default:
+		load = config.Flags(flags, "muster")
+	}
 	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}

@@ -83,6 +83,13 @@ func (s *setting) write(e document.Entry) error {
 		if err := writeKeyrings(field, e); err != nil {
 			return err
 		}
+	case *Blocks:
+		if len(e.Values) > 0 {
+			return errors.New("must be a block, or a list of them")
+		}
+		if e.Shape == document.Block {
+			*field = append(*field, e)
+		}
 	case *[]string:
 		switch {
 		case e.Shape == document.Block:
@@ -131,7 +138,7 @@ func writeMap(field *map[string]string, e document.Entry) error {
 	return nil
 }
 
-// parse reads text as the field's type. No setting is negative.
+// parse reads text as the field's type. Only a Port can be negative.
 func (s *setting) parse(text string) (reflect.Value, error) {
 	result := func(value any, ok bool, want string) (reflect.Value, error) {
 		if !ok {
@@ -149,6 +156,9 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 	case slog.Level:
 		level, ok := ParseLogLevel(text)
 		return result(level, ok, "TRACE, DEBUG, INFO, WARN, ERROR or OFF")
+	case Port:
+		n, err := strconv.Atoi(text)
+		return result(max(Port(n), Closed), err == nil && n <= maxPort, "a port up to 65535, or -1 for none")
 	case float64:
 		f, err := strconv.ParseFloat(text, 64)
 		return result(f, err == nil && f >= 0 && f <= math.MaxInt32, "a number that is not negative")
@@ -167,7 +177,7 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 func ParseLogLevel(text string) (slog.Level, bool) {
 	level, ok := map[string]slog.Level{
 		"TRACE": slog.LevelDebug - 4, "DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo,
-		"WARN": slog.LevelWarn, "ERROR": slog.LevelError, "OFF": slog.LevelError + 4,
+		"WARN": slog.LevelWarn, "ERR": slog.LevelError, "ERROR": slog.LevelError, "OFF": slog.LevelError + 4,
 	}[strings.ToUpper(text)]
 	return level, ok
 }

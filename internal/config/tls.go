@@ -34,6 +34,8 @@ type TLS struct {
 	Version    uint16            `json:"-"`
 	Suites     []uint16          `json:"-"`
 	Invitation *model.Invitation `json:"-"`
+	// ConsulNames has certificates read by Consul's names, such as server.dc1.consul.
+	ConsulNames bool `json:"-"`
 	// Founds has the server that made the CA start a cluster, as bootstrap_expect = 1 would.
 	Founds bool `json:"-"`
 }
@@ -99,7 +101,7 @@ func (l *loader) resolveTLS() {
 		l.refuse("tls.auto_cert_ttl", "must be at least %v, not %v", minCertTTL, t.AutoCertTTL)
 	}
 	l.checkCertificateFiles()
-	l.resolveCiphers()
+	l.resolveCiphers("tls.", t)
 }
 
 func (l *loader) checkCertificateFiles() {
@@ -128,18 +130,17 @@ func (l *loader) checkCertificateFiles() {
 	}
 }
 
-func (l *loader) resolveCiphers() {
-	t := &l.agent.TLS
+func (l *loader) resolveCiphers(section string, t *TLS) {
 	versions := map[string]uint16{"tls10": tls.VersionTLS10, "tls11": tls.VersionTLS11, "tls12": tls.VersionTLS12, "tls13": tls.VersionTLS13}
 	if t.Version = versions[cmp.Or(t.MinVersion, "tls12")]; t.Version == 0 {
-		l.refuse("tls.tls_min_version", "must be tls10, tls11, tls12 or tls13, not %q", t.MinVersion)
+		l.refuse(section+"tls_min_version", "must be tls10, tls11, tls12 or tls13, not %q", t.MinVersion)
 	}
 	for _, name := range splitCommas(t.CipherSuites) {
 		known := slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites())
 		// Nomad names the ChaCha20 suites without their hash.
 		i := slices.IndexFunc(known, func(s *tls.CipherSuite) bool { return s.Name == name || s.Name == name+"_SHA256" })
 		if i < 0 || strings.Contains(name, "_RC4_") || strings.Contains(name, "_3DES_") {
-			l.refuse("tls.tls_cipher_suites", "has %q, which is unknown or broken", name)
+			l.refuse(section+"tls_cipher_suites", "has %q, which is unknown or broken", name)
 			continue
 		}
 		t.Suites = append(t.Suites, known[i].ID)
@@ -159,6 +160,9 @@ func (l *loader) checkReachable() {
 
 // exposure says what would secure a listener that other machines can reach, or "" if nothing more is needed.
 func (a *Agent) exposure(listener string) string {
+	if a.DiscoveryOnly {
+		return a.consulExposure(listener)
+	}
 	switch t := &a.TLS; {
 	case a.Insecure:
 	case listener == "http" && (!t.HTTP || !t.VerifyHTTPSClient):

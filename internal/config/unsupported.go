@@ -73,7 +73,7 @@ type unsupported struct {
 	harmless *string // the value that asks for nothing, in place of false and 0
 }
 
-func unsupportedSettings() map[string]unsupported {
+func unsupportedIn(ignored, protective string) map[string]unsupported {
 	settings := map[string]unsupported{}
 	for listing, refusal := range map[string]string{
 		ignored:    "",

@@ -1,0 +1,46 @@
+package config
+
+// consulIgnored is as ignored, for the settings of Consul's.
+const consulIgnored = `
+: acl_enforce_version_8=true advertise_addr_ipv6 advertise_addr_wan_ipv6 advertise_reconnect_timeout alt_domain auto_reload_config
+	cache check_output_max_size check_update_interval cloud default_query_time disable_anonymous_signature=true
+	disable_coordinates=true disable_host_node_id=true disable_http_unprintable_char_filter disable_keyring_file
+	disable_kv_key_validation disable_remote_exec=true disable_update_check=true discard_check_output discovery_max_stale domain
+	enable_acl_replication enable_agent_tls_for_checks enable_central_service_config enable_local_script_checks
+	enable_script_checks enable_syslog enable_xds_load_balancing encrypt_verify_incoming=true encrypt_verify_outgoing=true
+	experiments gossip_lan gossip_wan license_path locality log_file log_rotate_bytes log_rotate_duration
+	log_rotate_max_files max_query_time peering primary_gateways primary_gateways_interval protocol raft_boltdb
+	raft_logstore raft_prevote_disabled raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
+	reconnect_timeout reconnect_timeout_wan recursors reporting rpc serf_wan server_name server_rejoin_age_max
+	session_ttl_min syslog_facility tls_prefer_server_cipher_suites translate_wan_addrs ui ui_config ui_content_path ui_dir
+	unix_sockets use_streaming_backend version xds
+acl: disabled_ttl msp_disable_bootstrap policy_ttl role_ttl
+acl.tokens: managed_service_provider
+addresses: grpc grpc_tls
+autopilot: redundancy_zone_tag upgrade_version_tag
+connect: ca_provider=consul enable_mesh_gateway_wan_federation enable_serverless_plugin
+connect.ca_config: *
+dns_config: a_record_limit allow_stale=true cache_max_age disable_compression enable_additional_node_meta_txt enable_truncate
+	max_stale node_ttl only_passing prefer_namespace recursor_strategy recursor_timeout service_ttl soa udp_answer_limit use_cache
+http_config: idle_timeout max_header_bytes read_header_timeout read_timeout use_cache=true write_timeout
+limits: https_handshake_timeout kv_max_value_size request_limits rpc_client_timeout rpc_handshake_timeout rpc_max_burst
+	rpc_max_conns_per_client rpc_rate txn_max_req_len
+performance: grpc_keepalive_interval grpc_keepalive_timeout leave_drain_time rpc_hold_timeout
+ports: expose_max_port expose_min_port grpc=-1 grpc_tls=-1 sidecar_max_port sidecar_min_port
+telemetry: circonus_api_app circonus_api_token circonus_api_url circonus_broker_id circonus_broker_select_tag
+	circonus_check_display_name circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id
+	circonus_check_search_tag circonus_check_tags circonus_submission_interval circonus_submission_url
+	disable_compat_1.9=true disable_per_tenancy_usage_metrics dogstatsd_addr dogstatsd_tags enable_host_metrics
+	metrics_prefix retry_failed_connection
+tls: grpc
+`
+
+// consulProtective is as protective, for the settings of Consul's.
+const consulProtective = `
+: auto_config ca_path default_intention_policy partition=default segment segments serf_lan_allowed_cidrs serf_wan_allowed_cidrs
+audit: enabled sink
+auto_encrypt: allow_tls dns_san ip_san tls
+tls.defaults: ca_path
+tls.https: ca_path
+tls.internal_rpc: ca_path
+`
