@@ -8,9 +8,6 @@ import (
 	"github.com/muster/muster/internal/model"
 )
 
-// AnonymousAccessor names the token of those who show none.
-const AnonymousAccessor = "00000000-0000-0000-0000-000000000002"
-
 // A Grant is what a caller may do. It is plain data, which a server sends to its
 // nodes. The zero Grant may do nothing.
 type Grant struct {
@@ -58,7 +55,7 @@ func (g *Grant) Refusal(level Level, resource Resource, name string) error {
 	switch {
 	case g.Job != nil:
 		who = fmt.Sprintf("the identity of job %q in namespace %q", g.Job.JobID, g.Job.Namespace)
-	case g.Accessor == AnonymousAccessor || g.Accessor == "":
+	case g.Accessor == model.AnonymousAccessor || g.Accessor == "":
 		who = "anonymous token"
 	}
 	if resource.single() {

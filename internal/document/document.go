@@ -78,7 +78,7 @@ func gather(name, at string, elements []Entry) ([]Entry, error) {
 		switch element.Shape {
 		case Single:
 			values.Values = append(values.Values, element.Values...)
-			values.Bare = element.Bare
+			values.Bare = element.Bare && (values.Bare || len(values.Values) == 1)
 		case Block:
 			blocks = append(blocks, element)
 		case List:

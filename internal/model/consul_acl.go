@@ -130,7 +130,9 @@ type TokenTask struct {
 }
 
 // Expired reports whether the token's time is up.
-func (t *ConsulToken) Expired(now Instant) bool { return t.ExpirationTime != 0 && now >= t.ExpirationTime }
+func (t *ConsulToken) Expired(now Instant) bool {
+	return t.ExpirationTime != 0 && now >= t.ExpirationTime
+}
 
 // ConsulBootstrap records the first management token. Its ModifyIndex is the reset index.
 type ConsulBootstrap struct{ Stamp }

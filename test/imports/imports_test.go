@@ -31,7 +31,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"config nodelink", ""},
 	{"pki", "config"},
 	{"vault", "config"},
-	{"consulacl", ""},
+	{"consulacl connect intention", ""},
+	{"configentry", "consulacl intention"},
 	{"jobspec/**", "jobspec/**"},
 	{"telemetry", "config"},
 
