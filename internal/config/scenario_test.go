@@ -71,7 +71,11 @@ func load(t *testing.T, args ...string) (*config.Agent, []string, error) {
 	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}
-	return load()
+	agent, warnings, err := load()
+	if agent != nil {
+		agent.Reread = nil // functions are never equal
+	}
+	return agent, warnings, err
 }
 
 func write(t *testing.T, path string, content []byte) string {
