@@ -38,6 +38,7 @@ var rules = []struct{ packages, mayImport string }{
 
 	// The server, from its state outwards.
 	{"store", ""},
+	{"kv", "store"},
 	{"gossip", ""},
 	{"cluster", "store gossip"},
 	{"events search replicate", "store"},
