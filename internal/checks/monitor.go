@@ -35,8 +35,8 @@ type Check struct {
 
 	// Refresh is how long after the last report a change of the output alone is reported. If 0, it never is.
 	Refresh time.Duration
-	// Eager retries a check that starts critical sooner than its interval, until its first success,
-	// so that a service which is just starting is found as soon as it is up.
+	// Eager retries a check that starts critical sooner than its interval, until its first success, so that a
+	// service which is just starting is found as soon as it is up. Failures in the first interval do not count.
 	Eager bool
 }
 
@@ -51,6 +51,7 @@ type Monitor struct {
 	timer               *time.Timer
 	successes, failures int           // in a row
 	retry               time.Duration // the next eager wait, or 0 once the interval holds
+	started             time.Time
 	reported            Result
 	reportedAt          time.Time
 
@@ -64,7 +65,7 @@ func Start(ctx context.Context, check Check, report func(Result)) *Monitor {
 	check.Timeout = cmp.Or(check.Timeout, DefaultTimeout)
 	check.MaxOutput = cmp.Or(check.MaxOutput, DefaultMaxOutput)
 	check.FailuresBeforeWarning = cmp.Or(check.FailuresBeforeWarning, check.FailuresBeforeCritical)
-	m := &Monitor{check: check, report: report, latest: Result{Status: cmp.Or(check.Initial, Critical)}}
+	m := &Monitor{check: check, report: report, started: time.Now(), latest: Result{Status: cmp.Or(check.Initial, Critical)}}
 	m.ctx, m.cancel = context.WithCancel(ctx)
 
 	first := rand.N(min(check.Interval, firstWithin))
@@ -119,6 +120,9 @@ func (m *Monitor) settle(found string) string {
 		if m.successes >= m.check.SuccessBeforePassing {
 			return found
 		}
+		return ""
+	}
+	if m.retry > 0 && time.Since(m.started) < m.check.Interval {
 		return ""
 	}
 	m.successes, m.failures = 0, m.failures+1

@@ -61,7 +61,11 @@ func TestOutputAloneIsReportedSeldom(t *testing.T) {
 
 func TestAnEagerCheckHurriesOnlyUntilItsFirstSuccess(t *testing.T) {
 	check := checks.Check{Probe: exiting("22202"), Interval: time.Minute, Eager: true}
-	require.Equal(t, "critical@1 passing@4", reports(t, check, 30*time.Second))
+	require.Equal(t, "passing@4", reports(t, check, 30*time.Second))
+	check.Probe = exiting("2")
+	require.Empty(t, reports(t, check, 59*time.Second))
+	check.Probe = exiting("2")
+	require.Regexp(t, `^critical@\d+$`, reports(t, check, 2*time.Minute))
 }
 
 func TestAProbeThatHangs(t *testing.T) {

@@ -82,10 +82,11 @@ type Alloc struct {
 	Index   uint32
 	CoreMHz uint32 `msg:",omitempty"` // what each of Cores takes of its node's processing
 
-	Desired            DesiredStatus `msg:",omitempty"`
-	Status             ClientStatus  `msg:",omitempty"`
-	DesiredDescription string        `msg:",omitempty"`
-	Tasks              []TaskState   `msg:",omitempty"`
+	Desired            DesiredStatus  `msg:",omitempty"`
+	Status             ClientStatus   `msg:",omitempty"`
+	DesiredDescription string         `msg:",omitempty"`
+	Tasks              []TaskState    `msg:",omitempty"`
+	Services           []Registration `msg:",omitempty"`
 
 	Deployment ID      `msg:",omitzero"`
 	Canary     bool    `msg:",omitempty"` // until it is promoted
@@ -195,9 +196,10 @@ type Reschedule struct {
 
 // An AllocReport is all that a node knows of an allocation. A later one replaces it whole.
 type AllocReport struct {
-	ID     ID
-	Status ClientStatus
-	Tasks  []TaskState
+	ID       ID
+	Status   ClientStatus
+	Tasks    []TaskState
+	Services []Registration `msg:",omitempty"`
 	// Health is the node's verdict for the Deployment that it knew the allocation to be in.
 	Health     Health `msg:",omitempty"`
 	Deployment ID     `msg:",omitzero"`

@@ -58,8 +58,8 @@ func (z Address) Msgsize() (s int) {
 func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(31)
-	var zb0001Mask uint32 /* 31 bits */
+	zb0001Len := uint32(32)
+	var zb0001Mask uint32 /* 32 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
@@ -89,49 +89,53 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.Deployment.IsZero() {
+	if z.Services == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Canary == false {
+	if z.Deployment.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Health == 0 {
+	if z.Canary == false {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Transition == 0 {
+	if z.Health == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x20000
+		zb0001Mask |= 0x10000
 	}
-	if z.Oversubscribed == false {
+	if z.Transition == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Preempted == nil {
+	if z.Oversubscribed == false {
 		zb0001Len--
 		zb0001Mask |= 0x80000
 	}
-	if z.PreemptedBy.IsZero() {
+	if z.Preempted == nil {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Previous.IsZero() {
+	if z.PreemptedBy.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x400000
+		zb0001Mask |= 0x200000
 	}
-	if z.Next.IsZero() {
+	if z.Previous.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x800000
 	}
-	if z.FollowupEval.IsZero() {
+	if z.Next.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x1000000
 	}
-	if z.Reschedules == nil {
+	if z.FollowupEval.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
+	}
+	if z.Reschedules == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -224,6 +228,18 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+			// string "Services"
+			o = append(o, 0xa8, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Services)))
+			for za0004 := range z.Services {
+				o, err = z.Services[za0004].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0004)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "Deployment"
 			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
 			o, err = z.Deployment.MarshalMsg(o)
@@ -232,12 +248,12 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "Canary"
 			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x61, 0x72, 0x79)
 			o = msgp.AppendBool(o, z.Canary)
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "Health"
 			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
 			o = msgp.AppendUint8(o, uint8(z.Health))
@@ -249,29 +265,29 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "HealthTime")
 			return
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "Transition"
 			o = append(o, 0xaa, 0x54, 0x72, 0x61, 0x6e, 0x73, 0x69, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendUint8(o, uint8(z.Transition))
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "Oversubscribed"
 			o = append(o, 0xae, 0x4f, 0x76, 0x65, 0x72, 0x73, 0x75, 0x62, 0x73, 0x63, 0x72, 0x69, 0x62, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Oversubscribed)
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "Preempted"
 			o = append(o, 0xa9, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Preempted)))
-			for za0004 := range z.Preempted {
-				o, err = z.Preempted[za0004].MarshalMsg(o)
+			for za0005 := range z.Preempted {
+				o, err = z.Preempted[za0005].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Preempted", za0004)
+					err = msgp.WrapError(err, "Preempted", za0005)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "PreemptedBy"
 			o = append(o, 0xab, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64, 0x42, 0x79)
 			o, err = z.PreemptedBy.MarshalMsg(o)
@@ -287,7 +303,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "UnknownSince")
 			return
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "Previous"
 			o = append(o, 0xa8, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73)
 			o, err = z.Previous.MarshalMsg(o)
@@ -296,7 +312,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "Next"
 			o = append(o, 0xa4, 0x4e, 0x65, 0x78, 0x74)
 			o, err = z.Next.MarshalMsg(o)
@@ -305,7 +321,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "FollowupEval"
 			o = append(o, 0xac, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.FollowupEval.MarshalMsg(o)
@@ -314,14 +330,14 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "Reschedules"
 			o = append(o, 0xab, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reschedules)))
-			for za0005 := range z.Reschedules {
-				o, err = z.Reschedules[za0005].MarshalMsg(o)
+			for za0006 := range z.Reschedules {
+				o, err = z.Reschedules[za0006].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0005)
+					err = msgp.WrapError(err, "Reschedules", za0006)
 					return
 				}
 			}
@@ -535,6 +551,29 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Services":
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Services")
+				return
+			}
+			if zb0008 > z0bacdbd6limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Services) >= int(zb0008) {
+				z.Services = (z.Services)[:zb0008]
+			} else {
+				z.Services = make([]Registration, zb0008)
+			}
+			for za0004 := range z.Services {
+				bts, err = z.Services[za0004].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0004)
+					return
+				}
+			}
 		case "Deployment":
 			bts, err = z.Deployment.UnmarshalMsg(bts)
 			if err != nil {
@@ -549,13 +588,13 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Health":
 			{
-				var zb0008 uint8
-				zb0008, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0009 uint8
+				zb0009, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Health")
 					return
 				}
-				z.Health = Health(zb0008)
+				z.Health = Health(zb0009)
 			}
 		case "HealthTime":
 			bts, err = z.HealthTime.UnmarshalMsg(bts)
@@ -565,13 +604,13 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Transition":
 			{
-				var zb0009 uint8
-				zb0009, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0010 uint8
+				zb0010, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Transition")
 					return
 				}
-				z.Transition = Transition(zb0009)
+				z.Transition = Transition(zb0010)
 			}
 		case "Oversubscribed":
 			z.Oversubscribed, bts, err = msgp.ReadBoolBytes(bts)
@@ -580,25 +619,25 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Preempted":
-			var zb0010 uint32
-			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0011 uint32
+			zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Preempted")
 				return
 			}
-			if zb0010 > z0bacdbd6limitArrays {
+			if zb0011 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Preempted) >= int(zb0010) {
-				z.Preempted = (z.Preempted)[:zb0010]
+			if cap(z.Preempted) >= int(zb0011) {
+				z.Preempted = (z.Preempted)[:zb0011]
 			} else {
-				z.Preempted = make([]ID, zb0010)
+				z.Preempted = make([]ID, zb0011)
 			}
-			for za0004 := range z.Preempted {
-				bts, err = z.Preempted[za0004].UnmarshalMsg(bts)
+			for za0005 := range z.Preempted {
+				bts, err = z.Preempted[za0005].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Preempted", za0004)
+					err = msgp.WrapError(err, "Preempted", za0005)
 					return
 				}
 			}
@@ -633,25 +672,25 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Reschedules":
-			var zb0011 uint32
-			zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0012 uint32
+			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Reschedules")
 				return
 			}
-			if zb0011 > z0bacdbd6limitArrays {
+			if zb0012 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Reschedules) >= int(zb0011) {
-				z.Reschedules = (z.Reschedules)[:zb0011]
+			if cap(z.Reschedules) >= int(zb0012) {
+				z.Reschedules = (z.Reschedules)[:zb0012]
 			} else {
-				z.Reschedules = make([]Reschedule, zb0011)
+				z.Reschedules = make([]Reschedule, zb0012)
 			}
-			for za0005 := range z.Reschedules {
-				bts, err = z.Reschedules[za0005].UnmarshalMsg(bts)
+			for za0006 := range z.Reschedules {
+				bts, err = z.Reschedules[za0006].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0005)
+					err = msgp.WrapError(err, "Reschedules", za0006)
 					return
 				}
 			}
@@ -707,13 +746,17 @@ func (z *Alloc) Msgsize() (s int) {
 	for za0003 := range z.Tasks {
 		s += z.Tasks[za0003].Msgsize()
 	}
+	s += 9 + msgp.ArrayHeaderSize
+	for za0004 := range z.Services {
+		s += z.Services[za0004].Msgsize()
+	}
 	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 10 + msgp.ArrayHeaderSize
-	for za0004 := range z.Preempted {
-		s += z.Preempted[za0004].Msgsize()
+	for za0005 := range z.Preempted {
+		s += z.Preempted[za0005].Msgsize()
 	}
 	s += 12 + z.PreemptedBy.Msgsize() + 13 + z.UnknownSince.Msgsize() + 9 + z.Previous.Msgsize() + 5 + z.Next.Msgsize() + 13 + z.FollowupEval.Msgsize() + 12 + msgp.ArrayHeaderSize
-	for za0005 := range z.Reschedules {
-		s += z.Reschedules[za0005].Msgsize()
+	for za0006 := range z.Reschedules {
+		s += z.Reschedules[za0006].Msgsize()
 	}
 	s += 17 + msgp.Uint64Size + 11 + z.CreateTime.Msgsize() + 11 + z.ModifyTime.Msgsize() + 8 + z.EndTime.Msgsize() + 6 + z.Stamp.Msgsize()
 	return
@@ -723,16 +766,20 @@ func (z *Alloc) Msgsize() (s int) {
 func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
 	_ = zb0001Mask
-	if z.Health == 0 {
+	if z.Services == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Deployment.IsZero() {
+	if z.Health == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x10
+	}
+	if z.Deployment.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -760,11 +807,23 @@ func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "Services"
+			o = append(o, 0xa8, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Services)))
+			for za0002 := range z.Services {
+				o, err = z.Services[za0002].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0002)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "Health"
 			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
 			o = msgp.AppendUint8(o, uint8(z.Health))
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "Deployment"
 			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
 			o, err = z.Deployment.MarshalMsg(o)
@@ -838,15 +897,38 @@ func (z *AllocReport) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Services":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Services")
+				return
+			}
+			if zb0004 > z0bacdbd6limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Services) >= int(zb0004) {
+				z.Services = (z.Services)[:zb0004]
+			} else {
+				z.Services = make([]Registration, zb0004)
+			}
+			for za0002 := range z.Services {
+				bts, err = z.Services[za0002].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0002)
+					return
+				}
+			}
 		case "Health":
 			{
-				var zb0004 uint8
-				zb0004, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0005 uint8
+				zb0005, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Health")
 					return
 				}
-				z.Health = Health(zb0004)
+				z.Health = Health(zb0005)
 			}
 		case "Deployment":
 			bts, err = z.Deployment.UnmarshalMsg(bts)
@@ -871,6 +953,10 @@ func (z *AllocReport) Msgsize() (s int) {
 	s = 1 + 3 + z.ID.Msgsize() + 7 + msgp.Uint8Size + 6 + msgp.ArrayHeaderSize
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
+	}
+	s += 9 + msgp.ArrayHeaderSize
+	for za0002 := range z.Services {
+		s += z.Services[za0002].Msgsize()
 	}
 	s += 7 + msgp.Uint8Size + 11 + z.Deployment.Msgsize()
 	return

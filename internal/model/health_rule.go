@@ -2,9 +2,12 @@ package model
 
 import "time"
 
-// A HealthRule says when a node calls an allocation healthy: once its tasks have
-// run for MinTime, if that is within Deadline.
-type HealthRule struct{ MinTime, Deadline time.Duration }
+// A HealthRule says when a node calls an allocation healthy: once its tasks have run,
+// and with Checks its checks have passed, for MinTime, if that is within Deadline.
+type HealthRule struct {
+	MinTime, Deadline time.Duration
+	Checks            bool
+}
 
 // HealthRule returns the rule of the allocation's deployment, or else that by
 // which a service is migrated. There is none if its node is to give no verdict.
@@ -12,10 +15,11 @@ func (a *Alloc) HealthRule() (_ HealthRule, ok bool) {
 	switch group := a.TaskGroup(); {
 	case !a.Deployment.IsZero():
 		if u := group.Update; u != nil && u.HealthCheck != "manual" {
-			return HealthRule{u.MinHealthyTime, u.HealthyDeadline}, true
+			return HealthRule{u.MinHealthyTime, u.HealthyDeadline, u.HealthCheck == "checks"}, true
 		}
 	case a.Job.Type == Service && group.Migrate != nil:
-		return HealthRule{group.Migrate.MinHealthyTime, group.Migrate.HealthyDeadline}, true
+		m := group.Migrate
+		return HealthRule{m.MinHealthyTime, m.HealthyDeadline, m.HealthCheck == "checks"}, true
 	}
 	return HealthRule{}, false
 }

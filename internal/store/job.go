@@ -181,6 +181,7 @@ func followSpecs(tx *Tx) {
 		if change.Old == nil || change.New == nil || change.Old.JobVersion != change.New.JobVersion {
 			keepSchedule(tx, change.Row().Key(), change.Old, change.New)
 			keepPolicies(tx, change.Row().Key(), change.New)
+			keepClaims(tx, change.Old, change.New)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 
@@ -28,7 +29,7 @@ func Admit(r table.Reader, job *model.JobSpec) error {
 	case Pools.Get(r, job.NodePool) == nil:
 		return model.Invalidf("job %q is in nonexistent node pool %q", job.ID, job.NodePool)
 	}
-	return namespace.Admit(job)
+	return cmp.Or(namespace.Admit(job), admitServices(r, job))
 }
 
 // PutNamespaces creates or replaces namespaces.

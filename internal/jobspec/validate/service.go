@@ -73,7 +73,7 @@ func isServiceName(name string) bool {
 		before, rest, _ := strings.Cut(name, "${")
 		_, after, found := strings.Cut(rest, "}")
 		if !found {
-			return len(name) <= 63 && isName(name, "-") && strings.Trim(name, "-") == name
+			return model.IsServiceName(name)
 		}
 		name = before + "x" + after
 	}

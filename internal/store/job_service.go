@@ -1,0 +1,187 @@
+package store
+
+import (
+	"cmp"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/muster/muster/internal/model"
+)
+
+//go:generate go tool msgp -io=false -tests=false
+
+var _ = command[*DeleteRegistration]("registration.delete", Operator)
+
+// followServices derives the catalog's rows of jobs' services from their allocations, so that none
+// outlives its allocation. Whatever else wrote such a row, such as a restore, has it put right too.
+func followServices(tx *Tx) {
+	var touched []model.ID
+	for _, change := range Allocs.Written(tx) {
+		if change.Old != nil && len(change.Old.Services) > 0 || change.New != nil && len(change.New.Services) > 0 {
+			touched = append(touched, change.Row().ID)
+		}
+	}
+	for _, change := range Nodes.Written(tx) {
+		if change.Old != nil && (change.New == nil || change.Old.Status != change.New.Status) {
+			for alloc := range AllocsByNode.Of(tx, change.Old.ID) {
+				if len(alloc.Services) > 0 {
+					touched = append(touched, alloc.ID)
+				}
+			}
+		}
+	}
+	for _, change := range CatalogServices.Written(tx) {
+		for service := range sides(change) {
+			if service.Job != nil {
+				touched = append(touched, service.Job.AllocID)
+			}
+		}
+	}
+	for _, change := range CatalogChecks.Written(tx) {
+		for check := range sides(change) {
+			if check.Job != nil {
+				touched = append(touched, check.Job.AllocID)
+			}
+		}
+	}
+	slices.SortFunc(touched, model.ID.Compare)
+	for _, id := range slices.Compact(touched) {
+		listServices(tx, id)
+	}
+}
+
+// listServices makes the catalog show exactly what an allocation offers.
+func listServices(tx *Tx, id model.ID) {
+	alloc := Allocs.Get(tx, id)
+	offered, node := offeredBy(tx, alloc), ""
+	if len(offered) > 0 {
+		node = catalogNodeOf(tx, Nodes.Get(tx, alloc.NodeID))
+	}
+	for _, row := range CatalogServicesByAlloc.List(tx, id) {
+		if offered[row.ID] == nil || model.Fold(row.Node) != model.Fold(node) {
+			deleteCatalogService(tx, row.Node, row.ID)
+		}
+	}
+	for _, serviceID := range slices.Sorted(maps.Keys(offered)) {
+		// Neither put can fail, since what each row belongs to is there before it.
+		registration := offered[serviceID]
+		_ = putCatalogService(tx, instanceOf(alloc, registration, node))
+		stale := CatalogChecksByService.List(tx, model.On(node, serviceID))
+		for _, check := range registration.Checks {
+			row := model.CatalogCheck{
+				Node: node, ID: check.ID(alloc), ServiceID: serviceID, Name: check.Name, Status: check.Status, Notes: check.Notes,
+				Output: check.Output, Type: check.Type, Interval: check.Interval.String(), Timeout: check.Timeout.String(),
+			}
+			_ = putCatalogCheck(tx, row)
+			stale = slices.DeleteFunc(stale, func(old *model.CatalogCheck) bool { return old.ID == row.ID })
+		}
+		for _, check := range stale {
+			deleteCatalogCheck(tx, node, check.ID)
+		}
+	}
+}
+
+// offeredBy returns the registrations that should get traffic, by ID. An allocation that was out of
+// reach has none until the scheduler has chosen to keep it, since it may have been replaced.
+func offeredBy(tx *Tx, alloc *model.Alloc) map[string]*model.Registration {
+	if alloc == nil || !alloc.Live() || alloc.UnknownSince != 0 {
+		return nil
+	}
+	if node := Nodes.Get(tx, alloc.NodeID); node == nil || node.Status != model.NodeReady {
+		return nil
+	}
+	offered := map[string]*model.Registration{}
+	for i := range alloc.Services {
+		// Nomad's API shows no health, so its clients would send requests to a task that has not opened its port yet.
+		r := &alloc.Services[i]
+		starting := func(check model.CheckState) bool { return check.Pending() && !check.Readiness }
+		if r.Provider != model.NomadProvider || !slices.ContainsFunc(r.Checks, starting) {
+			offered[r.ID(alloc)] = r
+		}
+	}
+	return offered
+}
+
+// catalogNodeOf returns the name of a node's row in the catalog, which it makes if there is none.
+func catalogNodeOf(tx *Tx, node *model.Node) string {
+	row := cmp.Or(CatalogNodesByID.First(tx, node.ID.String()), CatalogNodes.Get(tx, model.Fold(node.Name)))
+	if row == nil {
+		row = &model.CatalogNode{ID: node.ID.String(), Name: node.Name, Address: node.Attributes.Get("unique.network.ip-address")}
+		CatalogNodes.Put(tx, row)
+	}
+	return row.Name
+}
+
+func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.CatalogService {
+	tags, meta := r.Tags, r.Meta
+	if alloc.Canary && len(r.CanaryTags) > 0 {
+		tags = r.CanaryTags
+	}
+	if alloc.Canary && len(r.CanaryMeta) > 0 {
+		meta = r.CanaryMeta
+	}
+	sourced := map[string]string{"external-source": "nomad"} // by which tools tell a job's services from others
+	maps.Copy(sourced, meta)
+	service := model.CatalogService{
+		Node: node, ID: r.ID(alloc), Name: r.Name, Kind: model.ServiceKind(r.Kind), Address: r.Address, Port: r.Port,
+		Tags: tags, Meta: model.NewLabels(sourced), Weights: model.Weights{Passing: r.PassingWeight, Warning: r.WarningWeight},
+		Job: &model.JobOrigin{Provider: r.Provider, Namespace: alloc.Job.Namespace, JobID: alloc.Job.ID, AllocID: alloc.ID},
+	}
+	for tag, address := range r.TaggedAddresses {
+		if service.TaggedAddresses == nil {
+			service.TaggedAddresses = map[string]model.Endpoint{}
+		}
+		service.TaggedAddresses[tag] = endpointOf(address, r.Port)
+	}
+	return service
+}
+
+// endpointOf reads an address, whose port may be left out.
+func endpointOf(address string, port int) model.Endpoint {
+	if host, digits, err := net.SplitHostPort(address); err == nil {
+		if own, err := strconv.Atoi(digits); err == nil {
+			return model.Endpoint{Address: host, Port: own}
+		}
+	}
+	return model.Endpoint{Address: address, Port: port}
+}
+
+// register keeps those of a node's registrations that the allocation's job declares, and may have.
+func register(tx *Tx, alloc *model.Alloc, reported []model.Registration) {
+	held := alloc.Services
+	if alloc.Services = nil; !alloc.Live() {
+		return
+	}
+	for _, r := range reported {
+		invalid := func(check model.CheckState) bool { return !check.Status.Valid() }
+		if !model.IsServiceName(r.Name) || !alloc.TaskGroup().Declares(&r) || slices.ContainsFunc(r.Checks, invalid) {
+			continue
+		}
+		// A name that only the node can resolve was not judged when the job was submitted.
+		known := slices.ContainsFunc(held, func(h model.Registration) bool { return h.Name == r.Name && h.Provider == r.Provider })
+		if !known && r.Provider == model.ConsulProvider {
+			if err := admitServiceName(tx, alloc.Job.Namespace, r.Name); err != nil {
+				alloc.DesiredDescription = err.Error()
+				continue
+			}
+		}
+		alloc.Services = append(alloc.Services, r)
+	}
+}
+
+// DeleteRegistration removes an instance of a service of the nomad provider, until its node next reports its allocation.
+type DeleteRegistration struct{ Namespace, Name, ID string }
+
+func (c *DeleteRegistration) apply(tx *Tx) error {
+	for _, row := range NomadServicesByName.List(tx, model.Fold(c.Name)) {
+		if row.ID == c.ID && row.Job.Namespace == c.Namespace {
+			editAlloc(tx, row.Job.AllocID, func(alloc *model.Alloc) {
+				alloc.Services = slices.DeleteFunc(slices.Clone(alloc.Services), func(r model.Registration) bool { return r.ID(alloc) == c.ID })
+			})
+			return nil
+		}
+	}
+	return model.NotFoundf("service registration not found")
+}
