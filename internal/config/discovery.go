@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/document"
 )
@@ -30,6 +31,15 @@ type Discovery struct {
 	Checks        Blocks `setting:"checks|check" json:"-"`
 	Watches       Blocks `setting:"watches" json:"-"`
 	ConfigEntries Blocks `setting:"config_entries.bootstrap" json:"-"`
+
+	Domain    string   `setting:"domain"`
+	AltDomain string   `setting:"alt_domain"`
+	Recursors []string `setting:"recursors"`
+	DNS       DNS      `setting:"dns_config"`
+
+	SessionTTLMin  time.Duration `setting:"session_ttl_min"`
+	KVMaxValueSize int           `setting:"limits.kv_max_value_size"`
+	TxnMaxReqLen   int           `setting:"limits.txn_max_req_len"`
 
 	ACL     DiscoveryACL `setting:"acl"`
 	Connect Connect      `setting:"connect"`
@@ -68,6 +78,7 @@ const Closed Port = -1
 func defaultDiscovery() Discovery {
 	return Discovery{
 		ClientAddr: loopback, Ports: DiscoveryPorts{HTTP: 8500, HTTPS: Closed, DNS: 8600},
+		Domain: "consul.", DNS: DefaultDNS(), SessionTTLMin: 10 * time.Second, KVMaxValueSize: 512 << 10, TxnMaxReqLen: 512 << 10,
 		ACL: defaultDiscoveryACL(),
 	}
 }
@@ -92,6 +103,7 @@ func (l *loader) resolveDiscovery() {
 	a, d := l.agent, &l.agent.Discovery
 	d.PrimaryDatacenter = cmp.Or(d.PrimaryDatacenter, a.defaultPrimary())
 	l.resolveDiscoveryACL()
+	l.resolveDNS()
 	l.checkHeaders("discovery.http_config.response_headers", d.ResponseHeaders)
 	for _, text := range d.AllowWriteHTTPFrom {
 		network, err := netip.ParsePrefix(text)

@@ -39,6 +39,8 @@ var rules = []struct{ packages, mayImport string }{
 	// The server, from its state outwards.
 	{"store", ""},
 	{"kv", "store"},
+	{"dns", "catalog consulacl store config"},
+	{"consulwatch", ""},
 	{"gossip", ""},
 	{"cluster", "store gossip"},
 	{"events search replicate", "store"},

@@ -1,0 +1,96 @@
+package dns
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/internal/consulacl"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// An uplink reaches a store as a node would, and can be cut.
+type uplink struct {
+	*zone
+	mu      sync.Mutex
+	fault   error
+	fetches int
+}
+
+func (u *uplink) fetch(ctx context.Context, lookup Lookup, after uint64) (hosts []Host, _ uint64, _ error) {
+	if err := u.count(1); err != nil {
+		return nil, 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	index, _ := u.Query(ctx, after, func(s *store.Snapshot) error {
+		hosts = u.directory.Hosts(s, consulacl.Open(), lookup)
+		return nil
+	})
+	return hosts, index, u.count(0)
+}
+
+func (u *uplink) count(fetches int) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.fetches += fetches
+	return u.fault
+}
+
+func (u *uplink) fail(err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.fault = err
+}
+
+func TestCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		link := &uplink{zone: &zone{TB: t, Store: store.New()}}
+		cache := NewCache(link.fetch, 24*time.Hour)
+		defer cache.Close()
+		count := func(name string) int {
+			hosts, err := cache.Hosts(t.Context(), Lookup{Kind: Service, Name: name})
+			if err != nil {
+				return -1
+			}
+			return len(hosts)
+		}
+		pass := func(d time.Duration) { time.Sleep(d); synctest.Wait() }
+
+		require.Equal(t, 0, count("web"))
+		link.fleet(2)
+		pass(time.Second)
+		fetches := link.fetches
+		require.Equal(t, 2, count("web"), "a change arrives unasked")
+		require.Equal(t, fetches, link.fetches, "and a question costs the servers nothing")
+
+		for i := range 2 * maxWatches {
+			require.Equal(t, 0, count(fmt.Sprint("typo", i)))
+		}
+		require.Len(t, cache.watches, maxWatches)
+		link.fail(model.Unavailablef("no servers"))
+		require.Equal(t, -1, count("new"))
+		pass(2 * idleTime)
+		require.Equal(t, 2, count("web"), "the last answer outlasts wrong names and an outage")
+		pass(24 * time.Hour)
+		require.Equal(t, -1, count("web"), "but not max_stale")
+
+		link.fleet(3)
+		link.fail(nil)
+		pass(time.Minute)
+		require.Equal(t, 3, count("web"))
+		link.fail(model.Forbiddenf("ACL not found"))
+		pass(6 * time.Minute)
+		require.Equal(t, -1, count("web"), "nor its token")
+
+		link.fail(nil)
+		pass(2 * idleTime)
+		require.Empty(t, cache.watches)
+	})
+}

@@ -1,0 +1,124 @@
+// Package dns answers for the catalog over DNS.
+//
+// It turns names into lookups and hosts into records. The hosts come from a Source:
+// a server's own state, or a Cache that watches the servers.
+package dns
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/miekg/dns"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/muster/muster/internal/config"
+)
+
+// Config is all that shapes an answer.
+type Config struct {
+	config.DNS
+	Domain, AltDomain string
+	Datacenter        string
+	Recursors         []string // each a host and a port
+	Logger            *slog.Logger
+}
+
+// A Server answers on any number of addresses.
+type Server struct {
+	Config
+	source      Source
+	domains     []string // the longest first, since one may be under the other
+	serviceTTLs map[string]time.Duration
+	recursions  *semaphore.Weighted
+
+	alive context.Context
+	stop  context.CancelFunc
+
+	mu        sync.Mutex
+	listeners []*dns.Server
+}
+
+// New returns a server that has no address yet.
+func New(cfg Config, source Source) *Server {
+	s := &Server{Config: cfg, source: source, serviceTTLs: map[string]time.Duration{}, recursions: semaphore.NewWeighted(maxRecursions)}
+	s.alive, s.stop = context.WithCancel(context.Background())
+	s.Domain, s.Datacenter = dns.CanonicalName(cfg.Domain), strings.ToLower(cfg.Datacenter)
+	if s.domains = []string{s.Domain}; cfg.AltDomain != "" {
+		s.domains = append(s.domains, dns.CanonicalName(cfg.AltDomain))
+	}
+	slices.SortFunc(s.domains, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for name, ttl := range cfg.ServiceTTL {
+		s.serviceTTLs[strings.ToLower(name)], _ = time.ParseDuration(ttl) // the configuration has checked it
+	}
+	return s
+}
+
+// Listen has the server answer on one more address, over UDP and TCP, and returns the port.
+func (s *Server) Listen(address string) (port int, err error) {
+	stream, packets, err := bind(address)
+	if err != nil {
+		return 0, err
+	}
+	if err := s.serve(&dns.Server{Listener: stream}); err != nil {
+		return 0, errors.Join(err, stream.Close(), packets.Close())
+	}
+	if err := s.serve(&dns.Server{PacketConn: packets, UDPSize: maxUDP}); err != nil {
+		return 0, errors.Join(err, packets.Close())
+	}
+	return stream.Addr().(*net.TCPAddr).Port, nil
+}
+
+func bind(address string) (net.Listener, net.PacketConn, error) {
+	for {
+		stream, err := net.Listen("tcp", address)
+		if err != nil {
+			return nil, nil, err
+		}
+		packets, err := net.ListenPacket("udp", stream.Addr().String())
+		if err == nil {
+			return stream, packets, nil
+		}
+		// A port that was free for TCP need not be for UDP.
+		if _ = stream.Close(); !strings.HasSuffix(address, ":0") || !errors.Is(err, syscall.EADDRINUSE) {
+			return nil, nil, err
+		}
+	}
+}
+
+// serve returns once the listener has started, before which it could not be shut down.
+func (s *Server) serve(listener *dns.Server) error {
+	started := make(chan error, 2)
+	listener.Handler, listener.NotifyStartedFunc = s, func() { started <- nil }
+	go func() {
+		err := listener.ActivateAndServe()
+		if started <- err; err != nil {
+			s.Logger.Error("DNS is no longer served", "error", err)
+		}
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, listener)
+	return nil
+}
+
+// Close frees the addresses, and waits for the answers that are under way.
+func (s *Server) Close() (err error) {
+	s.stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, listener := range s.listeners {
+		err = errors.Join(err, listener.Shutdown())
+	}
+	return err
+}
