@@ -192,6 +192,7 @@ func defaults() *Agent {
 		BindAddr:   loopback,
 		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: defaultSerfPort},
 		Telemetry:  defaultTelemetry(),
+		Consul: Consul{ReconnectTimeout: 72 * time.Hour},
 		Discovery:  defaultDiscovery(),
 		Vault:      defaultVault(),
 		Autopilot: Autopilot{

@@ -17,8 +17,8 @@ import (
 
 // Consul's ports for agents.
 const (
-	DefaultLANPort = 8301
-	DefaultWANPort = 8302
+	defaultLANPort = 8301
+	defaultWANPort = 8302
 )
 
 // Consul holds the settings that only an agent under that name has.
@@ -33,6 +33,8 @@ type Consul struct {
 	RetryIntervalWAN time.Duration `setting:"retry_interval_wan"`
 	RetryMaxWAN      int           `setting:"retry_max_wan,zero"`
 	SkipLeaveOnInt   bool          `setting:"skip_leave_on_interrupt"`
+	// ReconnectTimeout is how long a client that has failed or left is remembered.
+	ReconnectTimeout time.Duration `setting:"reconnect_timeout"`
 	PIDFile          string        `setting:"pid_file"`
 	// PrometheusRetention turns the format on. Nothing expires, since gauges are worked out when they are read.
 	PrometheusRetention time.Duration `setting:"telemetry.prometheus_retention_time,zero"`
@@ -74,8 +76,11 @@ func newConsulLoader() *loader {
 	l := newLoader()
 	a := l.agent
 	a.DiscoveryOnly, a.Discovery.Enabled, a.Discovery.Connect.Enabled = true, true, true
-	a.Addresses.HTTP, a.Ports = loopback, Ports{RPC: 8300, Serf: DefaultLANPort} // the scheduler's API is never opened
-	a.Consul = Consul{WANPort: DefaultWANPort, RetryIntervalWAN: a.Server.RetryInterval}
+	a.Addresses.HTTP, a.Ports = loopback, Ports{RPC: 8300, Serf: defaultLANPort} // the scheduler's API is never opened
+	a.Consul.WANPort, a.Consul.RetryIntervalWAN = defaultWANPort, a.Server.RetryInterval
+	// A client's silence costs no tasks, so it can be noticed about as soon as gossip would.
+	a.Server.MinHeartbeatTTL, a.Server.HeartbeatGrace, a.Server.FailoverHeartbeatTTL = 4*time.Second, 4*time.Second, 15*time.Second
+	a.Server.MaxHeartbeatsPerSecond = 500
 	addTagged(l.settings, "consul.", reflect.ValueOf(&a.Consul).Elem())
 
 	l.named, l.spellings = map[string]*setting{}, map[string]string{}
@@ -172,10 +177,10 @@ func (l *loader) resolveConsulAddresses() {
 		l.inherit(path, "consul.advertise_addr")
 	}
 	l.resolveListeners()
-	s.StartJoin = l.resolveAddresses("server.start_join", s.StartJoin, DefaultLANPort)
-	s.RetryJoin = l.resolveAddresses("server.retry_join", s.RetryJoin, DefaultLANPort)
-	c.StartJoinWAN = l.resolveAddresses("consul.start_join_wan", c.StartJoinWAN, DefaultWANPort)
-	c.RetryJoinWAN = l.resolveAddresses("consul.retry_join_wan", c.RetryJoinWAN, DefaultWANPort)
+	s.StartJoin = l.resolveAddresses("server.start_join", s.StartJoin, defaultLANPort)
+	s.RetryJoin = l.resolveAddresses("server.retry_join", s.RetryJoin, defaultLANPort)
+	c.StartJoinWAN = l.resolveAddresses("consul.start_join_wan", c.StartJoinWAN, defaultWANPort)
+	c.RetryJoinWAN = l.resolveAddresses("consul.retry_join_wan", c.RetryJoinWAN, defaultWANPort)
 	if wan := l.expand("consul.advertise_addr_wan", c.AdvertiseAddrWAN); wan != "" {
 		tagged := map[string]string{"wan": wan}
 		maps.Copy(tagged, a.Discovery.TaggedAddresses)
@@ -204,6 +209,17 @@ func (l *loader) inherit(path, from string) {
 		s.field.Set(source.field)
 		s.at, l.spellings[path] = source.at, l.spell(from)
 	}
+}
+
+// GossipPort is the port to join at if an address has none.
+func (a *Agent) GossipPort(wan bool) int {
+	switch {
+	case !a.DiscoveryOnly:
+		return defaultSerfPort
+	case wan:
+		return defaultWANPort
+	}
+	return defaultLANPort
 }
 
 // GossipAddress completes an agent's address with a default port.

@@ -11,7 +11,7 @@ const consulIgnored = `
 	experiments gossip_lan gossip_wan license_path locality log_file log_rotate_bytes log_rotate_duration
 	log_rotate_max_files max_query_time peering primary_gateways primary_gateways_interval protocol raft_boltdb
 	raft_logstore raft_prevote_disabled raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
-	reconnect_timeout reconnect_timeout_wan reporting rpc serf_wan server_name server_rejoin_age_max
+	reconnect_timeout_wan reporting rpc serf_wan server_name server_rejoin_age_max
 	syslog_facility tls_prefer_server_cipher_suites translate_wan_addrs ui ui_config ui_content_path ui_dir
 	unix_sockets use_streaming_backend version xds
 acl: disabled_ttl msp_disable_bootstrap policy_ttl role_ttl

@@ -21,7 +21,9 @@ type Config struct {
 	Store      *store.Store
 	Cluster    *cluster.Cluster
 	Heartbeats Heartbeats
-	Logger     *slog.Logger
+	// DiscoveryOnly refuses the nodes that want work.
+	DiscoveryOnly bool
+	Logger        *slog.Logger
 }
 
 // A Hub holds the links of a region's nodes while its server leads.
@@ -79,13 +81,21 @@ func (h *Hub) Run(ctx context.Context, log store.Writer) error {
 // expectAll gives every ready node the time to find this leader: an election is no fault of theirs.
 func (t *term) expectAll(state *store.Snapshot) {
 	beats := t.config.Heartbeats
-	patience := max(beats.FailoverTTL, beats.ttl(store.Nodes.Len(state))) + beats.Grace
+	patience := max(beats.FailoverTTL, beats.ttl(linked(state))) + beats.Grace
 	for node := range store.Nodes.All(state) {
 		if node.Status == model.NodeReady {
 			t.liveness.expect(node.ID, patience)
 		}
 	}
+	for m := range store.Members.All(state) {
+		if !m.Server && m.Status == model.MemberAlive {
+			t.liveness.expect(m.ID, patience)
+		}
+	}
 }
+
+// linked is about how many agents send heartbeats.
+func linked(state *store.Snapshot) int { return store.Nodes.Len(state) + store.Members.Len(state) }
 
 // relay tells each link what a commit means to its node.
 func (t *term) relay(commit *table.Commit) {
@@ -100,6 +110,11 @@ func (t *term) relay(commit *table.Commit) {
 	for _, change := range store.Nodes.Changes(commit) {
 		// A node that is still there comes back, and registers again.
 		if l := t.links[change.Row().ID]; l != nil && (change.New == nil || change.New.Status != model.NodeReady && change.Old.Status == model.NodeReady) {
+			l.hangUp()
+		}
+	}
+	for _, change := range store.Members.Changes(commit) {
+		if l := t.links[change.Row().ID]; l != nil && change.Old != nil && change.Old.Status == model.MemberAlive && (change.New == nil || change.New.Status != model.MemberAlive) {
 			l.hangUp()
 		}
 	}

@@ -48,15 +48,16 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	case hello.Secret == "":
 		return model.Invalidf("the node has no secret ID")
 	}
-	if err := registration.Check(store.Nodes.Get(l.state.Snapshot(), l.node)); err != nil {
+	check, register := t.admission(hello, registration)
+	if err := check(); err != nil {
 		return err
 	}
 	// From here on the link hears of every change, so none can slip between it and what is read next.
 	defer t.attach(l)()
-	ttl := t.config.Heartbeats.ttl(store.Nodes.Len(l.state.Snapshot()))
+	ttl := t.config.Heartbeats.ttl(linked(l.state.Snapshot()))
 	patience := ttl + t.config.Heartbeats.Grace
 	t.liveness.expect(l.node, patience)
-	if err := t.register(ctx, registration); err != nil {
+	if err := register(ctx); err != nil {
 		return err
 	}
 	welcome := nodelink.Welcome{
@@ -79,7 +80,7 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 		}
 		t.liveness.expect(l.node, patience)
 		switch {
-		case message.Fingerprint != nil:
+		case message.Fingerprint != nil && hello.Member == nil:
 			message.Fingerprint.ID = l.node
 			if err := t.register(ctx, &store.RegisterNode{Fingerprint: *message.Fingerprint, SecretHash: registration.SecretHash}); err != nil {
 				return err
@@ -96,6 +97,28 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 				t.report(ctx, l, message.Reports)
 			})
 		}
+	}
+}
+
+// admission returns how a node, or a client that takes no work, is checked and then recorded.
+func (t *term) admission(hello *nodelink.Hello, node *store.RegisterNode) (check func() error, register func(context.Context) error) {
+	state := t.config.Store
+	if hello.Member == nil {
+		return func() error {
+			if t.config.DiscoveryOnly {
+				return model.Invalidf("this server runs under the name consul, and schedules nothing")
+			}
+			return node.Check(store.Nodes.Get(state.Snapshot(), node.Fingerprint.ID))
+		}, func(ctx context.Context) error { return t.register(ctx, node) }
+	}
+	join := &store.JoinClient{Client: *hello.Member, SecretHash: node.SecretHash}
+	join.Client.ID = node.Fingerprint.ID // the one that its certificate was checked for
+	return func() error { _, err := join.Check(state.Snapshot()); return err }, func(ctx context.Context) error {
+		news, err := join.Check(state.Snapshot())
+		if news {
+			_, err = t.log.Write(ctx, join)
+		}
+		return err
 	}
 }
 

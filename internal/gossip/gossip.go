@@ -29,6 +29,10 @@ type Config struct {
 	BindPort  int    // 0 is any free one
 	Advertise string // host, or host:port
 	Key       model.Secret
+	// WANPort, if set, is a second TCP port that takes joins. Open fills in a 0.
+	WANPort *int
+	// DiscoveryOnly keeps the server apart from those that schedule, whose work would stop whenever it led.
+	DiscoveryOnly bool
 	// RejoinAfterLeave has a server that left look for its old peers when it starts again.
 	RejoinAfterLeave bool
 	Name             string
@@ -40,6 +44,7 @@ type Config struct {
 type Pool struct {
 	serf    *serf.Serf
 	keyring *memberlist.Keyring // nil without encryption
+	wanPort int                 // 0 if there is none
 	logger  *slog.Logger
 	running sync.WaitGroup
 
@@ -64,6 +69,9 @@ func Open(config Config) (*Pool, error) {
 	network := settings.MemberlistConfig
 	network.Logger, network.DeadNodeReclaimTime, network.PushPullInterval = settings.Logger, time.Nanosecond, 10*time.Second
 	network.Label = "muster" // which keeps Nomad's and Consul's agents out
+	if config.DiscoveryOnly {
+		network.Label = "muster-discovery"
+	}
 	network.BindAddr, network.BindPort = config.BindIP, config.BindPort
 	advertised := config.Advertise
 	if _, _, err := net.SplitHostPort(advertised); err != nil {
@@ -80,7 +88,15 @@ func Open(config Config) (*Pool, error) {
 		return nil, err
 	}
 	p.keyring = network.Keyring
+	door, err := openDoor(config, network)
+	if err != nil {
+		return nil, fmt.Errorf("cannot gossip: %w", err)
+	}
+	if network.Transport = door; config.WANPort != nil {
+		p.wanPort = *config.WANPort
+	}
 	if p.serf, err = serf.Create(settings); err != nil {
+		_ = door.Shutdown()
 		return nil, fmt.Errorf("cannot gossip: %w", err)
 	}
 	p.running.Go(func() { p.announce(events, settings.NodeName) })

@@ -15,6 +15,9 @@ const defaultPort = "4648"
 
 // Join meets the servers at the addresses, and returns how many answered. It fails only if none did.
 func (p *Pool) Join(addresses []string) (int, error) {
+	if len(addresses) == 0 {
+		return 0, nil
+	}
 	addresses = slices.Clone(addresses)
 	for i, address := range addresses {
 		if _, _, err := net.SplitHostPort(address); err != nil {
@@ -30,7 +33,8 @@ func (p *Pool) KeepJoining(ctx context.Context, addresses []string, interval tim
 	// Servers often share one list, and reaching itself is no success.
 	self := p.Self()
 	others := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool {
-		return address == net.JoinHostPort(self.Addr.String(), strconv.Itoa(int(self.Port)))
+		return address == net.JoinHostPort(self.Addr.String(), strconv.Itoa(int(self.Port))) ||
+			address == net.JoinHostPort(self.Addr.String(), strconv.Itoa(p.wanPort))
 	})
 	for attempt := 0; len(others) > 0; attempt++ {
 		result := make(chan error, 1)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/serf/serf"
 
@@ -20,6 +21,8 @@ type Profile struct {
 	Zone               string
 	Version            string // muster's
 	UpgradeVersion     string // the operator's
+	NodeID             string // the operator's choice of its ID in the catalog
+	Consul             string // the release that it follows
 	Format             int    // the highest format level that it can apply
 }
 
@@ -32,6 +35,9 @@ type Member struct {
 // Alive reports whether the server answers, as far as is known.
 func (m Member) Alive() bool { return m.Status == serf.StatusAlive || m.Status == serf.StatusLeaving }
 
+// ShortName is the name without the region.
+func (m Member) ShortName() string { return strings.TrimSuffix(m.Name, "."+m.Region) }
+
 // Left reports whether the server has gone for good.
 func (m Member) Left() bool { return m.Status == serf.StatusLeft }
 
@@ -42,6 +48,7 @@ func (p Profile) tags() map[string]string {
 		"role": "nomad", "build": version.Nomad, "raft_vsn": "3",
 		"id": p.ID, "region": p.Region, "dc": p.Datacenter, "rpc_addr": host, "port": port,
 		"ap_zone": p.Zone, "ap_version": p.UpgradeVersion, "muster": p.Version, "format": strconv.Itoa(p.Format),
+		"node_id": p.NodeID, "consul": p.Consul,
 	}
 	if p.Expect > 0 {
 		tags["expect"] = strconv.Itoa(p.Expect)
@@ -60,6 +67,6 @@ func newMember(member serf.Member) Member {
 	return Member{member, Profile{
 		ID: tags["id"], Region: tags["region"], Datacenter: tags["dc"], RPC: net.JoinHostPort(tags["rpc_addr"], tags["port"]),
 		Expect: expect, NonVoter: tags["nonvoter"] != "", Zone: tags["ap_zone"],
-		Version: tags["muster"], UpgradeVersion: tags["ap_version"], Format: format,
+		Version: tags["muster"], UpgradeVersion: tags["ap_version"], Format: format, NodeID: tags["node_id"], Consul: tags["consul"],
 	}}
 }

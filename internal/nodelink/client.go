@@ -31,7 +31,8 @@ type Host interface {
 type Config struct {
 	Region  string
 	Secret  model.Secret
-	Servers []string // RPC addresses; more are learnt from the first that answers
+	Member  *model.Introduction // set for an agent that takes no work
+	Servers []string            // RPC addresses; more are learnt from the first that answers
 	// Dial connects to a server's node link.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Serve takes over a connection on which a server will send HTTP requests.
@@ -131,6 +132,9 @@ func (c *Client) Run(ctx context.Context) {
 	var ended *ending
 	for pause := shortest; ; pause = min(2*pause, longest) {
 		s, err := c.connect(ctx, ended)
+		if errors.Is(err, ErrRefused) {
+			c.refused(err)
+		}
 		if err == nil {
 			pause, complaint = shortest, ""
 			ended = &ending{server: s.server}
@@ -170,7 +174,7 @@ func (c *Client) greet(ctx context.Context, server string) (stream, error) {
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	s := stream{Conn: Conn{conn}, server: server}
-	hello := Hello{Protocol, c.config.Region, c.config.Secret, c.host.Fingerprint(), c.host.Held()}
+	hello := Hello{Protocol, c.config.Region, c.config.Secret, c.host.Fingerprint(), c.host.Held(), c.config.Member}
 	var reply Down
 	if err = s.Send(&Up{Hello: &hello}); err == nil {
 		err = s.Receive(&reply, Patience)

@@ -39,6 +39,8 @@ type Hello struct {
 	Secret      model.Secret
 	Fingerprint model.Fingerprint
 	Held        []Held
+	// Member is set by an agent that takes no work. Its fingerprint has only its ID.
+	Member *model.Introduction `msg:",omitempty"`
 }
 
 // Held names an allocation that the node has, and its AllocModifyIndex.

@@ -312,35 +312,61 @@ func (z *Held) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 5
-	// string "Protocol"
-	o = append(o, 0x85, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
-	o = msgp.AppendInt(o, z.Protocol)
-	// string "Region"
-	o = append(o, 0xa6, 0x52, 0x65, 0x67, 0x69, 0x6f, 0x6e)
-	o = msgp.AppendString(o, z.Region)
-	// string "Secret"
-	o = append(o, 0xa6, 0x53, 0x65, 0x63, 0x72, 0x65, 0x74)
-	o = msgp.AppendString(o, string(z.Secret))
-	// string "Fingerprint"
-	o = append(o, 0xab, 0x46, 0x69, 0x6e, 0x67, 0x65, 0x72, 0x70, 0x72, 0x69, 0x6e, 0x74)
-	o, err = z.Fingerprint.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Fingerprint")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
+	_ = zb0001Mask
+	if z.Member == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
-	// string "Held"
-	o = append(o, 0xa4, 0x48, 0x65, 0x6c, 0x64)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Held)))
-	for za0001 := range z.Held {
-		// array header, size 2
-		o = append(o, 0x92)
-		o, err = z.Held[za0001].ID.MarshalMsg(o)
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "Protocol"
+		o = append(o, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
+		o = msgp.AppendInt(o, z.Protocol)
+		// string "Region"
+		o = append(o, 0xa6, 0x52, 0x65, 0x67, 0x69, 0x6f, 0x6e)
+		o = msgp.AppendString(o, z.Region)
+		// string "Secret"
+		o = append(o, 0xa6, 0x53, 0x65, 0x63, 0x72, 0x65, 0x74)
+		o = msgp.AppendString(o, string(z.Secret))
+		// string "Fingerprint"
+		o = append(o, 0xab, 0x46, 0x69, 0x6e, 0x67, 0x65, 0x72, 0x70, 0x72, 0x69, 0x6e, 0x74)
+		o, err = z.Fingerprint.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Held", za0001, "ID")
+			err = msgp.WrapError(err, "Fingerprint")
 			return
 		}
-		o = msgp.AppendUint64(o, z.Held[za0001].Index)
+		// string "Held"
+		o = append(o, 0xa4, 0x48, 0x65, 0x6c, 0x64)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Held)))
+		for za0001 := range z.Held {
+			// array header, size 2
+			o = append(o, 0x92)
+			o, err = z.Held[za0001].ID.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Held", za0001, "ID")
+				return
+			}
+			o = msgp.AppendUint64(o, z.Held[za0001].Index)
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "Member"
+			o = append(o, 0xa6, 0x4d, 0x65, 0x6d, 0x62, 0x65, 0x72)
+			if z.Member == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Member.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Member")
+					return
+				}
+			}
+		}
 	}
 	return
 }
@@ -429,6 +455,23 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Member":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Member = nil
+			} else {
+				if z.Member == nil {
+					z.Member = new(model.Introduction)
+				}
+				bts, err = z.Member.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Member")
+					return
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -446,6 +489,12 @@ func (z *Hello) Msgsize() (s int) {
 	s = 1 + 9 + msgp.IntSize + 7 + msgp.StringPrefixSize + len(z.Region) + 7 + msgp.StringPrefixSize + len(string(z.Secret)) + 12 + z.Fingerprint.Msgsize() + 5 + msgp.ArrayHeaderSize
 	for za0001 := range z.Held {
 		s += 1 + z.Held[za0001].ID.Msgsize() + msgp.Uint64Size
+	}
+	s += 7
+	if z.Member == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Member.Msgsize()
 	}
 	return
 }

@@ -19,6 +19,13 @@ func (c *Client) Servers() []string {
 // SetServers replaces the addresses, until a server says which there are.
 func (c *Client) SetServers(addresses []string) { c.update(func() { c.servers = addresses }) }
 
+// AddServer adds an address, until a server says which there are.
+func (c *Client) AddServer(address string) {
+	c.update(func() {
+		c.servers = slices.Compact(slices.Sorted(slices.Values(append(slices.Clip(c.servers), address))))
+	})
+}
+
 // learn keeps the configured addresses, which may be names that outlast every server.
 func (c *Client) learn(servers []string) {
 	c.servers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.config.Servers, servers))))
@@ -33,17 +40,45 @@ func (c *Client) learn(servers []string) {
 type uplink struct {
 	server string
 	lasts  context.Context
-	end    context.CancelFunc
+	end    context.CancelCauseFunc
 }
 
-func (c *Client) linkTo(server string) {
+func (c *Client) linkTo(server string) { c.relink(server, nil) }
+
+func (c *Client) refused(reason error) { c.relink("", reason) }
+
+func (c *Client) relink(server string, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.uplink.end != nil {
-		c.uplink.end()
+		c.uplink.end(cause)
 	}
 	c.uplink.server = server
-	c.uplink.lasts, c.uplink.end = context.WithCancel(context.Background())
+	c.uplink.lasts, c.uplink.end = context.WithCancelCause(context.Background())
+}
+
+func (c *Client) currentUplink() uplink {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.uplink
+}
+
+// Linked reports whether the node has a stream.
+func (c *Client) Linked() bool { return c.currentUplink().server != "" }
+
+// Await returns once the node has a stream, or with the next refusal.
+func (c *Client) Await(ctx context.Context) error {
+	for now := c.currentUplink(); now.server == ""; now = c.currentUplink() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-now.lasts.Done():
+			if cause := context.Cause(now.lasts); errors.Is(cause, ErrRefused) {
+				return cause
+			}
+		}
+	}
+	return nil
 }
 
 // Server picks the server to send a request to: the leader, or without a link any, or "" if

@@ -72,7 +72,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	s.Keys = keyring.New(s.Store, providers, logger)
 	s.Issuer = &identity.Issuer{Keys: s.Keys, Region: cfg.Region, URL: cfg.Server.OIDCIssuer, Vault: cfg.Vault.DefaultIdentity}
 	s.Hub = fleet.NewHub(fleet.Config{
-		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, Logger: logger,
+		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, DiscoveryOnly: cfg.DiscoveryOnly, Logger: logger,
 		Heartbeats: fleet.Heartbeats{
 			MinTTL: cfg.Server.MinHeartbeatTTL, MaxPerSecond: cfg.Server.MaxHeartbeatsPerSecond,
 			Grace: cfg.Server.HeartbeatGrace, FailoverTTL: cfg.Server.FailoverHeartbeatTTL,
@@ -82,13 +82,15 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
-			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server))
+			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server), s.syncServers(ctx, log))
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
 			replicate.Follow(s.Replicator, replicate.Pools),
 			replicate.Follow(s.Replicator, replicate.Namespaces),
 			s.Hub.Run,
+			s.followServers,
+			workload.Step(store.ReapAfter(cfg.Consul.ReconnectTimeout)).On(s.Store),
 			s.keepKeys(cfg.Server),
 			workload.Step(deploy.Step).On(s.Store),
 			workload.Step(drain.Step).On(s.Store),
@@ -114,7 +116,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 		}
 	})
 	s.running.Go(func() { s.regions.run(ctx) })
-	if err := s.join(ctx, cfg.Server); err != nil {
+	if err := s.join(ctx, cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

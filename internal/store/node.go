@@ -55,13 +55,14 @@ func (c *RegisterNode) apply(tx *Tx) error {
 	return nil
 }
 
-// MarkNodesDown records that nodes have missed their heartbeats, and has their work replaced.
+// MarkNodesDown records that nodes, or clients, have missed their heartbeats, and has their work replaced.
 type MarkNodesDown struct{ IDs []model.ID }
 
 func (c *MarkNodesDown) apply(tx *Tx) error {
 	evaluated := jobSet{}
 	for _, id := range c.IDs {
 		if node := Nodes.Get(tx, id); node == nil || node.Status != model.NodeReady {
+			failClient(tx, id)
 			continue
 		}
 		editNode(tx, id, func(node *model.Node) {

@@ -52,6 +52,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"identity", "keyring store config"},
 	{"workload/**", "cluster store vault"},
 	{"fleet", "cluster store nodelink"},
+	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
 	{"nomadapi", "identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
 	{"server", "identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},

@@ -1,0 +1,56 @@
+package model
+
+import "net"
+
+//go:generate go tool msgp -io=false -tests=false
+
+// A MemberStatus says whether an agent is heard from. The numbers are Serf's, which the API shows.
+type MemberStatus int
+
+// The statuses.
+const (
+	MemberAlive  MemberStatus = 1
+	MemberLeft   MemberStatus = 3
+	MemberFailed MemberStatus = 4
+)
+
+// An Introduction is what an agent says of itself to the catalog.
+type Introduction struct {
+	ID      ID
+	Name    string
+	Address string
+	Port    uint16 // where it gossips, or would
+	// NodeID is its ID in the catalog. The operator may choose that one, so nothing else rests on it.
+	NodeID  string
+	Version string // the release of Consul that it follows
+}
+
+// A Member is a server, or a client agent that takes no work. The agents that do are Nodes.
+type Member struct {
+	Introduction `msg:",flatten"`
+	Server       bool     `msg:",omitempty"`
+	NonVoter     bool     `msg:",omitempty"`
+	RPCPort      uint16   `msg:",omitempty"` // a server's
+	SecretHash   [32]byte `json:"-"`         // proves that a link is this client's
+	Status       MemberStatus
+	Since        Instant // when it got that status
+	Stamp
+}
+
+// AsMember describes a node as the member list and the catalog see it.
+func (n *Node) AsMember() *Member {
+	m := &Member{Introduction: Introduction{ID: n.ID, Name: n.Name, NodeID: n.ID.String(), Address: n.CatalogAddress()}, Status: MemberAlive}
+	if n.Status != NodeReady {
+		m.Status = MemberFailed
+	}
+	return m
+}
+
+// CatalogAddress is where other machines find the node.
+func (f *Fingerprint) CatalogAddress() string {
+	if address, ok := f.Address(""); ok {
+		return address.Address
+	}
+	host, _, _ := net.SplitHostPort(f.HTTPAddr)
+	return host
+}
