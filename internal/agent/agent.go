@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/nomadapi"
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/telemetry"
@@ -29,9 +30,11 @@ type Agent struct {
 	node   *node.Node     // nil on a server alone
 	// credentials make every connection to another agent.
 	credentials *transport.Credentials
-	url         string
-	failed      chan error
-	undo        []func() error // what Close does, last first
+	// inward takes the calls that the agent's own parts make on its faces.
+	inward *transport.Queue
+	url    string
+	failed chan error
+	undo   []func() error // what Close does, last first
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
@@ -70,6 +73,8 @@ func (a *Agent) start(ctx context.Context) error {
 	if err := a.startMetrics(); err != nil {
 		return err
 	}
+	a.inward = transport.NewQueue(public.Addr())
+	a.undo = append(a.undo, a.inward.Close)
 	servers := cfg.Client.Servers
 	if cfg.Server.Enabled {
 		rpc, err := a.listen(cfg.Addresses.RPC, &cfg.Ports.RPC, &cfg.Advertise.RPC)
@@ -152,7 +157,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 			DiskThreshold: client.GCDiskUsageThreshold, InodeThreshold: client.GCInodeUsageThreshold,
 		},
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
-		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, Logger: a.logger,
+		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
 		Link: nodelink.Config{
 			Servers: servers, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {

@@ -29,7 +29,7 @@ const (
 
 // serveHTTP serves the API to users, to other agents on the RPC port, and to the servers' calls on this node.
 func (a *Agent) serveHTTP(public, calls net.Listener) {
-	api := &nomadapi.API{Config: a.config, Node: a.node, Metrics: a.metrics, Log: a.log, Keeper: a.keeper, TLS: a.tls.Load}
+	api := &nomadapi.API{Config: a.config, Node: a.node, Tokens: a.nomadTokens(), Metrics: a.metrics, Log: a.log, Keeper: a.keeper, TLS: a.tls.Load}
 	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
 		return a.node != nil && a.node.Holds(alloc)
 	}}
@@ -46,23 +46,34 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 	} else {
 		router.Uplink = a.node.Link().Server
 	}
-	routes := api.Routes()
-	mux := router.Handler(routes)
-	handler := a.measured(nomadapi.BarNodes(mux, nomadapi.SlashesInJobIDs(mux)))
+	face, routes := api.Face(), api.Routes()
+	mux := router.Handler(face, routes)
+	handler := nomadapi.SlashesInJobIDs(mux)
+	if !a.config.ACL.Enabled {
+		handler = nomadapi.BarNodes(mux, handler)
+	}
+	handler = a.measured(handler)
+	faces := route.ByFace(face.Name, map[string]http.Handler{face.Name: handler})
+	a.serve(a.inward, faces, 0)
 
 	hostname, _ := os.Hostname()
 	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
 	guard := route.Guard{Hosts: append([]string{hostname, advertised}, a.config.AllowedHosts...), Headers: a.config.HTTPAPIResponseHeaders}
 	a.serve(public, guard.Wrap(handler), a.config.Limits.HTTPMaxConnsPerClient)
 	if a.server != nil {
-		a.serve(a.server.RPC.Listener(transport.HTTP), handler, 0)
+		a.serve(a.server.RPC.Listener(transport.HTTP), faces, 0)
 	}
 	if a.server != nil && a.keeper != nil {
-		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(api.EnrollRoutes()), pki.MaxMessage), 0)
+		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(face, api.EnrollRoutes()), pki.MaxMessage), 0)
 	}
 	if a.node != nil {
-		a.serve(calls, onNode.Handler(slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })), 0)
+		a.serve(calls, onNode.Handler(face, slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })), 0)
 	}
+}
+
+// client reaches one of the agent's faces from within, under any host name.
+func (a *Agent) client(face string) *http.Client {
+	return &http.Client{Transport: route.Speaking(face, transport.OverHTTP(a.inward.Dial))}
 }
 
 func (a *Agent) serve(listener net.Listener, handler http.Handler, maxConnsPerClient int) {

@@ -50,6 +50,7 @@ type Agent struct {
 	HTTPAPIResponseHeaders map[string]string `setting:"http_api_response_headers"`
 	Limits                 Limits            `setting:"limits"`
 	TLS                    TLS               `setting:"tls" json:"TLSConfig"`
+	ACL                    ACL               `setting:"acl"`
 	Telemetry              Telemetry         `setting:"telemetry"`
 
 	Autopilot Autopilot `setting:"autopilot"`
@@ -191,6 +192,7 @@ func defaults() *Agent {
 		Datacenter: "dc1",
 		BindAddr:   loopback,
 		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: defaultSerfPort},
+		ACL:        defaultACL(),
 		Telemetry:  defaultTelemetry(),
 		Consul: Consul{ReconnectTimeout: 72 * time.Hour},
 		Discovery:  defaultDiscovery(),

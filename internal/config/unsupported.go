@@ -17,7 +17,7 @@ const ignored = `
 : disable_anonymous_signature=true disable_update_check=true enable_syslog syslog_facility eventlog
 	log_file log_include_location log_rotate_bytes log_rotate_duration
 	log_rotate_max_files plugin_dir reporting sentinel
-acl: policy_ttl replication_token role_ttl token_max_expiration_ttl token_min_expiration_ttl token_ttl
+acl: policy_ttl role_ttl token_ttl
 audit: filter sink
 client: alloc_mounts_dir artifact bind_wildcard_default_host_network bridge_network_hairpin_mode
 	bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env cni_config_dir
@@ -60,7 +60,6 @@ vault: allow_unauthenticated task_token_ttl
 // protective lists, in the same form, the settings that are refused because an
 // agent that ran without them would be more exposed than its operator believes.
 const protective = `
-acl: enabled
 audit: enabled
 client.options: driver.allowlist driver.blacklist driver.denylist driver.whitelist
 plugin.raw_exec.config: denied_envvars denied_host_gids= denied_host_uids=

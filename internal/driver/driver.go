@@ -4,6 +4,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"io"
 	"syscall"
 	"time"
 
@@ -20,6 +21,8 @@ type Driver interface {
 	Start(ctx context.Context, task Task) (Run, error)
 	// Find returns the run that has the ID, or nil, whether it has ended or not.
 	Find(ctx context.Context, id string) Run
+	// Exec runs a command beside a run of the task, with its environment and isolation, and returns its exit code.
+	Exec(ctx context.Context, task Task, command Command) (int, error)
 	// Prune releases the runs that an earlier agent left and this one has no use for.
 	Prune(keep func(id string) bool)
 }
@@ -35,6 +38,13 @@ type Task struct {
 	Cores      model.CoreSet // to pin it to, if any
 	StopSignal syscall.Signal
 	Logs       Logs
+}
+
+// A Command is run beside a task. Any of its streams may be nil.
+type Command struct {
+	Args           []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
 }
 
 // A Run is one start of a task.

@@ -136,6 +136,14 @@ func (n *Node) Holds(id model.ID) bool {
 	return err == nil
 }
 
+// Alloc returns one of the node's allocations, or nil.
+func (n *Node) Alloc(id model.ID) *model.Alloc {
+	if a, err := n.find(id); err == nil {
+		return a.Alloc()
+	}
+	return nil
+}
+
 func (n *Node) find(id model.ID) (*allocation, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

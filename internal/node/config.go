@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"net/http"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -48,6 +49,9 @@ type Config struct {
 	RawExec bool // the driver is enabled
 	// Ephemeral ties the tasks to the agent: they end with it, however it ends.
 	Ephemeral bool
+
+	// API reaches the agent's own Nomad face, under any host name, and through that the servers.
+	API *http.Client
 
 	Link   nodelink.Config // the node fills in Region and Secret
 	Logger *slog.Logger

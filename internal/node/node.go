@@ -76,6 +76,7 @@ func Start(config Config) (*Node, error) {
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
 		State:   db, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
+	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(config), n.taskHooks(config)
 	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -107,6 +108,9 @@ func (n *Node) shutDown() error {
 
 // ID names the node.
 func (n *Node) ID() model.ID { return n.host.State.ID }
+
+// Token is what the node shows to the servers' API.
+func (n *Node) Token() model.Secret { return model.NodeToken(n.ID(), n.host.State.Secret) }
 
 // Link is the node's link to its servers.
 func (n *Node) Link() *nodelink.Client { return n.link }

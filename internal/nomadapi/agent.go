@@ -17,8 +17,8 @@ import (
 
 func (a *API) agentRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/agent/self", At: route.Local, Do: route.Do(a.self)},
-		{Get: "/v1/agent/health", At: route.Local, Do: route.Do(a.health)},
+		{Get: "/v1/agent/self", At: route.Local, Allow: management, Do: route.Do(a.self)},
+		{Get: "/v1/agent/health", At: route.Local, Allow: route.Public, Do: route.Do(a.health)},
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 )
 
 var allocRoutes = []route.Route{
-	{Get: "/v1/allocations", Do: allocList.Serve},
-	{Get: "/v1/allocation/{alloc}", Do: route.Read(readAlloc)},
+	{Get: "/v1/allocations", Allow: management, Do: allocList.Serve},
+	{Get: "/v1/allocation/{alloc}", Allow: management, Do: route.Read(readAlloc)},
 }
 
 var allocList = route.List[*model.Alloc, allocStub]{

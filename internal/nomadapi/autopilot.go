@@ -15,9 +15,9 @@ import (
 
 func (a *API) autopilotRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/operator/autopilot/configuration", Do: route.Read(readAutopilotConfig)},
-		{Put: "/v1/operator/autopilot/configuration", Do: route.With(setAutopilotConfig)},
-		{Get: "/v1/operator/autopilot/health", Do: route.Do(a.autopilotHealth)},
+		{Get: "/v1/operator/autopilot/configuration", Allow: management, Do: route.Read(readAutopilotConfig)},
+		{Put: "/v1/operator/autopilot/configuration", Allow: management, Do: route.With(setAutopilotConfig)},
+		{Get: "/v1/operator/autopilot/health", Allow: management, Do: route.Do(a.autopilotHealth)},
 	}
 }
 

@@ -20,7 +20,7 @@ var (
 // It must come before forwarding, past which a request seems to be a server's.
 func BarNodes(routes *route.Mux, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if route.Caller(r).Role == transport.Node {
+		if route.Peer(r).Role == transport.Node {
 			method, path, _ := strings.Cut(routes.Pattern(r), " ")
 			covers := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
 			if slices.ContainsFunc(unreadableToNodes, covers) || method != http.MethodGet && slices.ContainsFunc(unwritableToNodes, covers) {

@@ -11,9 +11,9 @@ import (
 )
 
 var childRoutes = []route.Route{
-	{Put: "/v1/job/{job}/dispatch", Do: route.With(dispatchJob)},
-	{Put: "/v1/job/{job}/dispatch/payload", Do: route.Do(dispatchPayload)},
-	{Put: "/v1/job/{job}/periodic/force", Do: route.Do(forcePeriodic)},
+	{Put: "/v1/job/{job}/dispatch", Allow: management, Do: route.With(dispatchJob)},
+	{Put: "/v1/job/{job}/dispatch/payload", Allow: management, Do: route.Do(dispatchPayload)},
+	{Put: "/v1/job/{job}/periodic/force", Allow: management, Do: route.Do(forcePeriodic)},
 }
 
 // The limits, in bytes, on what a dispatch adds to its child's ID and keeps to know it again.

@@ -11,18 +11,18 @@ import (
 // clientRoutes are answered by a node rather than from the servers' state.
 func (a *API) clientRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/client/metadata", At: route.NamedNode, Do: route.Do(a.readMeta)},
-		{Put: "/v1/client/metadata", At: route.NamedNode, Do: route.With(a.applyMeta)},
-		{Get: "/v1/client/stats", At: route.NamedNode, Do: route.Do(a.hostStats)},
-		{Get: "/v1/client/allocation/{alloc}/stats", At: route.Local, Do: func(*route.Request) (any, error) {
+		{Get: "/v1/client/metadata", At: route.NamedNode, Allow: management, Do: route.Do(a.readMeta)},
+		{Put: "/v1/client/metadata", At: route.NamedNode, Allow: management, Do: route.With(a.applyMeta)},
+		{Get: "/v1/client/stats", At: route.NamedNode, Allow: management, Do: route.Do(a.hostStats)},
+		{Get: "/v1/client/allocation/{alloc}/stats", At: route.Local, Allow: management, Do: func(*route.Request) (any, error) {
 			return nil, model.NotFoundf("muster keeps no statistics of tasks")
 		}},
-		{Get: "/v1/client/gc", At: route.NamedNode, Do: route.Do(a.collectAllocs)},
-		{Put: "/v1/client/gc", At: route.NamedNode, Do: route.Do(a.collectAllocs)},
-		{Get: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Do: route.Do(a.collectAlloc)},
-		{Put: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Do: route.Do(a.collectAlloc)},
-		{Put: "/v1/client/allocation/{alloc}/restart", At: route.AllocNode, Do: route.With(a.restartAlloc)},
-		{Put: "/v1/client/allocation/{alloc}/signal", At: route.AllocNode, Do: route.With(a.signalAlloc)},
+		{Get: "/v1/client/gc", At: route.NamedNode, Allow: management, Do: route.Do(a.collectAllocs)},
+		{Put: "/v1/client/gc", At: route.NamedNode, Allow: management, Do: route.Do(a.collectAllocs)},
+		{Get: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Allow: management, Do: route.Do(a.collectAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Allow: management, Do: route.Do(a.collectAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/restart", At: route.AllocNode, Allow: management, Do: route.With(a.restartAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/signal", At: route.AllocNode, Allow: management, Do: route.With(a.signalAlloc)},
 	}
 }
 

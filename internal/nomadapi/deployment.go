@@ -10,15 +10,15 @@ import (
 )
 
 var deploymentRoutes = []route.Route{
-	{Get: "/v1/deployments", Do: deploymentList.Serve},
-	{Get: "/v1/deployment/{deployment}", Do: route.Read(readDeployment)},
-	{Get: "/v1/deployment/allocations/{deployment}", Do: allocsAmong(deploymentAllocs).Serve},
-	{Put: "/v1/deployment/promote/{deployment}", Do: route.With(promoteDeployment)},
-	{Put: "/v1/deployment/pause/{deployment}", Do: route.With(pauseDeployment)},
-	{Put: "/v1/deployment/fail/{deployment}", Do: route.With(failDeployment)},
-	{Put: "/v1/deployment/allocation-health/{deployment}", Do: route.With(judgeAllocs)},
-	{Get: "/v1/job/{job}/deployment", Do: route.Read(latestDeployment)},
-	{Get: "/v1/job/{job}/deployments", Do: jobDeployments.Serve},
+	{Get: "/v1/deployments", Allow: management, Do: deploymentList.Serve},
+	{Get: "/v1/deployment/{deployment}", Allow: management, Do: route.Read(readDeployment)},
+	{Get: "/v1/deployment/allocations/{deployment}", Allow: management, Do: allocsAmong(deploymentAllocs).Serve},
+	{Put: "/v1/deployment/promote/{deployment}", Allow: management, Do: route.With(promoteDeployment)},
+	{Put: "/v1/deployment/pause/{deployment}", Allow: management, Do: route.With(pauseDeployment)},
+	{Put: "/v1/deployment/fail/{deployment}", Allow: management, Do: route.With(failDeployment)},
+	{Put: "/v1/deployment/allocation-health/{deployment}", Allow: management, Do: route.With(judgeAllocs)},
+	{Get: "/v1/job/{job}/deployment", Allow: management, Do: route.Read(latestDeployment)},
+	{Get: "/v1/job/{job}/deployments", Allow: management, Do: jobDeployments.Serve},
 }
 
 var deploymentList = route.List[*model.Deployment, *model.Deployment]{

@@ -9,11 +9,11 @@ import (
 )
 
 var evalRoutes = []route.Route{
-	{Get: "/v1/evaluations", Do: evalList.Serve},
-	{Delete: "/v1/evaluations", Do: route.With(deleteEvals)},
-	{Get: "/v1/evaluations/count", Do: route.Read(countEvals)},
-	{Get: "/v1/evaluation/{eval}", Do: route.Read(readEval)},
-	{Get: "/v1/evaluation/{eval}/allocations", Do: allocsAmong(evalAllocs).Serve},
+	{Get: "/v1/evaluations", Allow: management, Do: evalList.Serve},
+	{Delete: "/v1/evaluations", Allow: management, Do: route.With(deleteEvals)},
+	{Get: "/v1/evaluations/count", Allow: management, Do: route.Read(countEvals)},
+	{Get: "/v1/evaluation/{eval}", Allow: management, Do: route.Read(readEval)},
+	{Get: "/v1/evaluation/{eval}/allocations", Allow: management, Do: allocsAmong(evalAllocs).Serve},
 }
 
 var evalList = route.List[*model.Eval, *model.Eval]{

@@ -18,7 +18,7 @@ import (
 const eventHeartbeat = 10 * time.Second
 
 func (a *API) eventRoutes() []route.Route {
-	return []route.Route{{Get: "/v1/event/stream", At: route.AnyServer, Do: route.Do(a.streamEvents)}}
+	return []route.Route{{Get: "/v1/event/stream", At: route.AnyServer, Allow: management, Do: route.Do(a.streamEvents)}}
 }
 
 // An eventLine is a line of the stream. An empty one is a heartbeat.

@@ -16,11 +16,11 @@ import (
 
 func (a *API) fileRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/client/fs/logs/{alloc}", At: route.AllocNode, Do: route.Do(a.logs)},
-		{Get: "/v1/client/fs/ls/{alloc}", At: route.AllocNode, Do: route.Do(a.listFiles)},
-		{Get: "/v1/client/fs/stat/{alloc}", At: route.AllocNode, Do: route.Do(a.statFile)},
-		{Get: "/v1/client/fs/cat/{alloc}", At: route.AllocNode, Do: route.Do(a.readFile)},
-		{Get: "/v1/client/fs/readat/{alloc}", At: route.AllocNode, Do: route.Do(a.readFile)},
+		{Get: "/v1/client/fs/logs/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.logs)},
+		{Get: "/v1/client/fs/ls/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.listFiles)},
+		{Get: "/v1/client/fs/stat/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.statFile)},
+		{Get: "/v1/client/fs/cat/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.readFile)},
+		{Get: "/v1/client/fs/readat/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.readFile)},
 	}
 }
 

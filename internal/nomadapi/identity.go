@@ -10,7 +10,7 @@ import (
 
 func (a *API) identityRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/.well-known/openid-configuration", At: route.AnyServer, Do: route.Do(a.describeIssuer)},
+		{Get: "/.well-known/openid-configuration", At: route.AnyServer, Allow: route.Public, Do: route.Do(a.describeIssuer)},
 	}
 }
 

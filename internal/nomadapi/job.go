@@ -11,13 +11,13 @@ import (
 )
 
 var jobRoutes = []route.Route{
-	{Get: "/v1/jobs", Do: jobList.Serve},
-	{Get: "/v1/job/{job}", Do: route.Read(readJob)},
-	{Delete: "/v1/job/{job}", Do: route.Do(stopJob)},
-	{Get: "/v1/job/{job}/summary", Do: route.Read(readSummary)},
-	{Get: "/v1/job/{job}/allocations", Do: allocsAmong(jobAllocs).Serve},
-	{Get: "/v1/job/{job}/evaluations", Do: jobEvals.Serve},
-	{Put: "/v1/job/{job}/evaluate", Do: route.With(evaluateJob)},
+	{Get: "/v1/jobs", Allow: management, Do: jobList.Serve},
+	{Get: "/v1/job/{job}", Allow: management, Do: route.Read(readJob)},
+	{Delete: "/v1/job/{job}", Allow: management, Do: route.Do(stopJob)},
+	{Get: "/v1/job/{job}/summary", Allow: management, Do: route.Read(readSummary)},
+	{Get: "/v1/job/{job}/allocations", Allow: management, Do: allocsAmong(jobAllocs).Serve},
+	{Get: "/v1/job/{job}/evaluations", Allow: management, Do: jobEvals.Serve},
+	{Put: "/v1/job/{job}/evaluate", Allow: management, Do: route.With(evaluateJob)},
 }
 
 var errNoJob = model.NotFoundf("job not found")

@@ -14,7 +14,7 @@ import (
 )
 
 var statusRoutes = []route.Route{
-	{Get: "/v1/jobs/statuses", Put: "/v1/jobs/statuses", Do: route.With(listStatuses)},
+	{Get: "/v1/jobs/statuses", Put: "/v1/jobs/statuses", Allow: management, Do: route.With(listStatuses)},
 }
 
 // A jobStatus is all that a dashboard shows of a job in a list.

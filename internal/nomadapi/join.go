@@ -19,20 +19,20 @@ const defaultTokenTTL, maxTokenTTL = time.Hour, 365 * 24 * time.Hour
 
 func (a *API) joinRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/join-tokens", Do: joinTokenList.Serve},
-		{Put: "/v1/join-tokens", Do: route.With(a.createJoinToken)},
-		{Delete: "/v1/join-token/{token}", Do: route.Do(revokeJoinToken)},
+		{Get: "/v1/join-tokens", Allow: management, Do: joinTokenList.Serve},
+		{Put: "/v1/join-tokens", Allow: management, Do: route.With(a.createJoinToken)},
+		{Delete: "/v1/join-token/{token}", Allow: management, Do: route.Do(revokeJoinToken)},
 		a.admission(), // for a follower to forward to
 	}
 }
 
 // EnrollRoutes are all that a server offers on transport.Enroll.
 func (a *API) EnrollRoutes() []route.Route {
-	return []route.Route{a.admission(), {Put: pki.RenewPath, At: route.Local, Do: route.With(a.renew)}}
+	return []route.Route{a.admission(), {Put: pki.RenewPath, At: route.Local, Allow: route.Public, Do: route.With(a.renew)}}
 }
 
 func (a *API) admission() route.Route {
-	return route.Route{Put: pki.JoinPath, Do: route.With(a.admit)}
+	return route.Route{Put: pki.JoinPath, Allow: route.Public, Do: route.With(a.admit)}
 }
 
 var joinTokenList = route.List[*model.JoinToken, *model.JoinToken]{
@@ -120,7 +120,7 @@ func hashesTo(secret model.Secret, stored [32]byte) bool {
 
 // renew gives a node a new certificate for the ID in the one that it has shown.
 func (a *API) renew(r *route.Request, in *pki.Petition) (*pki.Grant, error) {
-	caller := route.Caller(r.Request)
+	caller := route.Peer(r.Request)
 	if caller.Role != transport.Node || caller.Region != r.Region() || caller.NodeID == "" {
 		return nil, model.Forbiddenf("only a node of region %q can renew its certificate here", r.Region())
 	}

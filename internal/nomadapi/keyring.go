@@ -18,7 +18,7 @@ const keyAlgorithm = "aes256-gcm"
 
 func (a *API) keyringRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/.well-known/jwks.json", Do: a.withFirstKey(route.Read(readKeySet))},
+		{Get: "/.well-known/jwks.json", Allow: route.Public, Do: a.withFirstKey(route.Read(readKeySet))},
 		{Get: "/v1/operator/keyring/keys", Do: a.withFirstKey(route.Read(listRootKeys))},
 		{Put: "/v1/operator/keyring/rotate", Do: route.Do(a.rotateRootKey)},
 		{Delete: "/v1/operator/keyring/key/{key}", Do: route.Do(removeRootKey)},

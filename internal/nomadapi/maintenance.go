@@ -9,11 +9,11 @@ import (
 )
 
 var maintenanceRoutes = []route.Route{
-	{Put: "/v1/node/{node}/drain", Do: route.With(drainNode)},
-	{Put: "/v1/node/{node}/eligibility", Do: route.With(setEligibility)},
-	{Put: "/v1/node/{node}/purge", Do: route.Do(purgeNode)},
-	{Put: "/v1/node/{node}/evaluate", Do: route.Do(evaluateNode)},
-	{Put: "/v1/allocation/{alloc}/stop", Do: route.Do(stopAlloc)},
+	{Put: "/v1/node/{node}/drain", Allow: management, Do: route.With(drainNode)},
+	{Put: "/v1/node/{node}/eligibility", Allow: management, Do: route.With(setEligibility)},
+	{Put: "/v1/node/{node}/purge", Allow: management, Do: route.Do(purgeNode)},
+	{Put: "/v1/node/{node}/evaluate", Allow: management, Do: route.Do(evaluateNode)},
+	{Put: "/v1/allocation/{alloc}/stop", Allow: management, Do: route.Do(stopAlloc)},
 }
 
 type nodeReply struct {

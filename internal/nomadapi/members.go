@@ -11,15 +11,15 @@ import (
 
 func (a *API) memberRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/agent/members", At: route.AnyServer, Do: route.Do(a.members)},
-		{Put: "/v1/agent/join", At: route.Local, Do: a.gossiping(route.Do(a.join))},
-		{Put: "/v1/agent/force-leave", At: route.Local, Do: a.gossiping(route.Do(a.forceLeave))},
-		{Get: "/v1/agent/servers", At: route.Local, Do: route.Do(a.servers)},
-		{Put: "/v1/agent/servers", At: route.Local, Do: route.Do(a.setServers)},
-		{Get: "/v1/agent/keyring/list", At: route.Local, Do: a.gossiping(route.Do(a.listKeys))},
-		{Put: "/v1/agent/keyring/install", At: route.Local, Do: a.changeKeys((*gossip.Pool).InstallKey)},
-		{Put: "/v1/agent/keyring/use", At: route.Local, Do: a.changeKeys((*gossip.Pool).UseKey)},
-		{Put: "/v1/agent/keyring/remove", At: route.Local, Do: a.changeKeys((*gossip.Pool).RemoveKey)},
+		{Get: "/v1/agent/members", At: route.AnyServer, Allow: management, Do: route.Do(a.members)},
+		{Put: "/v1/agent/join", At: route.Local, Allow: management, Do: a.gossiping(route.Do(a.join))},
+		{Put: "/v1/agent/force-leave", At: route.Local, Allow: management, Do: a.gossiping(route.Do(a.forceLeave))},
+		{Get: "/v1/agent/servers", At: route.Local, Allow: management, Do: route.Do(a.servers)},
+		{Put: "/v1/agent/servers", At: route.Local, Allow: management, Do: route.Do(a.setServers)},
+		{Get: "/v1/agent/keyring/list", At: route.Local, Allow: management, Do: a.gossiping(route.Do(a.listKeys))},
+		{Put: "/v1/agent/keyring/install", At: route.Local, Allow: management, Do: a.changeKeys((*gossip.Pool).InstallKey)},
+		{Put: "/v1/agent/keyring/use", At: route.Local, Allow: management, Do: a.changeKeys((*gossip.Pool).UseKey)},
+		{Put: "/v1/agent/keyring/remove", At: route.Local, Allow: management, Do: a.changeKeys((*gossip.Pool).RemoveKey)},
 	}
 }
 

@@ -14,11 +14,11 @@ import (
 
 func (a *API) namespaceRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/namespaces", Do: namespaceList.Serve},
-		{Get: "/v1/namespace/{name}", Do: route.Read(readNamespace)},
-		{Put: "/v1/namespace", At: route.AuthoritativeRegion, Do: route.With(putNamespace)},
-		{Put: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Do: route.With(putNamespace)},
-		{Delete: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Do: route.Do(a.deleteNamespace)},
+		{Get: "/v1/namespaces", Allow: management, Do: namespaceList.Serve},
+		{Get: "/v1/namespace/{name}", Allow: management, Do: route.Read(readNamespace)},
+		{Put: "/v1/namespace", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putNamespace)},
+		{Put: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putNamespace)},
+		{Delete: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(a.deleteNamespace)},
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 )
 
 var nodeRoutes = []route.Route{
-	{Get: "/v1/nodes", Do: nodeList.Serve},
-	{Get: "/v1/node/{node}", Do: route.Read(readNode)},
-	{Get: "/v1/node/{node}/allocations", Do: nodeAllocs.Serve},
+	{Get: "/v1/nodes", Allow: management, Do: nodeList.Serve},
+	{Get: "/v1/node/{node}", Allow: management, Do: route.Read(readNode)},
+	{Get: "/v1/node/{node}/allocations", Allow: management, Do: nodeAllocs.Serve},
 }
 
 var nodeList = route.List[*model.Node, nodeStub]{

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/events"
@@ -29,6 +30,7 @@ type API struct {
 	Cluster    *cluster.Cluster      // nil unless the agent is a server
 	Node       *node.Node            // nil unless it runs tasks
 	Replicator *replicate.Replicator // nil unless it is a server
+	Tokens     *route.Tokens[*acl.Grant]
 	Metrics    *telemetry.Metrics
 	Log        *telemetry.Log
 	Events     *events.Broker     // nil unless it is a server with an event stream
@@ -43,6 +45,7 @@ type API struct {
 // Routes is the whole route table.
 func (a *API) Routes() []route.Route {
 	return slices.Concat(
+		[]route.Route{a.Tokens.Route()},
 		a.namespaceRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
 		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),

@@ -23,10 +23,10 @@ import (
 
 func (a *API) observeRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/metrics", At: route.Local, Do: a.metrics},
-		{Get: "/v1/agent/monitor", At: route.NamedAgent, Do: route.Do(a.monitor)},
-		{Get: "/v1/agent/pprof/{profile}", At: route.NamedAgent, Do: route.Do(a.agentProfile)},
-		{Get: "/debug/pprof/{profile...}", At: route.Local, Do: route.Do(a.profile)},
+		{Get: "/v1/metrics", At: route.Local, Allow: route.Public, Do: a.metrics},
+		{Get: "/v1/agent/monitor", At: route.NamedAgent, Allow: management, Do: route.Do(a.monitor)},
+		{Get: "/v1/agent/pprof/{profile}", At: route.NamedAgent, Allow: management, Do: route.Do(a.agentProfile)},
+		{Get: "/debug/pprof/{profile...}", At: route.Local, Allow: management, Do: route.Do(a.profile)},
 	}
 }
 

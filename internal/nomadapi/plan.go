@@ -11,7 +11,7 @@ import (
 )
 
 func (a *API) planRoutes() []route.Route {
-	return []route.Route{{Put: "/v1/job/{job}/plan", Do: route.With(a.planJob)}}
+	return []route.Route{{Put: "/v1/job/{job}/plan", Allow: management, Do: route.With(a.planJob)}}
 }
 
 type planRequest struct {

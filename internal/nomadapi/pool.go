@@ -16,14 +16,14 @@ import (
 
 func (a *API) poolRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/node/pools", Do: poolList.Serve},
-		{Put: "/v1/node/pools", At: route.AuthoritativeRegion, Do: route.With(putPools)},
-		{Delete: "/v1/node/pools", At: route.AuthoritativeRegion, Do: route.Do(a.deletePools)},
-		{Get: "/v1/node/pool/{pool}", Do: route.Read(readPool)},
-		{Put: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Do: route.With(putPools)},
-		{Delete: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Do: route.Do(a.deletePools)},
-		{Get: "/v1/node/pool/{pool}/jobs", Do: poolJobs},
-		{Get: "/v1/node/pool/{pool}/nodes", Do: poolNodes},
+		{Get: "/v1/node/pools", Allow: management, Do: poolList.Serve},
+		{Put: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putPools)},
+		{Delete: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(a.deletePools)},
+		{Get: "/v1/node/pool/{pool}", Allow: management, Do: route.Read(readPool)},
+		{Put: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putPools)},
+		{Delete: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(a.deletePools)},
+		{Get: "/v1/node/pool/{pool}/jobs", Allow: management, Do: poolJobs},
+		{Get: "/v1/node/pool/{pool}/nodes", Allow: management, Do: poolNodes},
 	}
 }
 

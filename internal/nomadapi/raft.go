@@ -12,9 +12,9 @@ import (
 
 func (a *API) raftRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/operator/raft/configuration", Do: route.Do(a.raftConfiguration)},
-		{Delete: "/v1/operator/raft/peer", Do: route.Do(a.removePeer)},
-		{Put: "/v1/operator/raft/transfer-leadership", Do: route.Do(a.transferLeadership)},
+		{Get: "/v1/operator/raft/configuration", Allow: management, Do: route.Do(a.raftConfiguration)},
+		{Delete: "/v1/operator/raft/peer", Allow: management, Do: route.Do(a.removePeer)},
+		{Put: "/v1/operator/raft/transfer-leadership", Allow: management, Do: route.Do(a.transferLeadership)},
 	}
 }
 

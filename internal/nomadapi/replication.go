@@ -12,7 +12,7 @@ import (
 
 func (a *API) replicationRoutes() []route.Route {
 	return slices.Concat(
-		[]route.Route{{Get: "/v1/operator/replication", Do: route.Do(a.replicationStatus)}},
+		[]route.Route{{Get: "/v1/operator/replication", Allow: management, Do: route.Do(a.replicationStatus)}},
 		sharingRoutes(replicate.Pools), sharingRoutes(replicate.Namespaces),
 	)
 }
@@ -29,14 +29,14 @@ func (a *API) replicationStatus(*route.Request) (replicationReply, error) {
 // sharingRoutes are what other regions call to share a table.
 func sharingRoutes[V any, R replicate.Row[V]](kind *replicate.Kind[string, V, R]) []route.Route {
 	return []route.Route{
-		{Get: kind.Path(), At: route.AuthoritativeRegion, Do: route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy, error) {
+		{Get: kind.Path(), At: route.AuthoritativeRegion, Allow: management, Do: route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy, error) {
 			return kind.Copy(s)
 		})},
-		{Put: kind.Path(), At: route.AuthoritativeRegion, Do: route.With(func(r *route.Request, rows *[]V) (struct{}, error) {
+		{Put: kind.Path(), At: route.AuthoritativeRegion, Allow: management, Do: route.With(func(r *route.Request, rows *[]V) (struct{}, error) {
 			_, err := r.Write(kind.Adopt(*rows))
 			return struct{}{}, err
 		})},
-		{Get: kind.UsesPath(), Do: route.Read(func(r *route.Request, s *store.Snapshot) (replicate.Uses, error) {
+		{Get: kind.UsesPath(), Allow: management, Do: route.Read(func(r *route.Request, s *store.Snapshot) (replicate.Uses, error) {
 			return replicate.UsesOf(kind, s, r.Query["name"]), nil
 		})},
 	}

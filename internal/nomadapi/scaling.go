@@ -11,10 +11,10 @@ import (
 )
 
 var scalingRoutes = []route.Route{
-	{Get: "/v1/job/{job}/scale", Do: route.Read(readScale)},
-	{Put: "/v1/job/{job}/scale", Do: route.With(scaleJob)},
-	{Get: "/v1/scaling/policies", Do: policyList.Serve},
-	{Get: "/v1/scaling/policy/{policy}", Do: route.Read(readPolicy)},
+	{Get: "/v1/job/{job}/scale", Allow: management, Do: route.Read(readScale)},
+	{Put: "/v1/job/{job}/scale", Allow: management, Do: route.With(scaleJob)},
+	{Get: "/v1/scaling/policies", Allow: management, Do: policyList.Serve},
+	{Get: "/v1/scaling/policy/{policy}", Allow: management, Do: route.Read(readPolicy)},
 }
 
 // maxScalingEvent bounds the message and meta of an event together, in bytes.

@@ -9,8 +9,8 @@ import (
 
 func (a *API) snapshotRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/operator/snapshot", Do: route.Do(a.saveSnapshot)},
-		{Put: "/v1/operator/snapshot", Do: route.Do(a.restoreSnapshot)},
+		{Get: "/v1/operator/snapshot", Allow: management, Do: route.Do(a.saveSnapshot)},
+		{Put: "/v1/operator/snapshot", Allow: management, Do: route.Do(a.restoreSnapshot)},
 	}
 }
 

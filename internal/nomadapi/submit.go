@@ -19,10 +19,10 @@ import (
 
 func (a *API) submitRoutes() []route.Route {
 	return []route.Route{
-		{Put: "/v1/jobs", Do: route.With(a.registerJob)},
-		{Put: "/v1/job/{job}", Do: route.With(a.registerJob)},
-		{Put: "/v1/validate/job", Do: route.With(validateJob)},
-		{Put: "/v1/jobs/parse", At: route.Local, Do: route.With(parseJob)},
+		{Put: "/v1/jobs", Allow: management, Do: route.With(a.registerJob)},
+		{Put: "/v1/job/{job}", Allow: management, Do: route.With(a.registerJob)},
+		{Put: "/v1/validate/job", Allow: management, Do: route.With(validateJob)},
+		{Put: "/v1/jobs/parse", At: route.Local, Allow: management, Do: route.With(parseJob)},
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 
 func (a *API) systemRoutes() []route.Route {
 	return []route.Route{
-		{Put: "/v1/system/gc", Do: route.Do(a.collectGarbage)},
-		{Put: "/v1/system/reconcile/summaries", Do: route.Do(recountJobs)},
+		{Put: "/v1/system/gc", Allow: management, Do: route.Do(a.collectGarbage)},
+		{Put: "/v1/system/reconcile/summaries", Allow: management, Do: route.Do(recountJobs)},
 	}
 }
 

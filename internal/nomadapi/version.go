@@ -12,12 +12,12 @@ import (
 )
 
 var versionRoutes = []route.Route{
-	{Get: "/v1/job/{job}/versions", Do: readVersions},
-	{Get: "/v1/job/{job}/submission", Do: route.Read(readSubmission)},
-	{Put: "/v1/job/{job}/revert", Do: route.With(revertJob)},
-	{Put: "/v1/job/{job}/stable", Do: route.With(setStability)},
-	{Put: "/v1/job/{job}/versions/{tag}/tag", Do: route.With(tagVersion)},
-	{Delete: "/v1/job/{job}/versions/{tag}/tag", Do: route.Do(untagVersion)},
+	{Get: "/v1/job/{job}/versions", Allow: management, Do: readVersions},
+	{Get: "/v1/job/{job}/submission", Allow: management, Do: route.Read(readSubmission)},
+	{Put: "/v1/job/{job}/revert", Allow: management, Do: route.With(revertJob)},
+	{Put: "/v1/job/{job}/stable", Allow: management, Do: route.With(setStability)},
+	{Put: "/v1/job/{job}/versions/{tag}/tag", Allow: management, Do: route.With(tagVersion)},
+	{Delete: "/v1/job/{job}/versions/{tag}/tag", Allow: management, Do: route.Do(untagVersion)},
 }
 
 type versionsReply struct {

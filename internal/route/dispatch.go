@@ -58,7 +58,7 @@ func (router *Router) dispatch(route Route, r *Request) error {
 			return err
 		}
 		if r.Query.Has("index") { // a blocking query waits out only the rest
-			r.setParameter("wait", max(time.Until(waitUntil), time.Millisecond).String())
+			r.SetParameter("wait", max(time.Until(waitUntil), time.Millisecond).String())
 		}
 		select {
 		case <-time.After(pause):
@@ -91,7 +91,11 @@ func (router *Router) try(ctx context.Context, route Route, r *Request) error {
 	if err := r.acceptBody(); err != nil {
 		return err
 	}
-	reply, err := route.Do(r)
+	return r.answer(route, r.finish)
+}
+
+// finish sends a handler's reply.
+func (r *Request) finish(reply any, err error) error {
 	switch {
 	case r.moved:
 		r.moved = false
@@ -130,7 +134,7 @@ func (router *Router) nextHop(ctx context.Context, at Destination, r *Request) (
 	server := router.Server
 	if server != nil && at == AuthoritativeRegion {
 		at = Leader
-		r.setParameter("region", server.AuthoritativeRegion())
+		r.SetParameter("region", server.AuthoritativeRegion())
 	}
 	switch region := r.Query.Get("region"); {
 	case at == Local:
@@ -188,12 +192,13 @@ func (r *Request) Regions() []string { return r.router.Server.Regions() }
 // MoveTo has another region answer, for a handler that has read the body and found that it belongs there.
 // The handler must do nothing more, and what it returns is dropped.
 func (r *Request) MoveTo(region string) error {
-	r.setParameter("region", region)
+	r.SetParameter("region", region)
 	r.moved = true
 	return errNoRegion
 }
 
-func (r *Request) setParameter(name, value string) {
+// SetParameter changes the query, for this agent and the next.
+func (r *Request) SetParameter(name, value string) {
 	r.Query.Set(name, value)
 	r.URL.RawQuery = r.Query.Encode()
 }

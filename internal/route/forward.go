@@ -41,6 +41,7 @@ func (r *Request) forward(ctx context.Context, to *hop) (failure error) {
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host = "http", to.host
 			p.Out.Header.Set(hopsHeader, strconv.Itoa(max(hops, 0)+1))
+			p.Out.Header.Set(faceHeader, r.face.Name)
 			p.Out.Header.Del("Idempotency-Key") // or the transport would replay a write
 			p.Out.Header.Del("X-Idempotency-Key")
 		},

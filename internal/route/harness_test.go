@@ -31,7 +31,10 @@ func (l *lone) LastContact() time.Duration                        { return 0 }
 
 func serve(routes ...route.Route) *lone {
 	l := &lone{store: store.New()}
-	l.handler = (&route.Router{Region: "global", Server: l, Logger: slog.New(slog.DiscardHandler)}).Handler(routes)
+	for i := range routes {
+		routes[i].Allow = route.Public
+	}
+	l.handler = (&route.Router{Region: "global", Server: l, Logger: slog.New(slog.DiscardHandler)}).Handler(route.Face{Name: "Nomad"}, routes)
 	return l
 }
 

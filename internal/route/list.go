@@ -71,7 +71,7 @@ func (l List[R, V]) Serve(r *Request) (any, error) {
 			continue
 		}
 		if perPage > 0 && uint64(len(reply.rows)) == perPage {
-			r.SetHeader("X-Nomad-Nexttoken", rows.Token(row))
+			r.SetHeader(r.face.headers.nextToken, rows.Token(row))
 			break
 		}
 		reply.rows = append(reply.rows, row)

@@ -49,7 +49,10 @@ func (b *Body) Flush() error {
 func (r *Request) SetHeader(name, value string) { r.w.Header().Set(name, value) }
 
 // SetIndex gives the reply the index of the state that it reflects.
-func (r *Request) SetIndex(index uint64) { r.SetHeader("X-Nomad-Index", strconv.FormatUint(index, 10)) }
+func (r *Request) SetIndex(index uint64) {
+	r.index = max(index, r.face.MinIndex)
+	r.SetHeader(r.face.headers.index, strconv.FormatUint(r.index, 10))
+}
 
 var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
 
@@ -102,6 +105,9 @@ func (r *Request) fail(err error) {
 	case errors.Is(err, model.ErrUnavailable), errors.Is(err, context.Canceled):
 	default:
 		r.router.Logger.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	if r.face.Refusal != nil {
+		status, message = r.face.Refusal(err, status, message)
 	}
 	Refuse(r.w, status, message)
 }

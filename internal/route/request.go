@@ -30,8 +30,12 @@ const AllNamespaces = "*"
 type Request struct {
 	*http.Request
 	Query url.Values
+	// Caller is what the request's token stands for, unless the route is Public.
+	Caller Grant
 
 	router  *Router
+	face    *Face
+	index   uint64 // the reply's
 	w       http.ResponseWriter
 	started bool // the reply has
 	journey

@@ -1,6 +1,6 @@
 // Package route serves a table of HTTP routes.
 //
-// A route is a row that names a path, where it is answered and by what. Forwarding,
+// A route is a row that names a path, where it is answered, for whom and by what. Forwarding,
 // blocking, paging, filtering, limits and errors are written here, once, so a
 // handler holds only what is particular to it.
 package route
@@ -22,6 +22,7 @@ import (
 type Route struct {
 	Get, Put, Delete string
 	At               Destination
+	Allow            Gate // without one, the route refuses everybody
 	Do               Handler
 }
 
@@ -82,11 +83,11 @@ type Router struct {
 	Logger           *slog.Logger
 }
 
-// Handler serves the routes.
-func (router *Router) Handler(routes []Route) *Mux {
-	mux := new(Mux)
+// Handler serves the routes of one face.
+func (router *Router) Handler(dialect Face, routes []Route) *Mux {
+	mux, face := new(Mux), dialect.withHeaders()
 	for _, route := range routes {
-		serve := func(w http.ResponseWriter, r *http.Request) { router.serve(route, w, r) }
+		serve := func(w http.ResponseWriter, r *http.Request) { router.serve(face, route, w, r) }
 		for _, pattern := range []string{"GET " + route.Get, "PUT " + route.Put, "POST " + route.Put, "DELETE " + route.Delete} {
 			if !strings.HasSuffix(pattern, " ") {
 				mux.HandleFunc(pattern, serve)
@@ -96,14 +97,20 @@ func (router *Router) Handler(routes []Route) *Mux {
 	return mux
 }
 
-func (router *Router) serve(route Route, w http.ResponseWriter, raw *http.Request) {
-	r := &Request{Request: raw, router: router, w: w}
+func (router *Router) serve(face *Face, route Route, w http.ResponseWriter, raw *http.Request) {
+	r := &Request{Request: raw, router: router, face: face, w: w}
 	var err error
 	if r.Query, err = url.ParseQuery(raw.URL.RawQuery); err != nil {
 		r.fail(model.Invalidf("Invalid query: %w", err))
 		return
 	}
-	if err := router.dispatch(route, r); err != nil {
+	if face.Prepare != nil {
+		err = face.Prepare(r)
+	}
+	if err == nil {
+		err = router.dispatch(route, r)
+	}
+	if err != nil {
 		r.fail(err)
 	}
 }

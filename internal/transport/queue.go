@@ -28,6 +28,19 @@ func (q *Queue) Push(conn net.Conn) {
 	}
 }
 
+// Dial connects to the queue within the process, whatever the address.
+func (q *Queue) Dial(ctx context.Context, _ string) (net.Conn, error) {
+	near, far := net.Pipe()
+	select {
+	case q.conns <- far:
+		return near, nil
+	case <-q.open.Done():
+		return nil, net.ErrClosed
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // Accept returns the next connection that is pushed.
 func (q *Queue) Accept() (net.Conn, error) {
 	select {

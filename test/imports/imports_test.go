@@ -29,6 +29,8 @@ const leaves = "checks document model retry table textfile transport version"
 var rules = []struct{ packages, mayImport string }{
 	// Formats and protocols.
 	{"config nodelink", ""},
+	{"acl", ""},
+	{"access", "acl store identity keyring"},
 	{"pki", "config"},
 	{"vault", "config"},
 	{"consulacl connect intention", ""},
@@ -54,7 +56,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"fleet", "cluster store nodelink"},
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
+	{"nomadapi", "acl access identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
 	{"server", "identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
 
 	// The node.
@@ -64,7 +66,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "pki server nomadapi route cluster node nodelink config telemetry"},
+	{"agent", "acl access pki server nomadapi route cluster node nodelink config telemetry"},
 	{"cli/**", "cli/** pki agent cluster store simulate supervisor jobspec config"},
 }
 

@@ -1,6 +1,7 @@
 package allocdir
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,32 +11,38 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// WriteLocal makes a file, named from a task's local folder, in place of whatever is there.
-func (d Dir) WriteLocal(task, name string, data []byte, owner *syscall.Credential) error {
+// Write replaces a file all at once, and makes the folders on its way. The name is from the allocation's folder.
+func (d Dir) Write(name string, data []byte, mode fs.FileMode, owner *syscall.Credential) error {
 	root, err := d.Open()
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	name = path.Join(task, "local", name)
+	name = path.Clean(name)
 	b := builder{root: root}
 	for i := range name {
 		if name[i] == '/' {
-			b.make(name[:i], 0o700, owner)
+			b.make(name[:i], 0o755, owner)
 		}
 	}
 	if b.err != nil {
 		return b.err
 	}
-	_ = root.Remove(name) // if it stays, O_EXCL says so
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o755)
+	draft := path.Join(path.Dir(name), "."+rand.Text())
+	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	if _, err = file.Write(data); err == nil && owner != nil {
 		err = file.Chown(int(owner.Uid), int(owner.Gid))
 	}
-	return errors.Join(err, file.Close())
+	if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
+		err = root.Rename(draft, name)
+	}
+	if err != nil {
+		_ = root.Remove(draft)
+	}
+	return err
 }
 
 // Inherit moves alloc/data and the tasks' local folders here from an allocation

@@ -18,9 +18,12 @@ func (s *situation) end(i int, exit driver.Exit) {
 	t.Run++
 	t.State.State, t.Unseen = model.TaskPending, false
 	noteExit(t, exit)
-	restart, why := t.Restart, s.stopCause(i)
-	t.Restart = 0
+	restart, blamed, why := t.Restart, t.Blamed, s.stopCause(i)
+	t.Restart, t.Blamed = 0, false
 	switch {
+	case restart == state.RestartAlone && blamed && why == nil:
+		t.SignalAt = 0
+		s.retry(i)
 	case restart != 0 && why == nil:
 		if t.SignalAt = 0; restart == state.RestartWithGroup {
 			t.State.StartedAt = 0

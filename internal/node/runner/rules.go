@@ -109,6 +109,9 @@ func (s *situation) stopCause(i int) *cause {
 	if s.discarded || s.Tasks[i].SignalAt != 0 && s.Tasks[i].Restart == 0 {
 		return &cause{}
 	}
+	if s.Tasks[i].State.Failed {
+		return &cause{fails: true}
+	}
 	if why := s.haltCause(i); why != nil {
 		return why
 	}

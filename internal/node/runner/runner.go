@@ -29,6 +29,8 @@ type Host struct {
 	KeepBatchLogs  bool
 	UserDenylist   []string
 	Drivers        map[string]driver.Driver
+	GroupHooks     []Hook
+	TaskHooks      []Hook
 	State          *state.DB
 	Gate           *Gate
 	// InTouchUntil is when the node misses its heartbeat, unless a server answers before.
@@ -56,7 +58,8 @@ type Runner struct {
 	changed  chan struct{}
 	recorded *state.Commit // of a new allocation's first record
 	latest   *state.Commit
-	removed  bool // so nothing more is stored
+	scopes   map[int]*Scope // by the task's place, while they are open
+	removed  bool           // so nothing more is stored
 }
 
 // New takes on an allocation that the node did not have. Previous is the one that it replaces, if that is here.
@@ -141,6 +144,14 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 	r.keepTime(ctx)
 	wg.Wait()
+	r.closeScope(wholeGroup)
+}
+
+// Alloc is the allocation as the servers last described it.
+func (r *Runner) Alloc() *model.Alloc {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.now.Alloc
 }
 
 // Update takes the server's latest word on the allocation, and answers with a report, in case they have it wrong.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"syscall"
 	"time"
@@ -18,22 +19,39 @@ import (
 )
 
 // start starts a run, or else records why it could not and returns nil.
-func (t task) start(ctx context.Context, id string) driver.Run {
+func (t task) start(ctx context.Context) driver.Run {
 	t.change(func(s *situation) { // reported with what comes of it
 		if own := &s.Tasks[t.i]; own.Run == 0 && own.State.Restarts == 0 {
 			note(own, "Task Setup", "Building Task Directory", "message", "Building Task Directory")
 		}
 	})
 	now, _ := t.look()
-	spec := now.spec(t.i)
-	prepared, err := t.prepare(now, id)
-	if err != nil && !errors.As(err, new(driver.ConfigError)) {
+	var scope *Scope
+	var described driver.Task
+	err := t.host.unsupported(now.Alloc.TaskGroup(), now.spec(t.i))
+	if err == nil {
+		if scope, err = t.awaitHooks(ctx); scope == nil && err == nil || ctx.Err() != nil {
+			return nil
+		}
+	}
+	if now, _ = t.look(); err == nil {
+		described, err = t.describe(now, scope)
+	}
+	switch {
+	case err == nil:
+	case driver.IsTransient(err):
+		t.update(func(s *situation) {
+			note(&s.Tasks[t.i], "Setup Failure", err.Error(), "setup_error", err.Error())
+			s.retry(t.i)
+		})
+		return nil
+	case !errors.As(err, new(driver.ConfigError)):
 		t.edit(func(_ *situation, own *state.Task) { failSetup(own, err) })
 		return nil
 	}
 	var run driver.Run
 	if err == nil {
-		run, err = t.host.Drivers[spec.Driver].Start(ctx, prepared)
+		run, err = t.host.Drivers[now.spec(t.i).Driver].Start(ctx, described)
 	}
 	if err != nil && ctx.Err() == nil {
 		t.update(func(s *situation) { s.failStart(t.i, err) })
@@ -41,32 +59,31 @@ func (t task) start(ctx context.Context, id string) driver.Run {
 	return run
 }
 
-func (t task) prepare(now situation, id string) (prepared driver.Task, err error) {
+// WritePayload is the hook that gives a task the payload that its job was dispatched with.
+func WritePayload(_ context.Context, s *Scope) error {
+	now, _ := s.runner.look()
+	to, payload := s.Task().DispatchPayload, now.Alloc.Job.Payload
+	if to == nil || to.File == "" || len(payload) == 0 || now.Tasks[s.i].Run > 0 || s.resumed {
+		return nil
+	}
+	if err := s.Dir.Write(path.Join(s.Task().Name, "local", to.File), payload, 0o755, s.Owner); err != nil {
+		return fmt.Errorf("cannot write the dispatch payload: %w", err)
+	}
+	return nil
+}
+
+// describe gives the task's present run in a driver's terms.
+func (t task) describe(now situation, scope *Scope) (prepared driver.Task, err error) {
 	alloc, spec := now.Alloc, now.spec(t.i)
-	if err := t.host.unsupported(alloc.TaskGroup(), spec); err != nil {
-		return prepared, err
-	}
-	// Nothing may exist that a later agent would not know to be its own.
-	if t.recorded != nil {
-		if err := t.recorded.Wait(); err != nil {
-			return prepared, fmt.Errorf("the node cannot record the allocation: %w", err)
-		}
-	}
-	accounts, err := t.accounts()
+	env, err := scope.Env()
 	if err != nil {
 		return prepared, err
 	}
-	account := accounts[spec.Name]
-	if to := spec.DispatchPayload; to != nil && to.File != "" && len(alloc.Job.Payload) > 0 && now.Tasks[t.i].Run == 0 {
-		if err := t.Dir.WriteLocal(spec.Name, to.File, alloc.Job.Payload, account.credential); err != nil {
-			return prepared, fmt.Errorf("cannot write the dispatch payload: %w", err)
-		}
+	accounts, _ := t.accounts() // or there would be no environment
+	prepared = driver.Task{
+		RunID: RunID{t.ID, t.i, now.Tasks[t.i].Run}.String(), Env: env.Vars, Dir: t.Dir.Path(spec.Name),
+		User: accounts[spec.Name].credential, Resources: spec.Resources,
 	}
-	env, err := t.host.Env.New(alloc, spec, t.Dir, account.env)
-	if err != nil {
-		return prepared, err
-	}
-	prepared = driver.Task{RunID: id, Env: env.Vars, Dir: t.Dir.Path(spec.Name), User: account.credential, Resources: spec.Resources}
 	prepared.Cores = alloc.CoresOf(spec.Name)
 	prepared.StopSignal, _ = killSignal(spec)
 	if !spec.LogConfig.Disabled {
@@ -77,6 +94,11 @@ func (t task) prepare(now situation, id string) (prepared driver.Task, err error
 	}
 	if prepared.Config, err = env.Config(spec.Config); err != nil {
 		return prepared, driver.BadConfig(err)
+	}
+	for scope := range scope.outsideIn {
+		for _, shape := range scope.shapes {
+			shape(&prepared)
+		}
 	}
 	return prepared, nil
 }

@@ -43,12 +43,14 @@ func (t task) edit(edit func(s *situation, own *state.Task)) *state.Commit {
 // live runs the task as often as it should be run.
 func (t task) live(ctx context.Context) {
 	var ended []driver.Run // which the driver has to remember until we do
+	defer t.closeScope(t.i)
 	for ctx.Err() == nil {
 		now, changed := t.look()
 		if now.finished() {
 			return
 		}
 		if now.dead(t.i) { // until the group starts over
+			t.closeScope(t.i)
 			select {
 			case <-ctx.Done():
 			case <-changed:
@@ -87,10 +89,12 @@ func (t task) obtain(ctx context.Context, now situation) driver.Run {
 		if run == nil {
 			exit := driver.Exit{Time: time.Now(), Unknown: true, Interrupted: now.rebooted}
 			t.update(func(s *situation) { s.end(t.i, exit) })
+		} else {
+			t.scope(ctx, t.i)
 		}
 		return run
 	case run == nil && t.awaitStart(ctx):
-		run = t.start(ctx, RunID{t.ID, t.i, own.Run}.String())
+		run = t.start(ctx)
 	}
 	if run != nil {
 		t.edit(func(_ *situation, own *state.Task) {
@@ -98,6 +102,7 @@ func (t task) obtain(ctx context.Context, now situation) driver.Run {
 			note(own, "Started", "Task started by client")
 			backdate(own, run.Started())
 		})
+		t.scope(ctx, t.i) // an earlier agent may have started it
 	}
 	return run
 }

@@ -50,6 +50,7 @@ type Task struct {
 	StartAt  model.Instant // when it may start again
 	SignalAt model.Instant // when it gets its kill signal, once it is being stopped
 	Restart  Restart
+	Blamed   bool // the restart counts against its policy
 
 	// Unseen says that this agent has yet to find the run, which may have ended while there was none.
 	Unseen bool `msg:"-"`

@@ -283,9 +283,9 @@ func (z Restart) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Task) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 7
+	// map header, size 8
 	// string "State"
-	o = append(o, 0x87, 0xa5, 0x53, 0x74, 0x61, 0x74, 0x65)
+	o = append(o, 0x88, 0xa5, 0x53, 0x74, 0x61, 0x74, 0x65)
 	o, err = z.State.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "State")
@@ -321,6 +321,9 @@ func (z *Task) MarshalMsg(b []byte) (o []byte, err error) {
 	// string "Restart"
 	o = append(o, 0xa7, 0x52, 0x65, 0x73, 0x74, 0x61, 0x72, 0x74)
 	o = msgp.AppendUint8(o, uint8(z.Restart))
+	// string "Blamed"
+	o = append(o, 0xa6, 0x42, 0x6c, 0x61, 0x6d, 0x65, 0x64)
+	o = msgp.AppendBool(o, z.Blamed)
 	return
 }
 
@@ -388,6 +391,12 @@ func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.Restart = Restart(zb0002)
 			}
+		case "Blamed":
+			z.Blamed, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Blamed")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -402,6 +411,6 @@ func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Task) Msgsize() (s int) {
-	s = 1 + 6 + z.State.Msgsize() + 4 + msgp.Uint64Size + 7 + z.Window.Msgsize() + 9 + msgp.IntSize + 8 + z.StartAt.Msgsize() + 9 + z.SignalAt.Msgsize() + 8 + msgp.Uint8Size
+	s = 1 + 6 + z.State.Msgsize() + 4 + msgp.Uint64Size + 7 + z.Window.Msgsize() + 9 + msgp.IntSize + 8 + z.StartAt.Msgsize() + 9 + z.SignalAt.Msgsize() + 8 + msgp.Uint8Size + 7 + msgp.BoolSize
 	return
 }

@@ -1,0 +1,15 @@
+package node
+
+import "github.com/muster/muster/internal/node/runner"
+
+// groupHooks are what an allocation is given before any of its tasks starts, in order.
+func (n *Node) groupHooks(config Config) []runner.Hook {
+	return []runner.Hook{}
+}
+
+// taskHooks are what each task is given, in order: a later one may use what an earlier one shared.
+func (n *Node) taskHooks(config Config) []runner.Hook {
+	return []runner.Hook{
+		runner.WritePayload,
+	}
+}

@@ -1,0 +1,88 @@
+package route
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/muster/muster/internal/model"
+)
+
+// A Gate lets a request through to its handler, or refuses it. It runs at the destination,
+// so no agent has to trust the word of another. Make one with If.
+type Gate func(*Request) error
+
+// Public lets everybody in, and does not look at the token.
+func Public(*Request) error { return nil }
+
+// If returns a gate that finds out who is calling, sets the request's Caller, and asks allow.
+func If[G Grant](allow func(*Request, G) error) Gate {
+	return func(r *Request) (err error) {
+		if r.Caller, err = r.identify(); err != nil {
+			return err
+		}
+		return allow(r, r.Caller.(G))
+	}
+}
+
+// A Grant is what a token stands for, in one face's terms.
+type Grant interface {
+	// Expiry is when the grant ends by itself, or 0.
+	Expiry() model.Instant
+}
+
+// Callers know the holders of one face's tokens. Tokens is the implementation.
+type Callers interface {
+	// checks reports whether the token counts. Nothing can revoke the grant of one that does not.
+	checks(token model.Secret) bool
+	grantOf(ctx context.Context, token model.Secret) (Grant, error)
+	// hold calls revoked if the token stops standing for the grant before release.
+	hold(token model.Secret, grant Grant, revoked func()) (release func())
+}
+
+// Token is the secret that the request carries, or "".
+func (r *Request) Token() model.Secret { return r.face.Token(r) }
+
+func (r *Request) identify() (Grant, error) { return r.face.Callers.grantOf(r.Context(), r.Token()) }
+
+// answer runs the gate and the handler, and hands the outcome to finish. A blocking
+// query or a stream lasts only for as long as the grant that let it in.
+func (r *Request) answer(route Route, finish func(reply any, err error) error) error {
+	if route.Allow == nil {
+		return model.Forbiddenf("Permission denied: the route has no authorizer")
+	}
+	if err := route.Allow(r); err != nil {
+		return err
+	}
+	if r.Caller == nil || !r.face.Callers.checks(r.Token()) {
+		return finish(route.Do(r))
+	}
+	outer := r.Context()
+	ctx, revoke := context.WithCancel(outer)
+	defer revoke()
+	r.Request = r.WithContext(ctx)
+	restore := func() { r.Request = r.WithContext(outer) }
+	defer restore()
+
+	blocks := r.Method == http.MethodGet && (r.Query.Has("index") || r.Query.Has("hash"))
+	if blocks {
+		defer r.face.Callers.hold(r.Token(), r.Caller, revoke)()
+	}
+	reply, err := route.Do(r)
+	switch reply.(type) {
+	case Stream, http.HandlerFunc:
+		if !blocks {
+			defer r.face.Callers.hold(r.Token(), r.Caller, revoke)()
+		}
+	}
+	if blocks {
+		// The write that woke the query may have come just after the revocation.
+		if now, _ := r.face.Callers.grantOf(context.WithoutCancel(outer), r.Token()); !reflect.DeepEqual(now, r.Caller) {
+			restore()
+			r.Query.Del("index")
+			r.Query.Del("hash")
+			return r.answer(route, finish)
+		}
+	}
+	return finish(reply, err)
+}
