@@ -46,8 +46,10 @@ func TestRestoreIntoFreshCluster(t *testing.T) {
 		sources[fmt.Sprint("job", i)], err = registerBulky(old, fmt.Sprint("job", i), 1000<<10)
 		must(t, err)
 	}
+	_, err := old.putVariable("kept", "secret")
+	must(t, err)
 	// Each restore skips indexes, which takes this cluster far past a fresh one.
-	_, err := old.API.Operator().SnapshotRestore(backUp(t, old, nil), nil)
+	_, err = old.API.Operator().SnapshotRestore(backUp(t, old, nil), nil)
 	must(t, err)
 	seen := uint64(0)
 	for range 3 {
@@ -88,7 +90,7 @@ func TestRestoreIntoFreshCluster(t *testing.T) {
 		if m.expect("lost", "x", stale) == nil {
 			return fmt.Errorf("%s still has what was written before the restore", m.Name)
 		}
-		return nil
+		return m.hasVariable("kept", "secret")
 	}
 	for _, m := range r.servers {
 		eventually(t, func() error { return restored(m) })

@@ -28,12 +28,14 @@ func commands() []command.Command {
 		scalingCommands(),
 		schedulerCommands(),
 		raftCommands(),
+		rootKeyringCommands(),
 		serverCommands(),
 		simulateCommands(),
 		snapshotCommands(),
 		statusCommands(),
 		systemCommands(),
 		upCommands(),
+		varCommands(),
 		versionCommands(),
 	)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -33,6 +34,11 @@ func snapshotCommands() []command.Command {
 			Help:    "All changes since the snapshot are lost, and tasks started since are stopped. A damaged file changes nothing.",
 		},
 		{
+			Name: "operator snapshot redact", Args: "FILE", Define: snapshotRedact,
+			Summary: "Take the keys and tokens out of a snapshot",
+			Help:    "FILE is replaced, and its variables can then never be read. It needs no agent, but memory for all of the state.",
+		},
+		{
 			Name: "operator snapshot inspect", Args: "FILE", Define: snapshotInspect,
 			Summary: "Check a snapshot and show what it holds",
 			Help:    "It reads the whole file, and needs no agent.",
@@ -43,7 +49,7 @@ func snapshotCommands() []command.Command {
 func snapshotSave(c *remoteCall) func() error {
 	var query api.QueryOptions
 	c.Flags.BoolVar(&query.AllowStale, "stale", false, "Let any server answer, even with no leader.")
-	c.Flags.Refuse("redact", "the snapshot would keep its secrets")
+	redact := c.Flags.Bool("redact", false, "Leave out keys and tokens. Its variables can then never be read.")
 	return func() error {
 		ctx, release := untilInterrupted()
 		defer release()
@@ -57,13 +63,40 @@ func snapshotSave(c *remoteCall) func() error {
 			return fmt.Errorf("saving the snapshot: %w", err)
 		}
 		bar := output.NewProgress(c.Err, io.MultiReader(bytes.NewReader(head), snapshot), cluster.ArchiveSize(head))
-		err = replaceFile(c.Args[0], bar)
+		if *redact {
+			err = saveRedacted(c.Args[0], bar)
+		} else {
+			err = replaceFile(c.Args[0], bufio.NewReader(bar))
+		}
 		if bar.End(); err != nil {
 			return fmt.Errorf("saving the snapshot: %w", err)
 		}
 		c.Out.Linef("State file written to %s", c.Args[0])
 		return nil
 	}
+}
+
+func snapshotRedact(c *command.Call) func() error {
+	return func() error {
+		path, err := filepath.EvalSymlinks(c.Args[0]) // or only the link would be replaced
+		if err == nil {
+			err = readSnapshot(c, func(file io.Reader) error { return saveRedacted(path, file) })
+		}
+		if err != nil {
+			return fmt.Errorf("redacting %s: %w", c.Args[0], err)
+		}
+		c.Out.Linef("Snapshot redacted")
+		return nil
+	}
+}
+
+func saveRedacted(path string, snapshot io.Reader) error {
+	redacted, err := cluster.Redact(snapshot)
+	if err != nil {
+		return err
+	}
+	defer redacted.Close()
+	return replaceFile(path, redacted)
 }
 
 func snapshotRestore(c *remoteCall) func() error {
@@ -142,7 +175,7 @@ func readSnapshot(c *command.Call, read func(io.Reader) error) error {
 }
 
 // replaceFile durably writes a file that only its owner can read, whole or not at all.
-func replaceFile(path string, content io.Reader) error {
+func replaceFile(path string, content io.WriterTo) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
 	}
@@ -156,7 +189,7 @@ func replaceFile(path string, content io.Reader) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	_, err = io.Copy(file, content)
+	_, err = content.WriteTo(file)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}

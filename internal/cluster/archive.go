@@ -32,14 +32,23 @@ type Archive struct {
 }
 
 // Archive saves the latest state. Close the result.
-func (c *Cluster) Archive() (_ *Archive, err error) {
+func (c *Cluster) Archive() (*Archive, error) {
 	state, err := c.bestState()
 	if err != nil {
 		return nil, err
 	}
-	a := &Archive{Index: state.Index, created: time.Now()}
+	now, term := time.Now(), c.raft.CurrentTerm()
+	return newArchive(c.config.Dir, state, raft.SnapshotMeta{
+		Version: raft.SnapshotVersionMax, ID: fmt.Sprintf("%d-%d-%d", term, state.Index, now.UnixMilli()),
+		Index: state.Index, Term: term, Configuration: c.raft.GetConfiguration().Configuration(),
+	}, now)
+}
+
+// newArchive saves a state to a scratch file in a folder.
+func newArchive(dir string, state *store.Snapshot, meta raft.SnapshotMeta, created time.Time) (_ *Archive, err error) {
+	a := &Archive{Index: state.Index, created: created}
 	// The size and the checksums go before the data, which must not have to fit in memory.
-	if a.state, err = c.scratchFile(); err != nil {
+	if a.state, err = scratchFile(dir); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -53,11 +62,8 @@ func (c *Cluster) Archive() (_ *Archive, err error) {
 		return nil, err
 	}
 	a.size, a.sum = counted.n, hash.Sum(nil)
-	term := c.raft.CurrentTerm()
-	if a.meta, err = json.Marshal(raft.SnapshotMeta{
-		Version: raft.SnapshotVersionMax, ID: fmt.Sprintf("%d-%d-%d", term, a.Index, a.created.UnixMilli()),
-		Index: a.Index, Term: term, Size: a.size, Configuration: c.raft.GetConfiguration().Configuration(),
-	}); err != nil {
+	meta.Size = a.size
+	if a.meta, err = json.Marshal(meta); err != nil {
 		return nil, err
 	}
 	hash.Reset()

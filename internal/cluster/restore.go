@@ -58,7 +58,7 @@ func (c *Cluster) replaceState(ctx context.Context, state *store.Snapshot) (uint
 	state = state.Unwatched()
 	state.Index, state.Floor = index, index
 
-	file, err := c.scratchFile()
+	file, err := scratchFile(c.config.Dir)
 	if err != nil {
 		return 0, err
 	}
@@ -87,8 +87,8 @@ type futureFunc func() error
 func (f futureFunc) Error() error { return f() }
 
 // scratchFile returns a file with no name, which is gone once it is closed.
-func (c *Cluster) scratchFile() (*os.File, error) {
-	file, err := os.CreateTemp(c.config.Dir, "scratch")
+func scratchFile(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "scratch")
 	if err != nil {
 		return nil, err
 	}

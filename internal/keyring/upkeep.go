@@ -86,6 +86,7 @@ func (u *upkeep) succeed(ctx context.Context) (err error) {
 
 // rewrap hands each key to the providers that are active now.
 func (u *upkeep) rewrap(ctx context.Context) error {
+	done := 0
 	for row := range store.RootKeys.All(u.state.Snapshot()) {
 		// An active key that was stored plain keeps that mark until succeed has replaced it.
 		if row.Lost() || row.State == model.KeyActive && u.providers.exposed(row) || u.providers.fit(row) {
@@ -103,6 +104,10 @@ func (u *upkeep) rewrap(ctx context.Context) error {
 		if _, err := u.log.Write(ctx, &store.RewrapRootKey{ID: row.ID, Wrappings: wrappings}); err != nil {
 			return err
 		}
+		done++
+	}
+	if done > 0 {
+		u.logger.Info("root keys rewrapped", "count", done)
 	}
 	return nil
 }

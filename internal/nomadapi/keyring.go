@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/keyring"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
@@ -19,9 +20,9 @@ const keyAlgorithm = "aes256-gcm"
 func (a *API) keyringRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/.well-known/jwks.json", Allow: route.Public, Do: a.withFirstKey(route.Read(readKeySet))},
-		{Get: "/v1/operator/keyring/keys", Do: a.withFirstKey(route.Read(listRootKeys))},
-		{Put: "/v1/operator/keyring/rotate", Do: route.Do(a.rotateRootKey)},
-		{Delete: "/v1/operator/keyring/key/{key}", Do: route.Do(removeRootKey)},
+		{Get: "/v1/operator/keyring/keys", Allow: scope(acl.OperatorScope, acl.KeyringRead), Do: a.withFirstKey(route.Read(listRootKeys))},
+		{Put: "/v1/operator/keyring/rotate", Allow: scope(acl.OperatorScope, acl.KeyringRotate), Do: route.Do(a.rotateRootKey)},
+		{Delete: "/v1/operator/keyring/key/{key}", Allow: scope(acl.OperatorScope, acl.KeyringDelete), Do: route.Do(removeRootKey)},
 	}
 }
 
@@ -86,7 +87,9 @@ func (a *API) rotateRootKey(r *route.Request) (rotatedKey, error) {
 	if err != nil {
 		return rotatedKey{}, err
 	}
-	return rotatedKey{viewRootKey(key), key.ModifyIndex}, nil
+	view := viewRootKey(key)
+	view.Stamp = model.Stamp{} // as in Nomad, whose clients pass it as a list's index and expect no wait
+	return rotatedKey{view, key.ModifyIndex}, nil
 }
 
 // A requestLog is a store.Writer whose writes are a request's own.

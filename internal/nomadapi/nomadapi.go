@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
 	"github.com/muster/muster/internal/telemetry"
+	"github.com/muster/muster/internal/variables"
 )
 
 // An API answers for one agent.
@@ -37,9 +38,10 @@ type API struct {
 	Keeper     *pki.Keeper        // nil unless the cluster issues the certificates
 	TLS        func() *config.TLS // as last loaded
 
-	Keys       *keyring.Ring    // nil unless it is a server
-	Issuer     *identity.Issuer // nil unless it is a server
-	Scheduling *cluster.Switch  // nil unless it is a server
+	Keys       *keyring.Ring     // nil unless it is a server
+	Issuer     *identity.Issuer  // nil unless it is a server
+	Leases     *variables.Leases // nil unless it is a server
+	Scheduling *cluster.Switch   // nil unless it is a server
 }
 
 // Routes is the whole route table.
@@ -52,7 +54,7 @@ func (a *API) Routes() []route.Route {
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.identityRoutes(),
-		a.keyringRoutes(),
+		a.keyringRoutes(), a.variableRoutes(),
 		a.joinRoutes(),
 		a.planRoutes(), deploymentRoutes, maintenanceRoutes,
 		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),

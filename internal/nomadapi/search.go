@@ -23,7 +23,7 @@ type searchRequest struct {
 
 func searchByPrefix(r *route.Request, body *searchRequest) (search.Result[string], error) {
 	return route.Block(r, func(r *route.Request, s *store.Snapshot) (search.Result[string], error) {
-		return search.Query{State: s, Context: body.Context, Namespace: r.Namespace(), Text: body.Prefix}.Prefix()
+		return search.Query{State: s, Grant: grant(r), Context: body.Context, Namespace: r.Namespace(), Text: body.Prefix}.Prefix()
 	})
 }
 
@@ -34,6 +34,6 @@ func (a *API) searchByName(r *route.Request, body *searchRequest) (result search
 	}
 	limits := search.Limits{Rows: settings.LimitQuery, Results: settings.LimitResults, MinText: settings.MinTermLength}
 	return route.Block(r, func(r *route.Request, s *store.Snapshot) (search.Result[api.FuzzyMatch], error) {
-		return search.Query{State: s, Context: body.Context, Namespace: r.Namespace(), Text: body.Text}.Fuzzy(limits)
+		return search.Query{State: s, Grant: grant(r), Context: body.Context, Namespace: r.Namespace(), Text: body.Text}.Fuzzy(limits)
 	})
 }

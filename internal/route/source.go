@@ -88,6 +88,24 @@ func JobSpan(r *Request) table.Span[model.JobKey] {
 	}}
 }
 
+// ByPath lists variables. Across namespaces, the prefix is for Keep to apply.
+func ByPath(t *table.Table[model.VariableKey, *model.Variable]) Source[*model.Variable] {
+	return order[model.VariableKey, *model.Variable]{
+		index: t.Index,
+		token: func(v *model.Variable) string { return v.Namespace + "." + v.Path },
+		key: func(token string) (model.VariableKey, bool) {
+			namespace, path, ok := strings.Cut(token, ".")
+			return model.VariableKey{Namespace: namespace, Path: path}, ok
+		},
+		span: func(r *Request) table.Span[model.VariableKey] {
+			if r.Namespace() == AllNamespaces {
+				return table.Span[model.VariableKey]{}
+			}
+			return store.UnderPath(r.Namespace(), r.Query.Get("prefix"))
+		},
+	}.rows
+}
+
 // ByID lists a table whose key is an ID.
 func ByID[R table.Row](t *table.Table[model.ID, R], id func(R) model.ID) Source[R] {
 	return order[model.ID, R]{

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
@@ -26,6 +27,7 @@ const prefixLimit = 20
 // A Query is a text to look for, and where.
 type Query struct {
 	State     *store.Snapshot
+	Grant     *acl.Grant
 	Context   Context
 	Namespace string
 	Text      string
@@ -57,8 +59,9 @@ var sources = []source{
 	{"node_pools", byName(store.Pools, func(p *model.NodePool) string { return p.Name }), namesOf(whole(store.Pools), poolNames)},
 	{"namespaces", byName(store.Namespaces, func(n *model.Namespace) string { return n.Name }), namesOf(whole(store.Namespaces), namespaceNames)},
 	{"scaling_policy", policyIDs, nil},
+	{"vars", variablePaths, namesOf(allVariables, variableNames)},
 	// muster stores none of these, so there is nothing to find.
-	{"plugins", nothing, nil}, {"volumes", nothing, nil}, {"host_volumes", nothing, nil}, {"vars", nothing, nil},
+	{"plugins", nothing, nil}, {"volumes", nothing, nil}, {"host_volumes", nothing, nil},
 }
 
 func (q Query) sources() ([]source, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/variables"
 	"github.com/muster/muster/internal/vault"
 	"github.com/muster/muster/internal/workload"
 	"github.com/muster/muster/internal/workload/deploy"
@@ -38,6 +39,7 @@ type Server struct {
 	Issuer *identity.Issuer
 
 	Scheduling cluster.Switch
+	Leases     variables.Leases
 	// Events is nil if the event stream is turned off.
 	Events     *events.Broker
 	Replicator *replicate.Replicator
@@ -92,6 +94,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			s.followServers,
 			workload.Step(store.ReapAfter(cfg.Consul.ReconnectTimeout)).On(s.Store),
 			s.keepKeys(cfg.Server),
+			func(ctx context.Context, log store.Writer) error { return s.Leases.Expire(ctx, s.Store, log) },
 			workload.Step(deploy.Step).On(s.Store),
 			workload.Step(drain.Step).On(s.Store),
 			workload.Step(revoke.Expire).On(s.Store),

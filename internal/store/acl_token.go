@@ -32,6 +32,9 @@ var OneTimeTokens = define("acl-one-time-tokens", func(t *model.OneTimeToken) mo
 // OneTimeTokensBySecret finds one by the hash of its secret.
 var OneTimeTokensBySecret = table.By(OneTimeTokens, func(t *model.OneTimeToken) [32]byte { return t.SecretHash }, compareHashes)
 
+// A cluster that has lost its tokens must be open to a new bootstrap.
+var _ = []redaction{secretRows(ACLTokens), secretRows(OneTimeTokens), secretRows(ACLBootstrapped.Table)}
+
 func compareHashes(a, b [32]byte) int { return bytes.Compare(a[:], b[:]) }
 
 var _ = []*kind{

@@ -12,6 +12,14 @@ import (
 // AuthMethods holds the auth methods by name.
 var AuthMethods = define("acl-auth-methods", func(m *model.AuthMethod) string { return m.Name }, strings.Compare)
 
+var _ = secretFields(AuthMethods, func(m *model.AuthMethod) {
+	m.Config.OIDCClientSecret = ""
+	if old := m.Config.OIDCClientAssertion; old != nil && old.PrivateKey != nil {
+		assertion, key := *old, *old.PrivateKey
+		key.PemKey, assertion.PrivateKey, m.Config.OIDCClientAssertion = "", &key, &assertion
+	}
+})
+
 // BindingRules holds the binding rules by ID.
 var BindingRules = define("acl-binding-rules", func(b *model.BindingRule) model.ID { return b.ID }, model.ID.Compare)
 

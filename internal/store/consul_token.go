@@ -28,7 +28,7 @@ var (
 	}, model.ID.Compare)
 )
 
-var _ = secretRows(ConsulTokens)
+var _ = []redaction{secretRows(ConsulTokens), secretRows(ConsulBootstrapped.Table)}
 
 // ConsulBootstrapped has a row once there has been a management token.
 var ConsulBootstrapped = defineSingle[model.ConsulBootstrap]("consul-acl-bootstrap")

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/muster/muster/internal/table"
@@ -10,7 +11,8 @@ import (
 // token or a password declares one beside its definition, with secretRows or secretFields.
 type redaction func(*table.Tx)
 
-var redactions []redaction
+// redactions holds them by the type of their tables' rows.
+var redactions = map[reflect.Type]redaction{}
 
 // secretRows declares that a redacted snapshot has none of the table's rows.
 func secretRows[K comparable, R table.Row](t *table.Table[K, R]) redaction {
@@ -19,7 +21,7 @@ func secretRows[K comparable, R table.Row](t *table.Table[K, R]) redaction {
 			t.Delete(tx, t.KeyOf(row))
 		}
 	}
-	redactions = append(redactions, redact)
+	redactions[reflect.TypeFor[R]()] = redact
 	return redact
 }
 
@@ -33,7 +35,7 @@ func secretFields[K comparable, V any, R storable[V]](t *table.Table[K, R], stri
 			t.Put(tx, stripped)
 		}
 	}
-	redactions = append(redactions, redact)
+	redactions[reflect.TypeFor[R]()] = redact
 	return redact
 }
 

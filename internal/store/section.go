@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -12,6 +13,7 @@ import (
 // A section is a table as a part of a saved snapshot.
 type section struct {
 	name      string
+	row       reflect.Type
 	marks     func(table.Reader) []uint64
 	loadMarks func(*table.Tx, []uint64)
 	save      func(*Snapshot, *chunkWriter) error
@@ -32,7 +34,7 @@ type storable[V any] interface {
 func define[K comparable, V any, R storable[V]](name string, key func(R) K, compare func(a, b K) int) *table.Table[K, R] {
 	t := table.New(schema, key, compare)
 	sections = append(sections, section{
-		name: name, marks: t.Marks, loadMarks: t.LoadMarks,
+		name: name, row: reflect.TypeFor[R](), marks: t.Marks, loadMarks: t.LoadMarks,
 		save: func(s *Snapshot, w *chunkWriter) error {
 			for row := range t.All(s) {
 				if err := w.add(row); err != nil {

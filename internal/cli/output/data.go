@@ -36,11 +36,16 @@ func (f *Format) Print(p *Printer, data any) error {
 	if f.json {
 		return errors.New("give either -json or -t, not both")
 	}
+	return Template(p, f.template, data)
+}
+
+// Template prints data through a Go template.
+func Template(p *Printer, source string, data any) error {
 	functions := template.FuncMap{}
 	for name, function := range sprig.TxtFuncMap() {
 		functions["sprig_"+name] = function // as Nomad names them
 	}
-	parsed, err := template.New("-t").Funcs(functions).Parse(f.template)
+	parsed, err := template.New("-t").Funcs(functions).Parse(source)
 	if err != nil {
 		return err
 	}
