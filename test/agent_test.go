@@ -38,6 +38,9 @@ type agent struct {
 
 	joining bool // Start does not wait for a leader
 
+	program string       // the binary, or a link to it
+	connect func() error // makes the client, and passes once the agent is ready
+
 	t       failer
 	args    []string
 	process *exec.Cmd
@@ -61,7 +64,8 @@ func startAgent(t *testing.T, config string, flags ...string) *agent {
 }
 
 func newAgent(t failer, dir, config string, flags ...string) *agent {
-	a := &agent{t: t, Dir: dir, args: append([]string{"agent", "-config", filepath.Join(dir, "config")}, flags...)}
+	a := &agent{t: t, Dir: dir, program: binary, args: append([]string{"agent", "-config", filepath.Join(dir, "config")}, flags...)}
+	a.connect = a.connectToScheduler
 	a.setPorts("0", "0")
 	a.configure("2-test.hcl", config)
 	if config != "" {
@@ -81,7 +85,7 @@ func (a *agent) Start() {
 	must(a.t, err)
 	defer log.Close()
 	earlier := len(a.Log())
-	process, exited := exec.Command(binary, a.args...), make(chan struct{})
+	process, exited := exec.Command(a.program, a.args...), make(chan struct{})
 	process.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + a.Dir + "/"}
 	process.Stdout, process.Stderr = log, log
 	must(a.t, process.Start())
@@ -103,11 +107,17 @@ func (a *agent) Start() {
 			return errors.New("the agent has printed no address")
 		}
 		a.URL = match[1]
-		a.API, err = api.NewClient(&api.Config{Address: a.URL, TLSConfig: a.TLS})
-		must(a.t, err)
-		return a.ready()
+		return a.connect()
 	})
-	a.pinPorts()
+}
+
+func (a *agent) connectToScheduler() (err error) {
+	a.API, err = api.NewClient(&api.Config{Address: a.URL, TLSConfig: a.TLS})
+	must(a.t, err)
+	if err = a.ready(); err == nil {
+		a.pinPorts()
+	}
+	return err
 }
 
 // pinPorts makes the next start bind the ports that this one was given.

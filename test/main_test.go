@@ -14,7 +14,7 @@ import (
 	_ "github.com/muster/muster/internal/cli"
 )
 
-// binary is the program under test. A link named nomad lies beside it.
+// binary is the program under test. Links named nomad and consul lie beside it.
 var binary string
 
 func TestMain(m *testing.M) {
@@ -27,8 +27,10 @@ func TestMain(m *testing.M) {
 	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../cmd/muster").CombinedOutput(); err != nil {
 		log.Panicf("building muster: %v\n%s", err, output)
 	}
-	if err := os.Symlink("muster", filepath.Join(dir, "nomad")); err != nil {
-		log.Panic(err)
+	for _, name := range []string{"nomad", "consul"} {
+		if err := os.Symlink("muster", filepath.Join(dir, name)); err != nil {
+			log.Panic(err)
+		}
 	}
 	m.Run()
 }

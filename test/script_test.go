@@ -17,7 +17,8 @@ import (
 
 // TestScripts runs each file in testdata. Besides testscript's own commands they have:
 //
-//	agent start [FLAG...]          start a development agent, and set NOMAD_ADDR and RPC_ADDR
+//	agent start [FLAG...]          start a development agent, and set NOMAD_ADDR, CONSUL_HTTP_ADDR and RPC_ADDR
+//	agent consul [FLAG...]         start one under the name consul, and set CONSUL_HTTP_ADDR and DNS_ADDR
 //	agent hangup|stop              send it SIGHUP; or interrupt it and require a clean exit
 //	exits CODE PROGRAM [ARG...]    run a program and require its exit code
 //	until REGEXP PROGRAM [ARG...]  run a program until its standard output matches
@@ -46,6 +47,7 @@ func setUpScript(env *testscript.Env) error {
 	env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
 	// Until a script starts an agent it must reach none, least of all the developer's own.
 	env.Setenv("NOMAD_ADDR", "unix://"+filepath.Join(env.WorkDir, "no-agent"))
+	env.Setenv("CONSUL_HTTP_ADDR", env.Getenv("NOMAD_ADDR"))
 	env.Values[scriptState{}] = &scriptState{}
 	env.Defer(func() { killProcessesIn(env.T().(failer), env.WorkDir) })
 	return err
@@ -69,7 +71,15 @@ func agentCommand(ts *testscript.TestScript, args []string) {
 		a.Start()
 		state.agent = a
 		ts.Setenv("NOMAD_ADDR", a.URL)
+		ts.Setenv("CONSUL_HTTP_ADDR", a.DiscoveryURL())
 		ts.Setenv("RPC_ADDR", a.RPC)
+	case "consul":
+		c := newConsul(ts, ts.MkAbs("agent"), "", append(args[1:], "-dev")...)
+		ts.Defer(c.Kill)
+		c.Start()
+		state.agent = c.agent
+		ts.Setenv("CONSUL_HTTP_ADDR", c.URL)
+		ts.Setenv("DNS_ADDR", c.DNS)
 	case "hangup":
 		state.agent.Signal(syscall.SIGHUP)
 	case "stop":

@@ -10,9 +10,11 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/nomadapi"
@@ -24,10 +26,12 @@ import (
 
 // An Agent is a running muster.
 type Agent struct {
-	config *config.Agent
-	logger *slog.Logger
-	server *server.Server // nil on a node alone
-	node   *node.Node     // nil on a server alone
+	config    *config.Agent
+	logger    *slog.Logger
+	server    *server.Server // nil on a node alone
+	node      *node.Node     // nil on a server alone
+	member    *member.Client // nil unless it is a client under the name consul
+	discovery discovery
 	// credentials make every connection to another agent.
 	credentials *transport.Credentials
 	// inward takes the calls that the agent's own parts make on its faces.
@@ -35,6 +39,8 @@ type Agent struct {
 	url    string
 	failed chan error
 	undo   []func() error // what Close does, last first
+
+	reloading sync.Mutex
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
@@ -63,17 +69,17 @@ func (a *Agent) start(ctx context.Context) error {
 	if err := a.secure(ctx); err != nil {
 		return err
 	}
-	public, err := a.listen(cfg.Addresses.HTTP, &cfg.Ports.HTTP, &cfg.Advertise.HTTP)
+	public, err := a.listenForScheduler()
 	if err != nil {
-		return fmt.Errorf("cannot serve HTTP: %w", err)
+		return err
 	}
-	if a.url = "http://" + reachable(public); cfg.TLS.HTTP {
-		a.url, public = "https://"+reachable(public), a.own.HTTPS(public, cfg.TLS.VerifyHTTPSClient)
+	if err := a.listenForDiscovery(); err != nil {
+		return err
 	}
 	if err := a.startMetrics(); err != nil {
 		return err
 	}
-	a.inward = transport.NewQueue(public.Addr())
+	a.inward = transport.NewQueue(new(net.TCPAddr))
 	a.undo = append(a.undo, a.inward.Close)
 	servers := cfg.Client.Servers
 	if cfg.Server.Enabled {
@@ -86,9 +92,14 @@ func (a *Agent) start(ctx context.Context) error {
 		}
 		servers = append(slices.Clip(servers), reachable(rpc))
 	}
-	calls := transport.NewQueue(public.Addr())
+	calls := transport.NewQueue(a.inward.Addr())
 	if cfg.Client.Enabled {
 		if err := a.startNode(servers, calls); err != nil {
+			return err
+		}
+	}
+	if cfg.DiscoveryOnly && !cfg.Server.Enabled {
+		if err := a.startMember(ctx); err != nil {
 			return err
 		}
 	}
@@ -99,7 +110,23 @@ func (a *Agent) start(ctx context.Context) error {
 	if a.server != nil { // first of all, while requests can still be passed on
 		a.undo = append(a.undo, func() error { a.server.StepDown(); return nil })
 	}
-	return nil
+	return a.writePID()
+}
+
+// listenForScheduler opens the port of Nomad's API, or under the name consul returns nil.
+func (a *Agent) listenForScheduler() (net.Listener, error) {
+	cfg := a.config
+	if cfg.DiscoveryOnly {
+		return nil, nil
+	}
+	public, err := a.listen(cfg.Addresses.HTTP, &cfg.Ports.HTTP, &cfg.Advertise.HTTP)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve HTTP: %w", err)
+	}
+	if a.url = "http://" + reachable(public); cfg.TLS.HTTP {
+		a.url, public = "https://"+reachable(public), a.own.HTTPS(public, cfg.TLS.VerifyHTTPSClient)
+	}
+	return public, nil
 }
 
 // listen binds a port, and records in the configuration which it got.
@@ -130,11 +157,13 @@ func (a *Agent) startServer(rpc net.Listener) (err error) {
 		return err
 	}
 	a.undo = append(a.undo, a.server.Close)
-	a.metrics.Add(a.server.Gauges)
+	if !a.config.DiscoveryOnly {
+		a.metrics.Add(a.server.Gauges)
+	}
 	go func() {
 		<-a.server.Stopped()
 		if fault := a.server.Fault(); fault != nil {
-			a.failed <- fault
+			a.fail(fault)
 		}
 	}()
 	return nil
@@ -175,30 +204,52 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 	return err
 }
 
-// URL is where this machine reaches the agent's HTTP API.
+// URL is where this machine reaches Nomad's HTTP API, or "" under the name consul.
 func (a *Agent) URL() string { return a.url }
 
 // Logger is the agent's log.
 func (a *Agent) Logger() *slog.Logger { return a.logger }
 
-// Reload takes from a new configuration what can change while the agent runs.
-func (a *Agent) Reload(cfg *config.Agent) error {
-	if err := a.reloadTLS(&cfg.TLS); err != nil {
+// Reload reads the configuration again, and takes from it what can change while the agent runs.
+func (a *Agent) Reload() error {
+	if a.config.Reread == nil {
+		return errors.New("this agent has no configuration to read")
+	}
+	a.reloading.Lock()
+	defer a.reloading.Unlock()
+	cfg, _, err := a.config.Reread() // the warnings are about settings that a reload does not touch
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(a.reloadTLS(&cfg.TLS), a.reloadDiscovery(&cfg.Discovery)); err != nil {
 		return err
 	}
 	a.log.SetLevel(cfg.LogLevel)
 	return nil
 }
 
-// Failed delivers a fault that the agent cannot work past, such as a full disk.
+// Failed delivers a fault that the agent cannot work past, such as a full disk, or else ErrLeft.
 func (a *Agent) Failed() <-chan error { return a.failed }
 
-// Leave takes a server out of its cluster for good. Close still has to follow.
-func (a *Agent) Leave() {
-	if a.server == nil {
-		return
+// ErrLeft says that the agent has left its cluster, as the API asked, and is to be closed.
+var ErrLeft = errors.New("it was asked to leave")
+
+func (a *Agent) fail(fault error) {
+	select {
+	case a.failed <- fault:
+	default: // the first ends the agent
 	}
-	if err := a.server.Leave(); err != nil {
+}
+
+// Leave takes a server, or a client under the name consul, out of its cluster for good. Close still has to follow.
+func (a *Agent) Leave() {
+	var err error
+	if a.server != nil {
+		err = a.server.Leave()
+	} else if a.member != nil {
+		err = a.member.Leave()
+	}
+	if err != nil {
 		a.logger.Warn("cannot leave the cluster in good order", "error", err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
+	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nomadapi"
 	"github.com/muster/muster/internal/pki"
@@ -27,7 +28,7 @@ const (
 	drainTime = time.Second
 )
 
-// serveHTTP serves the API to users, to other agents on the RPC port, and to the servers' calls on this node.
+// serveHTTP serves the faces to users, to other agents on the RPC port, and to this agent's own parts.
 func (a *Agent) serveHTTP(public, calls net.Listener) {
 	api := &nomadapi.API{Config: a.config, Node: a.node, Tokens: a.nomadTokens(), Metrics: a.metrics, Log: a.log, Keeper: a.keeper, TLS: a.tls.Load}
 	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
@@ -45,8 +46,21 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 		api.Events, api.Replicator = a.server.Events, a.server.Replicator
 		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, transport.OverHTTP(a.dialNode)
 	} else {
-		router.Uplink = a.node.Link().Server
+		router.Uplink = a.link().Server
 	}
+	handlers := map[string]http.Handler{consulapi.FaceName: a.serveDiscovery(router, api.Tokens)}
+	if !a.config.DiscoveryOnly {
+		handlers[nomadapi.FaceName] = a.serveScheduler(api, router, onNode, public, calls)
+	}
+	faces := route.ByFace(nomadapi.FaceName, handlers)
+	a.serve(a.inward, faces, 0)
+	if a.server != nil {
+		a.serve(a.server.RPC.Listener(transport.HTTP), faces, 0)
+	}
+}
+
+// serveScheduler serves Nomad's API to users and to the servers' calls, and returns it for other agents and this one's own parts.
+func (a *Agent) serveScheduler(api *nomadapi.API, router, onNode route.Router, public, calls net.Listener) http.Handler {
 	face, routes := api.Face(), api.Routes()
 	mux := router.Handler(face, routes)
 	handler := nomadapi.SlashesInJobIDs(mux)
@@ -54,22 +68,18 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 		handler = nomadapi.BarNodes(mux, handler)
 	}
 	handler = a.measured(handler)
-	faces := route.ByFace(face.Name, map[string]http.Handler{face.Name: handler})
-	a.serve(a.inward, faces, 0)
 
 	hostname, _ := os.Hostname()
 	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
 	guard := route.Guard{Hosts: append([]string{hostname, advertised}, a.config.AllowedHosts...), Headers: a.config.HTTPAPIResponseHeaders}
 	a.serve(public, guard.Wrap(handler), a.config.Limits.HTTPMaxConnsPerClient)
-	if a.server != nil {
-		a.serve(a.server.RPC.Listener(transport.HTTP), faces, 0)
-	}
 	if a.server != nil && a.keeper != nil {
 		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(face, api.EnrollRoutes()), pki.MaxMessage), 0)
 	}
 	if a.node != nil {
 		a.serve(calls, onNode.Handler(face, slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })), 0)
 	}
+	return handler
 }
 
 // client reaches one of the agent's faces from within, under any host name.

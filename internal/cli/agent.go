@@ -17,14 +17,13 @@ import (
 
 func agentCommands() []command.Command {
 	return []command.Command{{
-		Name: "agent", Define: runAgent,
+		Name: "agent", Define: func(c *command.Call) func() error { return runAgent(c, config.Flags(c.Flags.FlagSet, c.Program)) },
 		Summary: "Run a server, a client or both",
 		Help:    "SIGINT or SIGTERM stops it in good order, and a second one at once. Tasks keep running, except with -dev. SIGHUP reloads log_level and the certificates.",
 	}}
 }
 
-func runAgent(c *command.Call) func() error {
-	load := config.Flags(c.Flags.FlagSet, c.Program)
+func runAgent(c *command.Call, load config.Load) func() error {
 	return func() error {
 		cfg, warnings, err := load()
 		c.Warn(warnings...)
@@ -44,9 +43,9 @@ func runAgent(c *command.Call) func() error {
 			return fmt.Errorf("starting the agent: %w", err)
 		}
 		if !cfg.LogJSON { // a collector expects nothing but JSON
-			banner(c.Out, cfg, a.URL())
+			banner(c.Out, cfg, a)
 		}
-		fault := awaitEnd(a, cfg, load, stop, reload)
+		fault := awaitEnd(a, cfg, stop, reload)
 		closed := make(chan error, 1)
 		go func() { closed <- a.Close() }()
 		select {
@@ -58,11 +57,11 @@ func runAgent(c *command.Call) func() error {
 	}
 }
 
-func awaitEnd(a *agent.Agent, cfg *config.Agent, load configLoader, stop, reload <-chan os.Signal) (fault error) {
+func awaitEnd(a *agent.Agent, cfg *config.Agent, stop, reload <-chan os.Signal) (fault error) {
 	for {
 		select {
 		case <-reload:
-			reloadAgent(a, load)
+			reloadAgent(a)
 		case received := <-stop:
 			a.Logger().Info("stopping", slog.String("signal", received.String()))
 			if received == os.Interrupt && cfg.LeaveOnInterrupt || received == syscall.SIGTERM && cfg.LeaveOnTerminate {
@@ -70,29 +69,36 @@ func awaitEnd(a *agent.Agent, cfg *config.Agent, load configLoader, stop, reload
 			}
 			return nil
 		case err := <-a.Failed():
+			if errors.Is(err, agent.ErrLeft) {
+				return nil
+			}
 			return fmt.Errorf("the agent failed: %w", err)
 		}
 	}
 }
 
-type configLoader = func() (cfg *config.Agent, warnings []string, err error)
-
-func reloadAgent(a *agent.Agent, load configLoader) {
-	cfg, _, err := load() // the warnings are about settings that a reload does not touch
-	if err == nil {
-		err = a.Reload(cfg)
-	}
-	if err != nil {
+func reloadAgent(a *agent.Agent) {
+	if err := a.Reload(); err != nil {
 		a.Logger().Error("cannot reload the configuration; the old one stays", "error", err)
 		return
 	}
 	a.Logger().Info("reloaded the log level; apart from the certificates, other settings need a restart")
 }
 
-func banner(p *output.Printer, cfg *config.Agent, url string) {
+func banner(p *output.Printer, cfg *config.Agent, a *agent.Agent) {
 	p.Styledf(output.Bold, "==> muster v%s agent started", version.Muster)
 	p.Fields(func(r *output.Record) {
-		r.Add("Address", url)
+		if cfg.DiscoveryOnly {
+			r.Add("Address", a.DiscoveryURL())
+			r.Add("Node", cfg.Name)
+			r.Add("Datacenter", cfg.Datacenter)
+			r.Add("Server", cfg.Server.Enabled)
+			return
+		}
+		r.Add("Address", a.URL())
+		if a.DiscoveryURL() != "" {
+			r.Add("Discovery", a.DiscoveryURL())
+		}
 		r.Add("Region", cfg.Region)
 		r.Add("Datacenter", cfg.Datacenter)
 		r.Add("Server", cfg.Server.Enabled)

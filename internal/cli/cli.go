@@ -42,9 +42,12 @@ func commands() []command.Command {
 
 // Main runs a whole command line and returns its exit code.
 func Main(argv []string) int {
-	program := command.Program{Name: "muster", Summary: "Schedule workloads on one machine or many", Commands: commands()}
-	if filepath.Base(argv[0]) == "nomad" {
+	program := command.Program{Name: "muster", Summary: "Schedule workloads on one machine or many", Commands: withConsul(commands())}
+	switch filepath.Base(argv[0]) {
+	case "nomad":
 		program.Name = "nomad"
+	case "consul":
+		program = command.Program{Name: "consul", Summary: "Let services find each other", Commands: consulCommands()}
 	}
 	args := argv[1:]
 	if len(args) == 1 && slices.Contains([]string{"-v", "-version", "--version"}, args[0]) {

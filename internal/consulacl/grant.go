@@ -20,7 +20,12 @@ type Grant struct {
 	Accessor string `json:",omitempty"`
 	// Job is set for a task that showed its identity.
 	Job *model.JobKey `json:",omitempty"`
+	// Expires is when the token does, or 0.
+	Expires model.Instant `json:",omitzero"`
 }
+
+// Expiry is when the grant ends by itself, or 0.
+func (g *Grant) Expiry() model.Instant { return g.Expires }
 
 // Open returns the grant that may do everything.
 func Open() *Grant { return &Grant{Unlimited: true, DefaultAllow: true} }

@@ -88,8 +88,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
-			replicate.Follow(s.Replicator, replicate.Pools),
-			replicate.Follow(s.Replicator, replicate.Namespaces),
+			forScheduler(cfg, replicate.Follow(s.Replicator, replicate.Pools)),
+			forScheduler(cfg, replicate.Follow(s.Replicator, replicate.Namespaces)),
 			s.Hub.Run,
 			s.followServers,
 			workload.Step(store.ReapAfter(cfg.Consul.ReconnectTimeout)).On(s.Store),
@@ -99,7 +99,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			workload.Step(drain.Step).On(s.Store),
 			workload.Step(revoke.Expire).On(s.Store),
 			revoke.Revoker{Store: s.Store, Vault: vaultClient, Sign: s.Issuer.ForServers, Logger: logger}.Run,
-			s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) }),
+			forScheduler(cfg, s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) })),
 			func(ctx context.Context, log store.Writer) error { return periodic.Run(ctx, s.Store, log, logger) },
 			func(ctx context.Context, log store.Writer) error { return s.collect(ctx, log, cfg.Server) },
 		},
@@ -123,6 +123,14 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+// forScheduler leaves a controller out under the name consul.
+func forScheduler(cfg *config.Agent, control cluster.Controller) cluster.Controller {
+	if cfg.DiscoveryOnly {
+		return func(context.Context, store.Writer) error { return nil }
+	}
+	return control
 }
 
 // found gives a new cluster its first rows.

@@ -57,6 +57,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
 	{"nomadapi", "acl access identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
+	{"consulapi", "consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry"},
 	{"server", "identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
 
 	// The node.
@@ -66,7 +67,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "acl access pki server nomadapi route cluster node nodelink config telemetry"},
+	{"agent", "consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry"},
 	{"cli/**", "cli/** pki agent cluster store simulate supervisor jobspec config"},
 }
 

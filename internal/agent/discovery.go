@@ -1,0 +1,169 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/muster/muster/internal/acl"
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/consulacl"
+	"github.com/muster/muster/internal/consulapi"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/pki"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/version"
+)
+
+// discovery is the agent's Consul face.
+type discovery struct {
+	api       *consulapi.API
+	listeners []net.Listener
+	url       string                 // empty if there are none
+	https     *transport.Credentials // nil unless one of them is HTTPS
+}
+
+// DiscoveryURL is where this machine reaches Consul's HTTP API, or "".
+func (a *Agent) DiscoveryURL() string { return a.discovery.url }
+
+func (a *Agent) listenForDiscovery() error {
+	settings, d := &a.config.Discovery, &a.discovery
+	for _, ip := range settings.BindHTTP {
+		listener, err := a.listenAt(ip, &settings.Ports.HTTP)
+		if err != nil {
+			return fmt.Errorf("cannot serve Consul's HTTP API: %w", err)
+		}
+		d.listeners, d.url = append(d.listeners, listener), cmp.Or(d.url, "http://"+reachable(listener))
+	}
+	if len(settings.BindHTTPS) > 0 {
+		trust, err := pki.FromFiles(&settings.HTTPS)
+		if err != nil {
+			return err
+		}
+		d.https = transport.NewCredentials(a.config.Region, trust, a.logger)
+	}
+	for _, ip := range settings.BindHTTPS {
+		listener, err := a.listenAt(ip, &settings.Ports.HTTPS)
+		if err != nil {
+			return fmt.Errorf("cannot serve Consul's HTTPS API: %w", err)
+		}
+		d.listeners = append(d.listeners, d.https.HTTPS(listener, settings.HTTPS.VerifyHTTPSClient))
+		d.url = cmp.Or(d.url, "https://"+reachable(listener))
+	}
+	return nil
+}
+
+// listenAt is listen for a port of the Consul face.
+func (a *Agent) listenAt(ip string, port *config.Port) (net.Listener, error) {
+	listener, err := a.listen(ip, (*int)(port), new(string))
+	if errors.Is(err, syscall.EADDRINUSE) && a.config.Discovery.AnyPort {
+		a.logger.Info("a port of Consul's API is taken, so a free one is used", "port", int(*port))
+		*port = 0
+		return a.listen(ip, (*int)(port), new(string))
+	}
+	return listener, err
+}
+
+// serveDiscovery serves the Consul face to users, and returns it for other agents and this one's own parts.
+func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl.Grant]) http.Handler {
+	cfg := a.config
+	api := &consulapi.API{
+		Config: cfg, Self: a.introduce(), Member: a.member, Tokens: a.consulTokens(), Client: a.client(consulapi.FaceName),
+		Metrics: a.metrics, Log: a.log, Logger: a.logger,
+		Control: consulapi.Control{Reload: a.Reload, Leave: func() { a.Leave(); a.fail(ErrLeft) }, AsOperator: a.asOperator(scheduler)},
+	}
+	if a.server != nil {
+		api.Cluster, api.Replicator = a.server.Cluster, a.server.Replicator
+	}
+	a.discovery.api = api
+	handler := a.measured(router.Handler(api.Face(), api.Routes()))
+
+	hostname, _ := os.Hostname()
+	guard := route.Guard{
+		Hosts:   append([]string{hostname, api.Self.Name, api.Self.Address, "consul", "consul.service.consul"}, cfg.AllowedHosts...),
+		Headers: cfg.Discovery.ResponseHeaders,
+	}
+	public := guard.Wrap(api.Public(handler))
+	for _, listener := range a.discovery.listeners {
+		a.serve(listener, public, cfg.Limits.HTTPMaxConnsPerClient)
+	}
+	return handler
+}
+
+// introduce describes the agent as the catalog will list it.
+func (a *Agent) introduce() model.Introduction {
+	self := model.Introduction{Name: a.config.Name, Version: version.Consul}
+	switch {
+	case a.member != nil:
+		return a.member.Self()
+	case a.server != nil:
+		server := a.server.Gossip.Self()
+		self.ID, _ = model.ParseID(server.ID) // its own
+		self.NodeID, self.Address, self.Port = cmp.Or(server.NodeID, server.ID), server.Addr.String(), server.Port
+	default:
+		node := a.node.Fingerprint()
+		self.ID, self.NodeID, self.Address = node.ID, node.ID.String(), node.CatalogAddress()
+	}
+	return self
+}
+
+func (a *Agent) consulTokens() *route.Tokens[*consulacl.Grant] {
+	tokens := &route.Tokens[*consulacl.Grant]{
+		Enabled: func(model.Secret) bool { return a.config.Discovery.ACL.Enabled },
+		Open:    consulacl.Open(),
+		Resolve: func(*store.Snapshot, model.Secret) (*consulacl.Grant, error) {
+			return nil, model.Forbiddenf("ACL not found")
+		},
+		Path: "/v1/internal/grant", Client: a.client(consulapi.FaceName),
+	}
+	if a.server != nil {
+		tokens.Server = a.server
+	}
+	a.undo = append(a.undo, tokens.Close)
+	return tokens
+}
+
+// asOperator keeps a token of Consul's from being a way to the scheduler's cluster.
+func (a *Agent) asOperator(scheduler *route.Tokens[*acl.Grant]) func(*route.Request, model.Secret) error {
+	if a.config.DiscoveryOnly || !a.guarded() {
+		return nil
+	}
+	return func(r *route.Request, token model.Secret) error {
+		grant, err := scheduler.Identify(r.Context(), token)
+		if errors.Is(err, model.ErrForbidden) || err == nil && !grant.IsManagement() {
+			return model.Forbiddenf("Permission denied: this cluster also schedules, so that takes a management token of the scheduler's, in X-Nomad-Token")
+		}
+		return err
+	}
+}
+
+// reloadDiscovery takes up the certificates of HTTPS anew.
+func (a *Agent) reloadDiscovery(settings *config.Discovery) error {
+	if a.discovery.https == nil {
+		return nil
+	}
+	trust, err := pki.FromFiles(&settings.HTTPS)
+	if err == nil {
+		a.discovery.https.Replace(trust)
+	}
+	return err
+}
+
+func (a *Agent) writePID() error {
+	path := a.config.Consul.PIDFile
+	if path == "" {
+		return nil
+	}
+	if err := os.WriteFile(path, []byte(strconv.Itoa(os.Getpid())), 0o644); err != nil {
+		return fmt.Errorf("cannot write pid_file: %w", err)
+	}
+	a.undo = append(a.undo, func() error { _ = os.Remove(path); return nil }) // a service manager may have done so
+	return nil
+}

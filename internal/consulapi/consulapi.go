@@ -1,0 +1,54 @@
+// Package consulapi is Consul's HTTP API. It only translates: requests into commands
+// and reads, and rows into the shapes that Consul's clients expect.
+package consulapi
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/consulacl"
+	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/replicate"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/telemetry"
+)
+
+// An API answers for one agent.
+type API struct {
+	Config *config.Agent
+	// Self is the agent as the catalog lists it.
+	Self       model.Introduction
+	Cluster    *cluster.Cluster      // nil unless the agent is a server
+	Replicator *replicate.Replicator // nil unless it is a server
+	Member     *member.Client        // nil unless it is a client under the name consul
+	Tokens     *route.Tokens[*consulacl.Grant]
+	// Client reaches this face in this agent, under any host name.
+	Client  *http.Client
+	Metrics *telemetry.Metrics
+	Log     *telemetry.Log
+	Logger  *slog.Logger
+	Control Control
+}
+
+// Control is what the routes need of the agent around them.
+type Control struct {
+	Reload func() error
+	// Leave returns once the agent has left its cluster, and has it stop.
+	Leave func()
+	// AsOperator refuses a token of the scheduler's that may not change the cluster. It is nil if there is no scheduler.
+	AsOperator func(*route.Request, model.Secret) error
+}
+
+// Routes is the whole route table.
+func (a *API) Routes() []route.Route {
+	return slices.Concat(
+		[]route.Route{a.Tokens.Route()},
+		a.statusRoutes(),
+		a.agentRoutes(),
+		a.memberRoutes(),
+	)
+}

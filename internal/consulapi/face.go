@@ -1,0 +1,90 @@
+package consulapi
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+)
+
+// FaceName is the face's, in headers.
+const FaceName = "Consul"
+
+// Face is the API's dialect.
+func (a *API) Face() route.Face {
+	return route.Face{Name: FaceName, Callers: a.Tokens, Token: tokenOf, Prepare: a.prepare, Refusal: reword, MinIndex: 1}
+}
+
+func tokenOf(r *route.Request) model.Secret {
+	return model.Secret(cmp.Or(r.Query.Get("token"), r.Header.Get("X-Consul-Token"), route.Bearer(r.Request)))
+}
+
+// datacenter is that of the agent that answers.
+func datacenter(r *route.Request) string { return model.DatacenterOf(r.Region()) }
+
+// prepare turns Consul's parameters into the router's.
+func (a *API) prepare(r *route.Request) error {
+	if err := a.barNodes(r); err != nil || len(r.Query) == 0 {
+		return err
+	}
+	// dc must go, or the next agent would undo a change of course to the primary datacenter.
+	if dc := cmp.Or(r.Query.Get("dc"), r.Query.Get("datacenter")); dc != "" {
+		r.Query.Del("dc")
+		r.Query.Del("datacenter")
+		r.SetParameter("region", model.RegionOf(strings.ToLower(dc)))
+	}
+	for _, scope := range [...]string{"ns", "partition"} {
+		if name := r.Query.Get(scope); name != "" && name != "default" && name != "*" {
+			return model.Invalidf("Invalid query parameter: %q - muster has only the default one, not %q", scope, name)
+		}
+	}
+	if peer := r.Query.Get("peer"); peer != "" {
+		return model.Invalidf(`Invalid query parameter: "peer" - muster has no cluster peering`)
+	}
+	return a.chooseConsistency(r)
+}
+
+// chooseConsistency leaves `stale` set if any server may answer. A read at the leader is always confirmed by a quorum.
+func (a *API) chooseConsistency(r *route.Request) error {
+	for _, mode := range [...]string{"stale", "cached"} {
+		if r.Query.Has("consistent") && r.Query.Has(mode) {
+			return model.Invalidf("Cannot specify ?%s with ?consistent, conflicting semantics.", mode)
+		}
+	}
+	text := r.Query.Get("max_stale")
+	if text == "" || r.Query.Has("consistent") {
+		return nil
+	}
+	limit, err := time.ParseDuration(text)
+	switch {
+	case err != nil:
+		return model.Invalidf("Invalid max_stale value %q", text)
+	case limit <= 0:
+	case a.Cluster != nil && a.Cluster.LastContact() > limit:
+		r.SetParameter("stale", "false")
+	default:
+		r.SetParameter("stale", "")
+	}
+	return nil
+}
+
+// reword gives the router's refusals the words that Consul's clients match on.
+func reword(_ error, status int, message string) (int, string) {
+	if strings.HasPrefix(message, "No path to region") {
+		return status, "No path to datacenter"
+	}
+	for _, words := range [...][2]string{
+		{"failed to read filter expression", "Failed to create boolean expression evaluator"},
+		{"failed to read result page", "Failed to evaluate the filter"},
+		{"Failed to parse the request", "Request decode failed"},
+		{"Invalid wait", "Invalid wait time"},
+		{"no servers: none is configured", "No known Consul servers"},
+	} {
+		if rest, ok := strings.CutPrefix(message, words[0]); ok {
+			return status, words[1] + rest
+		}
+	}
+	return status, message
+}
