@@ -36,6 +36,9 @@ type agent struct {
 	Dir string         // holds its configuration, data and log
 	TLS *api.TLSConfig // for API, if it is HTTPS
 
+	// Token is what API and commands carry. An agent that turns out to have ACLs is bootstrapped, unless it is joining.
+	Token string
+
 	joining bool // Start does not wait for a leader
 
 	program string       // the binary, or a link to it
@@ -112,7 +115,7 @@ func (a *agent) Start() {
 }
 
 func (a *agent) connectToScheduler() (err error) {
-	a.API, err = api.NewClient(&api.Config{Address: a.URL, TLSConfig: a.TLS})
+	a.API, err = api.NewClient(&api.Config{Address: a.URL, TLSConfig: a.TLS, SecretID: a.Token})
 	must(a.t, err)
 	if err = a.ready(); err == nil {
 		a.pinPorts()
@@ -137,6 +140,12 @@ func (a *agent) setPorts(http, rpc string) {
 // ready passes once there is a leader, and the agent's own node, if it has one, is ready.
 func (a *agent) ready() error {
 	self, err := a.API.Agent().Self()
+	if err != nil && strings.Contains(err.Error(), "response code: 403") && a.Token == "" {
+		if a.joining {
+			return nil
+		}
+		return errors.Join(err, a.bootstrap())
+	}
 	if err != nil || a.joining {
 		return err
 	}
@@ -152,6 +161,20 @@ func (a *agent) ready() error {
 		return fmt.Errorf("the node is %s", node.Status)
 	}
 	return err
+}
+
+// bootstrap gives the agent its first management token.
+func (a *agent) bootstrap() error {
+	token, _, err := a.API.ACLTokens().Bootstrap(nil)
+	if err == nil {
+		a.use(token.SecretID)
+	}
+	return err
+}
+
+func (a *agent) use(token string) {
+	a.Token = token
+	a.API.SetSecretID(token)
 }
 
 // Signal sends a signal to the agent alone.

@@ -9,7 +9,7 @@ import (
 // command prepares a run of the CLI against the agent.
 func (a *agent) command(stdin string, args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
-	cmd.Env = []string{"NOMAD_ADDR=" + a.URL}
+	cmd.Env = []string{"NOMAD_ADDR=" + a.URL, "NOMAD_TOKEN=" + a.Token}
 	cmd.Stdin = strings.NewReader(stdin)
 	return cmd
 }

@@ -17,7 +17,7 @@ import (
 
 // TestScripts runs each file in testdata. Besides testscript's own commands they have:
 //
-//	agent start [FLAG...]          start a development agent, and set NOMAD_ADDR, CONSUL_HTTP_ADDR and RPC_ADDR
+//	agent start [FLAG...]          start a development agent, and set NOMAD_ADDR, NOMAD_TOKEN, CONSUL_HTTP_ADDR and RPC_ADDR
 //	agent consul [FLAG...]         start one under the name consul, and set CONSUL_HTTP_ADDR and DNS_ADDR
 //	agent hangup|stop              send it SIGHUP; or interrupt it and require a clean exit
 //	exits CODE PROGRAM [ARG...]    run a program and require its exit code
@@ -72,6 +72,7 @@ func agentCommand(ts *testscript.TestScript, args []string) {
 		state.agent = a
 		ts.Setenv("NOMAD_ADDR", a.URL)
 		ts.Setenv("CONSUL_HTTP_ADDR", a.DiscoveryURL())
+		ts.Setenv("NOMAD_TOKEN", a.Token)
 		ts.Setenv("RPC_ADDR", a.RPC)
 	case "consul":
 		c := newConsul(ts, ts.MkAbs("agent"), "", append(args[1:], "-dev")...)

@@ -188,7 +188,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
 		Link: nodelink.Config{
-			Servers: servers, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
+			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {
 				return a.credentials.Dial(ctx, address, transport.NodeLink)
 			},

@@ -43,6 +43,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 		api.Scheduling = &a.server.Scheduling
 		api.Keys, api.Issuer = a.server.Keys, a.server.Issuer
 		api.Leases = &a.server.Leases
+		api.Logins = a.server.Logins
 		api.Events, api.Replicator = a.server.Events, a.server.Replicator
 		api.Cluster, router.Server, router.ToNode = a.server.Cluster, a.server, transport.OverHTTP(a.dialNode)
 	} else {

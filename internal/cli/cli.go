@@ -12,6 +12,7 @@ import (
 
 func commands() []command.Command {
 	return slices.Concat(
+		aclCommands(),
 		agentCommands(),
 		allocCommands(),
 		autopilotCommands(),
@@ -22,6 +23,7 @@ func commands() []command.Command {
 		joinTokenCommands(),
 		namespaceCommands(),
 		nodeCommands(),
+		nodeIdentityCommands(),
 		observeCommands(),
 		operatorCommands(),
 		poolCommands(),

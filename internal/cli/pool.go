@@ -133,9 +133,6 @@ func poolApply(c *remoteCall) func() error {
 			return fmt.Errorf("applying node pools: %w", err)
 		}
 		for _, pool := range pools {
-			if pool.NodeIdentityTTL != 0 {
-				c.Warn(fmt.Sprintf("node pool %q: node_identity_ttl is kept but has no effect: muster issues no node identities", pool.Name))
-			}
 			c.Out.Linef("Successfully applied node pool %q!", pool.Name)
 		}
 		return nil

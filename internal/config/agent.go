@@ -114,6 +114,9 @@ type Server struct {
 	BatchEvalGCThreshold  time.Duration `setting:"batch_eval_gc_threshold,zero"`
 	DeploymentGCThreshold time.Duration `setting:"deployment_gc_threshold,zero"`
 	NodeGCThreshold       time.Duration `setting:"node_gc_threshold,zero"`
+	ACLTokenGCThreshold   time.Duration `setting:"acl_token_gc_threshold,zero"`
+
+	ClientIntroduction Introduction `setting:"client_introduction"`
 
 	RootKeyRotationThreshold time.Duration `setting:"root_key_rotation_threshold"`
 	RootKeyGCThreshold       time.Duration `setting:"root_key_gc_threshold,zero"`
@@ -134,6 +137,8 @@ type Search struct {
 
 // Client configures the part that runs tasks.
 type Client struct {
+	IntroToken model.Secret `setting:"intro_token" json:"-"`
+
 	Enabled          bool              `setting:"enabled"`
 	Servers          []string          `setting:"servers|server_join.retry_join"` // host:port
 	StateDir         string            `setting:"state_dir"`
@@ -194,7 +199,7 @@ func defaults() *Agent {
 		Ports:      Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: defaultSerfPort},
 		ACL:        defaultACL(),
 		Telemetry:  defaultTelemetry(),
-		Consul: Consul{ReconnectTimeout: 72 * time.Hour},
+		Consul:     Consul{ReconnectTimeout: 72 * time.Hour},
 		Discovery:  defaultDiscovery(),
 		Vault:      defaultVault(),
 		Autopilot: Autopilot{
@@ -217,6 +222,8 @@ func defaults() *Agent {
 			BatchEvalGCThreshold:   24 * time.Hour,
 			DeploymentGCThreshold:  time.Hour,
 			NodeGCThreshold:        24 * time.Hour,
+			ACLTokenGCThreshold:    time.Hour,
+			ClientIntroduction:     defaultIntroduction(),
 
 			RootKeyRotationThreshold: 720 * time.Hour, RootKeyGCThreshold: time.Hour, RootKeyGCInterval: 10 * time.Minute,
 

@@ -25,6 +25,9 @@ func Flags(fs *flag.FlagSet, program string) Load {
 	f.text("bind", "bind_addr", "listen on this `address` (default 127.0.0.1)")
 	f.toggle("insecure", "insecure", "allow an address other than loopback without TLS")
 	f.toggle("auto-tls", "tls.auto", "on a cluster's first server, make a CA and a gossip key for the others to join by")
+	f.toggle("acl-enabled", "acl.enabled", "ask each request for an ACL token")
+	f.text("acl-replication-token", "acl.replication_token", "copy from the authoritative region with this management `token`")
+	f.text("client-intro-token", "client.intro_token", "register the node with this `token` from \"node intro create\"")
 	f.text("join-token", "tls.join_token", "join a cluster with this `token` from \"join-token create\"")
 	f.text("data-dir", "data_dir", "keep state in this `folder`")
 	f.text("dc", "datacenter", "the `name` of the datacenter (default dc1)")
@@ -99,13 +102,11 @@ func (f *flags) record(name, path string) func(string) error {
 const (
 	unsupportedToggles = `
 		: eventlog log-include-location
-		acl: acl-enabled
 		consul: consul-allow-unauthenticated consul-auto-advertise consul-checks-use-advertise
 			consul-client-auto-join consul-server-auto-join consul-ssl consul-verify-ssl
 		vault: vault-allow-unauthenticated`
 	unsupportedTexts = `
 		: eventlog-level=eventlog plugin-dir
-		acl: acl-replication-token
 		client: host-volume-plugin-dir host-volumes-dir network-speed preferred-address-family
 		consul: consul-address consul-auth consul-ca-file consul-cert-file consul-client-failures-before-critical
 			consul-client-failures-before-warning consul-client-http-check-name consul-client-service-name
@@ -129,10 +130,6 @@ func (f *flags) defineListed(toggles, texts string) {
 
 func (f *flags) defineUnsupported() {
 	f.defineListed(unsupportedToggles, unsupportedTexts)
-	f.set.Func("client-intro-token", "", func(string) error {
-		f.noEffect = append(f.noEffect, "-client-intro-token is not supported and has no effect")
-		return nil
-	})
 	for _, name := range []string{"dev-connect", "dev-consul", "dev-vault"} {
 		f.set.BoolFunc(name, "", func(value string) error {
 			on, err := strconv.ParseBool(value)

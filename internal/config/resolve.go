@@ -29,6 +29,7 @@ func (l *loader) resolve() {
 	l.checkHeaders("http_api_response_headers", a.HTTPAPIResponseHeaders)
 	l.checkTelemetry()
 	l.checkVault()
+	l.checkIntroduction()
 	l.resolveFolders()
 	l.resolveTLS()
 	l.resolveListeners()

@@ -181,7 +181,7 @@ func WithoutSecrets(args []string) []string {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		switch flag, _, joined := strings.Cut(arg, "="); {
-		case !slices.Contains([]string{"join-token", "encrypt"}, strings.TrimLeft(flag, "-")):
+		case !slices.Contains([]string{"join-token", "encrypt", "acl-replication-token", "client-intro-token"}, strings.TrimLeft(flag, "-")):
 		case joined:
 			args[i] = flag + "=<secret>"
 		case i+1 < len(args):

@@ -38,13 +38,12 @@ plugin.raw_exec: args
 plugin.raw_exec.config: no_cgroups
 rpc: accept_backlog connection_write_timeout dial_timeout keep_alive_interval max_stream_window_size
 	stream_close_timeout stream_open_timeout
-server: acl_token_gc_threshold csi_plugin_gc_threshold
+server: csi_plugin_gc_threshold
 	csi_volume_claim_gc_interval csi_volume_claim_gc_threshold deploy_query_rate_limit
 	enabled_schedulers job_default_priority=50 job_max_count= job_max_priority=100 license_path
 	num_schedulers=1 plan_rejection_tracker raft_boltdb
 	raft_logstore raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
 	start_timeout
-server.client_introduction: default_identity_ttl max_identity_ttl
 telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonus_api_app circonus_api_token
 	circonus_api_url circonus_broker_id circonus_broker_select_tag circonus_check_display_name
 	circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id circonus_check_search_tag
@@ -63,7 +62,6 @@ const protective = `
 audit: enabled
 client.options: driver.allowlist driver.blacklist driver.denylist driver.whitelist
 plugin.raw_exec.config: denied_envvars denied_host_gids= denied_host_uids=
-server.client_introduction: enforcement=none
 `
 
 // An unsupported is a setting of Nomad's that muster does not honour.

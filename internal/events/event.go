@@ -19,7 +19,7 @@ type Event struct {
 	Row  Row
 }
 
-// A Row is a *model.Job, Eval, Alloc, Deployment, Node, NodePool or Leader, or a Purged job.
+// A Row is a *model.Job, Eval, Alloc, Deployment, Node, NodePool or Leader, an ACL object, or a Purged job.
 type Row interface {
 	Indexes() (create, modify *uint64)
 }
@@ -61,7 +61,7 @@ func (e Event) Subject() Subject {
 	case *model.Leader:
 		return Subject{Topic: "Leader", Key: row.Name}
 	}
-	panic("events: a row has no topic")
+	return aclSubject(e.Row)
 }
 
 // batchesOf returns a commit's events, by index.
@@ -74,6 +74,7 @@ func batchesOf(commit *table.Commit) []Batch {
 	collect(&batches, store.Deployments.Changes(commit), deploymentEvent)
 	collect(&batches, store.Evals.Changes(commit), evalEvent)
 	collect(&batches, store.Allocs.Changes(commit), allocEvent)
+	collectACLs(&batches, commit)
 	return batches
 }
 

@@ -21,6 +21,8 @@ type Config struct {
 	Store      *store.Store
 	Cluster    *cluster.Cluster
 	Heartbeats Heartbeats
+	// Vet may refuse a node that is new to the region or to its pool, given its introduction token.
+	Vet func(model.Secret, *model.Fingerprint) error
 	// DiscoveryOnly refuses the nodes that want work.
 	DiscoveryOnly bool
 	Logger        *slog.Logger

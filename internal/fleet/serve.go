@@ -52,6 +52,11 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	if err := check(); err != nil {
 		return err
 	}
+	if known := store.Nodes.Get(l.state.Snapshot(), l.node); hello.Member == nil && (known == nil || known.NodePool != hello.Fingerprint.NodePool) {
+		if err := t.config.Vet(hello.IntroToken, &hello.Fingerprint); err != nil {
+			return err
+		}
+	}
 	// From here on the link hears of every change, so none can slip between it and what is read next.
 	defer t.attach(l)()
 	ttl := t.config.Heartbeats.ttl(linked(l.state.Snapshot()))
@@ -81,7 +86,7 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 		t.liveness.expect(l.node, patience)
 		switch {
 		case message.Fingerprint != nil && hello.Member == nil:
-			message.Fingerprint.ID = l.node
+			message.Fingerprint.ID, message.Fingerprint.NodePool = l.node, hello.Fingerprint.NodePool
 			if err := t.register(ctx, &store.RegisterNode{Fingerprint: *message.Fingerprint, SecretHash: registration.SecretHash}); err != nil {
 				return err
 			}

@@ -45,14 +45,22 @@ func (i *Issuer) Standard(subject string, audience []string, ttl time.Duration) 
 	return claims
 }
 
+// Key is the one that signs now.
+func (i *Issuer) Key(ctx context.Context) (jose.JSONWebKey, error) {
+	key, err := i.Keys.Active(ctx)
+	if err != nil {
+		return jose.JSONWebKey{}, err
+	}
+	return jose.JSONWebKey{Key: key.Signer, KeyID: key.ID.String()}, nil
+}
+
 // Sign signs any struct of claims with the active key.
 func (i *Issuer) Sign(ctx context.Context, claims any) (model.Secret, error) {
-	key, err := i.Keys.Active(ctx)
+	key, err := i.Key(ctx)
 	if err != nil {
 		return "", err
 	}
-	signing := jose.SigningKey{Algorithm: Algorithm, Key: jose.JSONWebKey{Key: key.Signer, KeyID: key.ID.String()}}
-	signer, err := jose.NewSigner(signing, new(jose.SignerOptions).WithType("JWT"))
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: Algorithm, Key: key}, new(jose.SignerOptions).WithType("JWT"))
 	if err != nil {
 		return "", err
 	}

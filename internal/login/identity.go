@@ -2,9 +2,11 @@ package login
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-bexpr"
@@ -153,5 +155,6 @@ func (d *Desk) Bind(identity *Identity, method *model.AuthMethod, rules []*model
 			bindings = append(bindings, Binding{rule.BindType, name})
 		}
 	}
-	return bindings
+	slices.SortFunc(bindings, func(a, b Binding) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name)) })
+	return slices.Compact(bindings)
 }

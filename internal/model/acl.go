@@ -118,12 +118,15 @@ func (t *ACLToken) Validate() error {
 	return checkACLSize("token name", t.Name, t.Msgsize())
 }
 
-// checkACLSize keeps an object within one entry of the log, and its label within a line.
+// MaxACLLabel is how many characters a description, or a token's name, may have.
+const MaxACLLabel = 256
+
+// checkACLSize keeps an object within one entry of the log.
 func checkACLSize(label, text string, size int) error {
-	const maxText, maxSize = 256, 256 << 10
+	const maxSize = 256 << 10
 	switch {
-	case utf8.RuneCountInString(text) > maxText:
-		return Invalidf("%s longer than %d characters", label, maxText)
+	case utf8.RuneCountInString(text) > MaxACLLabel:
+		return Invalidf("%s longer than %d characters", label, MaxACLLabel)
 	case size > maxSize:
 		return Invalidf("it is over the limit of %d KiB", maxSize>>10)
 	}

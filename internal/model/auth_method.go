@@ -80,6 +80,38 @@ type AuthConfig struct {
 	VerboseLogging    bool
 }
 
+// WithSecretsOf returns a copy that has another's secrets where its own are Withheld, so that a configuration can be read and written back.
+func (c AuthConfig) WithSecretsOf(old *AuthConfig) AuthConfig {
+	if c.OIDCClientSecret == Withheld {
+		c.OIDCClientSecret = old.OIDCClientSecret
+	}
+	if c.pemKey() == Withheld {
+		c.setPEMKey(old.pemKey())
+	}
+	return c
+}
+
+// WithoutSecrets returns a copy that has none.
+func (c AuthConfig) WithoutSecrets() AuthConfig {
+	if c.OIDCClientSecret = ""; c.pemKey() != "" {
+		c.setPEMKey("")
+	}
+	return c
+}
+
+func (c *AuthConfig) pemKey() Redacted {
+	if c.OIDCClientAssertion == nil || c.OIDCClientAssertion.PrivateKey == nil {
+		return ""
+	}
+	return c.OIDCClientAssertion.PrivateKey.PemKey
+}
+
+// setPEMKey leaves alone what the configuration shares with a stored one.
+func (c *AuthConfig) setPEMKey(text Redacted) {
+	assertion, key := *c.OIDCClientAssertion, *c.OIDCClientAssertion.PrivateKey
+	key.PemKey, assertion.PrivateKey, c.OIDCClientAssertion = text, &key, &assertion
+}
+
 // A ClientAssertion is a signed JWT by which muster proves itself to a provider, as in RFC 7523.
 type ClientAssertion struct {
 	Audience     []string

@@ -14,6 +14,9 @@ const (
 	DefaultPool = "default"
 )
 
+// DefaultNodeIdentityTTL is the life of a node's identity in a pool that does not say.
+const DefaultNodeIdentityTTL = 24 * time.Hour
+
 // A NodePool is a set of nodes that jobs can ask for.
 type NodePool struct {
 	Name                   string

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -27,6 +28,8 @@ type Node struct {
 	host        runner.Host
 	supervisor  *supervisor.Client
 	link        *nodelink.Client
+	api         *http.Client
+	identity    atomic.Pointer[signedIdentity]
 	watcher     logs.Watcher
 	logger      *slog.Logger
 	ended       chan struct{} // an allocation has
@@ -58,7 +61,7 @@ func Start(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{logger: config.Logger, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
+	n := &Node{logger: config.Logger, api: config.API, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	config.Link.Region, config.Link.Secret = config.Region, db.Secret

@@ -33,6 +33,8 @@ type Config struct {
 	Secret  model.Secret
 	Member  *model.Introduction // set for an agent that takes no work
 	Servers []string            // RPC addresses; more are learnt from the first that answers
+	// IntroToken, if set, returns the node's introduction token.
+	IntroToken func() model.Secret
 	// Dial connects to a server's node link.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Serve takes over a connection on which a server will send HTTP requests.
@@ -174,7 +176,10 @@ func (c *Client) greet(ctx context.Context, server string) (stream, error) {
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	s := stream{Conn: Conn{conn}, server: server}
-	hello := Hello{Protocol, c.config.Region, c.config.Secret, c.host.Fingerprint(), c.host.Held(), c.config.Member}
+	hello := Hello{Protocol, c.config.Region, c.config.Secret, c.host.Fingerprint(), c.host.Held(), "", c.config.Member}
+	if c.config.IntroToken != nil {
+		hello.IntroToken = c.config.IntroToken()
+	}
 	var reply Down
 	if err = s.Send(&Up{Hello: &hello}); err == nil {
 		err = s.Receive(&reply, Patience)

@@ -39,6 +39,7 @@ type Hello struct {
 	Secret      model.Secret
 	Fingerprint model.Fingerprint
 	Held        []Held
+	IntroToken  model.Secret `msg:",omitempty"`
 	// Member is set by an agent that takes no work. Its fingerprint has only its ID.
 	Member *model.Introduction `msg:",omitempty"`
 }

@@ -313,12 +313,16 @@ func (z *Held) Msgsize() (s int) {
 func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
-	if z.Member == nil {
+	if z.IntroToken == "" {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.Member == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -355,6 +359,11 @@ func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendUint64(o, z.Held[za0001].Index)
 		}
 		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "IntroToken"
+			o = append(o, 0xaa, 0x49, 0x6e, 0x74, 0x72, 0x6f, 0x54, 0x6f, 0x6b, 0x65, 0x6e)
+			o = msgp.AppendString(o, string(z.IntroToken))
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "Member"
 			o = append(o, 0xa6, 0x4d, 0x65, 0x6d, 0x62, 0x65, 0x72)
 			if z.Member == nil {
@@ -455,6 +464,16 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "IntroToken":
+			{
+				var zb0005 string
+				zb0005, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "IntroToken")
+					return
+				}
+				z.IntroToken = model.Secret(zb0005)
+			}
 		case "Member":
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
@@ -490,7 +509,7 @@ func (z *Hello) Msgsize() (s int) {
 	for za0001 := range z.Held {
 		s += 1 + z.Held[za0001].ID.Msgsize() + msgp.Uint64Size
 	}
-	s += 7
+	s += 11 + msgp.StringPrefixSize + len(string(z.IntroToken)) + 7
 	if z.Member == nil {
 		s += msgp.NilSize
 	} else {

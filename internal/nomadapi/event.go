@@ -44,6 +44,13 @@ type eventPayload struct {
 	Node       *eventNode        `json:",omitzero"`
 	NodePool   *model.NodePool   `json:",omitzero"`
 	Leader     *model.Leader     `json:",omitzero"`
+
+	// Their types keep secrets out of JSON.
+	ACLToken       *model.ACLToken    `json:",omitzero"`
+	ACLPolicy      *model.ACLPolicy   `json:",omitzero"`
+	ACLRole        *model.ACLRole     `json:",omitzero"`
+	AuthMethod     *model.AuthMethod  `json:",omitzero"`
+	ACLBindingRule *model.BindingRule `json:",omitzero"`
 }
 
 // An eventAlloc leaves out the job, which would be most of the stream.
@@ -76,6 +83,16 @@ func newEventPayload(s *store.Snapshot, row events.Row) (p eventPayload) {
 		p.NodePool = row
 	case *model.Leader:
 		p.Leader = row
+	case *model.ACLToken:
+		p.ACLToken = row
+	case *model.ACLPolicy:
+		p.ACLPolicy = row
+	case *model.ACLRole:
+		p.ACLRole = row
+	case *model.AuthMethod:
+		p.AuthMethod = row
+	case *model.BindingRule:
+		p.ACLBindingRule = row
 	}
 	return p
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/identity"
 	"github.com/muster/muster/internal/keyring"
+	"github.com/muster/muster/internal/login"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/pki"
@@ -31,6 +32,7 @@ type API struct {
 	Cluster    *cluster.Cluster      // nil unless the agent is a server
 	Node       *node.Node            // nil unless it runs tasks
 	Replicator *replicate.Replicator // nil unless it is a server
+	Logins     *login.Desk           // nil unless it is a server
 	Tokens     *route.Tokens[*acl.Grant]
 	Metrics    *telemetry.Metrics
 	Log        *telemetry.Log
@@ -56,6 +58,7 @@ func (a *API) Routes() []route.Route {
 		a.identityRoutes(),
 		a.keyringRoutes(), a.variableRoutes(),
 		a.joinRoutes(),
+		a.aclRoutes(), a.nodeIdentityRoutes(),
 		a.planRoutes(), deploymentRoutes, maintenanceRoutes,
 		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),
 	)

@@ -18,7 +18,7 @@ func (a *API) systemRoutes() []route.Route {
 
 // collectGarbage answers once all that nothing needs is gone, whatever its age.
 func (a *API) collectGarbage(r *route.Request) (route.Empty, error) {
-	err := gc.Sweep(r.Context(), a.Cluster.Store, a.Cluster, gc.Thresholds{})
+	err := gc.Sweep(r.Context(), a.Cluster.Store, a.Cluster, gc.Thresholds{Authoritative: a.Replicator.IsAuthority()})
 	r.SetIndex(r.State().Index)
 	return route.Empty{}, err
 }

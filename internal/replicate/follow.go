@@ -34,7 +34,7 @@ const (
 // An error from there is recorded and tried again, and never costs the leader its seat.
 func Follow[K comparable, V any, R Row[V]](r *Replicator, kind *Kind[K, V, R]) func(context.Context, store.Writer) error {
 	return func(ctx context.Context, log store.Writer) error {
-		if r.Region != r.Authority {
+		if !r.IsAuthority() {
 			(&follower[K, V, R]{Replicator: r, kind: kind, log: log}).run(ctx)
 		}
 		return nil

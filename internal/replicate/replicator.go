@@ -41,6 +41,9 @@ type Replicator struct {
 	statuses map[string]Status
 }
 
+// IsAuthority reports whether this is the region that the others copy.
+func (r *Replicator) IsAuthority() bool { return r.Region == r.Authority }
+
 // A Status says how the copying of one table goes.
 type Status struct {
 	ReplicatedIndex  uint64 // in the authoritative region's log

@@ -48,6 +48,9 @@ func (b *Body) Flush() error {
 // SetHeader sets a header of the reply.
 func (r *Request) SetHeader(name, value string) { r.w.Header().Set(name, value) }
 
+// Index is that of the reply so far.
+func (r *Request) Index() uint64 { return r.index }
+
 // SetIndex gives the reply the index of the state that it reflects.
 func (r *Request) SetIndex(index uint64) {
 	r.index = max(index, r.face.MinIndex)

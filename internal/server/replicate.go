@@ -1,16 +1,41 @@
 package server
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/replicate"
+	"github.com/muster/muster/internal/store"
 )
 
-func (s *Server) newReplicator(region string, logger *slog.Logger) *replicate.Replicator {
+func (s *Server) newReplicator(cfg *config.Agent, logger *slog.Logger) *replicate.Replicator {
 	return &replicate.Replicator{
-		Region: region, Authority: s.AuthoritativeRegion(), Dialect: replicate.Nomad, State: s.Store,
+		Region: cfg.Region, Authority: s.AuthoritativeRegion(), Dialect: replicate.Nomad, Token: cfg.ACL.ReplicationToken, State: s.Store,
 		Regions: s.knownRegions, ToRegion: s.ToRegion, Logger: logger,
+	}
+}
+
+// replicating follows each shared table by itself, so that a fault in one holds up no other.
+func (s *Server) replicating(withACLs bool) cluster.Controller {
+	r := s.Replicator
+	followers := []cluster.Controller{replicate.Follow(r, replicate.Pools), replicate.Follow(r, replicate.Namespaces)}
+	if withACLs {
+		followers = append(followers,
+			replicate.Follow(r, replicate.Policies), replicate.Follow(r, replicate.Roles), replicate.Follow(r, replicate.Tokens),
+			replicate.Follow(r, replicate.AuthMethods), replicate.Follow(r, replicate.BindingRules),
+		)
+	}
+	return func(ctx context.Context, log store.Writer) error {
+		var following errgroup.Group
+		for _, follow := range followers {
+			following.Go(func() error { return follow(ctx, log) })
+		}
+		return following.Wait()
 	}
 }
 

@@ -21,5 +21,6 @@ func (s *Server) collect(ctx context.Context, log store.Writer, cfg config.Serve
 	return gc.Run(ctx, s.Store, log, cfg.JobGCInterval, gc.Thresholds{
 		Job: cfg.JobGCThreshold, Eval: cfg.EvalGCThreshold, BatchEval: cfg.BatchEvalGCThreshold,
 		Deployment: cfg.DeploymentGCThreshold, Node: cfg.NodeGCThreshold,
+		ACLToken: cfg.ACLTokenGCThreshold, Authoritative: s.Replicator.IsAuthority(),
 	})
 }

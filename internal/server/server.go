@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/fleet"
 	"github.com/muster/muster/internal/identity"
 	"github.com/muster/muster/internal/keyring"
+	"github.com/muster/muster/internal/login"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
@@ -43,6 +44,7 @@ type Server struct {
 	// Events is nil if the event stream is turned off.
 	Events     *events.Broker
 	Replicator *replicate.Replicator
+	Logins     *login.Desk
 
 	authoritativeRegion string
 	regions             *regions
@@ -75,12 +77,14 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	s.Issuer = &identity.Issuer{Keys: s.Keys, Region: cfg.Region, URL: cfg.Server.OIDCIssuer, Vault: cfg.Vault.DefaultIdentity}
 	s.Hub = fleet.NewHub(fleet.Config{
 		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, DiscoveryOnly: cfg.DiscoveryOnly, Logger: logger,
+		Vet: s.vetting(cfg.Server.ClientIntroduction.Enforcement, logger),
 		Heartbeats: fleet.Heartbeats{
 			MinTTL: cfg.Server.MinHeartbeatTTL, MaxPerSecond: cfg.Server.MaxHeartbeatsPerSecond,
 			Grace: cfg.Server.HeartbeatGrace, FailoverTTL: cfg.Server.FailoverHeartbeatTTL,
 		},
 	})
-	s.Replicator = s.newReplicator(cfg.Region, logger)
+	s.Replicator = s.newReplicator(cfg, logger)
+	s.Logins = &login.Desk{OwnKey: s.Issuer.Key, Logger: logger}
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
@@ -88,8 +92,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
-			forScheduler(cfg, replicate.Follow(s.Replicator, replicate.Pools)),
-			forScheduler(cfg, replicate.Follow(s.Replicator, replicate.Namespaces)),
+			forScheduler(cfg, s.replicating(cfg.ACL.Enabled)),
 			s.Hub.Run,
 			s.followServers,
 			workload.Step(store.ReapAfter(cfg.Consul.ReconnectTimeout)).On(s.Store),

@@ -64,10 +64,15 @@ type PutACLRoles struct {
 	Roles []model.ACLRole
 	// Copied says that the authoritative region has checked them against rows that may have yet to arrive.
 	Copied bool `msg:",omitempty"`
+	// Existing refuses to create one, so that an update never undoes a deletion.
+	Existing bool `msg:",omitempty"`
 }
 
 func (c *PutACLRoles) apply(tx *Tx) error {
 	for _, role := range c.Roles {
+		if c.Existing && ACLRoles.Get(tx, role.ID) == nil {
+			return model.Invalidf("cannot find role %s", role.ID)
+		}
 		if !c.Copied {
 			if err := checkRole(tx, &role); err != nil {
 				return err

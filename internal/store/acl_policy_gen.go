@@ -232,12 +232,16 @@ func (z *PutACLPolicies) Msgsize() (s int) {
 func (z *PutACLRoles) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(2)
-	var zb0001Mask uint8 /* 2 bits */
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
 	_ = zb0001Mask
 	if z.Copied == false {
 		zb0001Len--
 		zb0001Mask |= 0x2
+	}
+	if z.Existing == false {
+		zb0001Len--
+		zb0001Mask |= 0x4
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -258,6 +262,11 @@ func (z *PutACLRoles) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "Copied"
 			o = append(o, 0xa6, 0x43, 0x6f, 0x70, 0x69, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Copied)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "Existing"
+			o = append(o, 0xa8, 0x45, 0x78, 0x69, 0x73, 0x74, 0x69, 0x6e, 0x67)
+			o = msgp.AppendBool(o, z.Existing)
 		}
 	}
 	return
@@ -306,6 +315,12 @@ func (z *PutACLRoles) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Copied")
 				return
 			}
+		case "Existing":
+			z.Existing, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Existing")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -324,6 +339,6 @@ func (z *PutACLRoles) Msgsize() (s int) {
 	for za0001 := range z.Roles {
 		s += z.Roles[za0001].Msgsize()
 	}
-	s += 7 + msgp.BoolSize
+	s += 7 + msgp.BoolSize + 9 + msgp.BoolSize
 	return
 }

@@ -32,7 +32,7 @@ var OneTimeTokens = define("acl-one-time-tokens", func(t *model.OneTimeToken) mo
 // OneTimeTokensBySecret finds one by the hash of its secret.
 var OneTimeTokensBySecret = table.By(OneTimeTokens, func(t *model.OneTimeToken) [32]byte { return t.SecretHash }, compareHashes)
 
-// A cluster that has lost its tokens must be open to a new bootstrap.
+// Without its record of the bootstrap, a cluster that is restored from a redacted snapshot can have a new one.
 var _ = []redaction{secretRows(ACLTokens), secretRows(OneTimeTokens), secretRows(ACLBootstrapped.Table)}
 
 func compareHashes(a, b [32]byte) int { return bytes.Compare(a[:], b[:]) }

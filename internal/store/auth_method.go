@@ -12,13 +12,7 @@ import (
 // AuthMethods holds the auth methods by name.
 var AuthMethods = define("acl-auth-methods", func(m *model.AuthMethod) string { return m.Name }, strings.Compare)
 
-var _ = secretFields(AuthMethods, func(m *model.AuthMethod) {
-	m.Config.OIDCClientSecret = ""
-	if old := m.Config.OIDCClientAssertion; old != nil && old.PrivateKey != nil {
-		assertion, key := *old, *old.PrivateKey
-		key.PemKey, assertion.PrivateKey, m.Config.OIDCClientAssertion = "", &key, &assertion
-	}
-})
+var _ = secretFields(AuthMethods, func(m *model.AuthMethod) { m.Config = m.Config.WithoutSecrets() })
 
 // BindingRules holds the binding rules by ID.
 var BindingRules = define("acl-binding-rules", func(b *model.BindingRule) model.ID { return b.ID }, model.ID.Compare)
@@ -66,14 +60,17 @@ func (c *DeleteAuthMethods) apply(tx *Tx) error {
 
 // PutBindingRules creates or replaces binding rules, which the proposer has validated.
 type PutBindingRules struct {
-	Rules  []model.BindingRule
-	Copied bool `msg:",omitempty"` // as for PutACLRoles
+	Rules            []model.BindingRule
+	Copied, Existing bool `msg:",omitempty"` // as for PutACLRoles
 }
 
 func (c *PutBindingRules) apply(tx *Tx) error {
 	for _, rule := range c.Rules {
 		if !c.Copied && AuthMethods.Get(tx, rule.AuthMethod) == nil {
 			return model.Invalidf("ACL auth method %s not found", rule.AuthMethod)
+		}
+		if c.Existing && BindingRules.Get(tx, rule.ID) == nil {
+			return model.Invalidf("cannot find binding rule %s", rule.ID)
 		}
 		BindingRules.Put(tx, &rule)
 	}

@@ -256,35 +256,23 @@ func (z *PutAuthMethods) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *PutBindingRules) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// check for omitted fields
-	zb0001Len := uint32(2)
-	var zb0001Mask uint8 /* 2 bits */
-	_ = zb0001Mask
-	if z.Copied == false {
-		zb0001Len--
-		zb0001Mask |= 0x2
-	}
-	// variable map header, size zb0001Len
-	o = append(o, 0x80|uint8(zb0001Len))
-
-	// skip if no fields are to be emitted
-	if zb0001Len != 0 {
-		// string "Rules"
-		o = append(o, 0xa5, 0x52, 0x75, 0x6c, 0x65, 0x73)
-		o = msgp.AppendArrayHeader(o, uint32(len(z.Rules)))
-		for za0001 := range z.Rules {
-			o, err = z.Rules[za0001].MarshalMsg(o)
-			if err != nil {
-				err = msgp.WrapError(err, "Rules", za0001)
-				return
-			}
-		}
-		if (zb0001Mask & 0x2) == 0 { // if not omitted
-			// string "Copied"
-			o = append(o, 0xa6, 0x43, 0x6f, 0x70, 0x69, 0x65, 0x64)
-			o = msgp.AppendBool(o, z.Copied)
+	// map header, size 3
+	// string "Rules"
+	o = append(o, 0x83, 0xa5, 0x52, 0x75, 0x6c, 0x65, 0x73)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Rules)))
+	for za0001 := range z.Rules {
+		o, err = z.Rules[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Rules", za0001)
+			return
 		}
 	}
+	// string "Copied"
+	o = append(o, 0xa6, 0x43, 0x6f, 0x70, 0x69, 0x65, 0x64)
+	o = msgp.AppendBool(o, z.Copied)
+	// string "Existing"
+	o = append(o, 0xa8, 0x45, 0x78, 0x69, 0x73, 0x74, 0x69, 0x6e, 0x67)
+	o = msgp.AppendBool(o, z.Existing)
 	return
 }
 
@@ -331,6 +319,12 @@ func (z *PutBindingRules) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Copied")
 				return
 			}
+		case "Existing":
+			z.Existing, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Existing")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -349,6 +343,6 @@ func (z *PutBindingRules) Msgsize() (s int) {
 	for za0001 := range z.Rules {
 		s += z.Rules[za0001].Msgsize()
 	}
-	s += 7 + msgp.BoolSize
+	s += 7 + msgp.BoolSize + 9 + msgp.BoolSize
 	return
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/table"
@@ -44,7 +43,7 @@ func (c *PutPools) apply(tx *Tx) error {
 }
 
 func putPool(tx *Tx, pool model.NodePool) {
-	pool.NodeIdentityTTL = cmp.Or(pool.NodeIdentityTTL, 24*time.Hour)
+	pool.NodeIdentityTTL = cmp.Or(pool.NodeIdentityTTL, model.DefaultNodeIdentityTTL)
 	Pools.Put(tx, &pool)
 }
 

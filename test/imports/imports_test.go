@@ -29,7 +29,7 @@ const leaves = "checks document model retry table textfile transport version"
 var rules = []struct{ packages, mayImport string }{
 	// Formats and protocols.
 	{"config nodelink", ""},
-	{"acl", ""},
+	{"acl login/**", ""},
 	{"access", "acl store identity keyring"},
 	{"pki", "config"},
 	{"vault", "config"},
@@ -56,9 +56,9 @@ var rules = []struct{ packages, mayImport string }{
 	{"fleet", "cluster store nodelink"},
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "acl access identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
+	{"nomadapi", "login acl access identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
 	{"consulapi", "consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry"},
-	{"server", "identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
+	{"server", "login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},

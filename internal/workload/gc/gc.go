@@ -19,7 +19,9 @@ const batch = 512
 
 // Thresholds says how long each kind of row is kept after its end. Allocations go by their evaluations'.
 type Thresholds struct {
-	Job, Eval, BatchEval, Deployment, Node time.Duration
+	Job, Eval, BatchEval, Deployment, Node, ACLToken time.Duration
+	// Authoritative says that the region holds what all regions share.
+	Authoritative bool
 }
 
 // Run sweeps at each interval until the context ends or the log fails.
@@ -57,7 +59,7 @@ func Sweep(ctx context.Context, state *store.Store, log store.Writer, keep Thres
 			}
 		}
 	}
-	return nil
+	return reapTokens(ctx, state.Snapshot(), log, now.Add(-keep.ACLToken), keep.Authoritative)
 }
 
 // A pass returns the commands that collect one kind of row.

@@ -1,0 +1,131 @@
+package nomadapi
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
+	"github.com/muster/muster/internal/textfile"
+)
+
+// resetFile, in the leader's folder, allows another bootstrap. Writing it takes the machine, which is proof enough.
+const resetFile = "acl-bootstrap-reset"
+
+func (a *API) aclRoutes() []route.Route {
+	return a.needingACLs(slices.Concat(
+		[]route.Route{{Put: "/v1/acl/bootstrap", At: route.AuthoritativeRegion, Allow: route.Public, Do: route.With(a.bootstrap)}},
+		a.tokenRoutes(), aclPolicyRoutes, roleRoutes, a.authMethodRoutes(), bindingRuleRoutes, a.loginRoutes(),
+	))
+}
+
+// needingACLs refuses the routes where ACLs are off, and has their reads report an index that can be waited on.
+func (a *API) needingACLs(routes []route.Route) []route.Route {
+	for i, plain := range routes {
+		routes[i].Do = func(r *route.Request) (any, error) {
+			if !a.Config.ACL.Enabled {
+				return nil, model.Invalidf("ACL support disabled")
+			}
+			reply, err := plain.Do(r)
+			if r.Method == http.MethodGet && r.Index() == 0 {
+				r.SetIndex(1)
+			}
+			return reply, err
+		}
+	}
+	return routes
+}
+
+// goAuthoritative sends a request about something global on to the authoritative region, unless this is it.
+func (a *API) goAuthoritative(r *route.Request, global bool) error {
+	if global && !a.Replicator.IsAuthority() {
+		return r.MoveTo(a.Replicator.Authority)
+	}
+	return nil
+}
+
+func (a *API) bootstrap(r *route.Request, body *struct{ BootstrapSecret model.Secret }) (*tokenView, error) {
+	command := &store.BootstrapACL{Token: model.ACLToken{
+		AccessorID: model.NewID(), SecretID: cmp.Or(body.BootstrapSecret, model.NewSecret()),
+		Name: "Bootstrap Token", Type: model.ManagementToken, Global: true, CreateTime: model.Now(),
+	}}
+	if !isUUID(command.Token.SecretID) {
+		return nil, model.Invalidf("invalid acl token")
+	}
+	var err error
+	if command.ResetIndex, err = a.resetIndex(); err != nil {
+		return nil, err
+	}
+	if err := command.Check(r.State()); err != nil { // so that strangers cannot fill the log
+		return nil, err
+	}
+	err = writeRow(r, command, &command.Token.Stamp)
+	return newTokenView(r.State(), &command.Token), err
+}
+
+func isUUID(secret model.Secret) bool {
+	_, err := model.ParseID(string(secret)) // its error would quote the secret
+	return err == nil
+}
+
+func (a *API) resetIndex() (uint64, error) {
+	text, err := os.ReadFile(filepath.Join(a.Config.Server.DataDir, resetFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	text, errText := textfile.Decode(text)
+	index, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
+	if errText != nil || err != nil {
+		return 0, model.Invalidf("the leader's file %s must hold the reset index and nothing else", resetFile)
+	}
+	return index, nil
+}
+
+// writeRow commits a command that stores one row, and stamps the caller's copy, which has the old row's stamp if there was one.
+func writeRow(r *route.Request, command store.Command, stamp *model.Stamp) error {
+	index, err := r.Write(command)
+	if err == nil {
+		*stamp = model.Stamp{CreateIndex: cmp.Or(stamp.CreateIndex, index), ModifyIndex: index}
+	}
+	return err
+}
+
+// named returns the row that has the path's {name}.
+func named[R table.Row](r *route.Request, s *store.Snapshot, index *table.Index[string, R], noun string) (none R, _ error) {
+	if row := index.First(s, r.PathValue("name")); row != none {
+		return row, nil
+	}
+	return none, model.NotFoundf("%s not found", noun)
+}
+
+// identified returns the row that has the path's {id}.
+func identified[R table.Row](r *route.Request, s *store.Snapshot, t *table.Table[model.ID, R], noun string) (none R, _ error) {
+	id, _ := r.ID("id") // no row has the zero ID
+	if row := t.Get(s, id); row != none {
+		return row, nil
+	}
+	return none, model.NotFoundf("%s not found", noun)
+}
+
+// agree gives a body's ID that of the path, and refuses if it has another.
+func agree(r *route.Request, id *model.ID, noun string) error {
+	if r.PathValue("id") == "" {
+		return nil
+	}
+	inPath, err := r.ID("id")
+	if *id = cmp.Or(*id, inPath); err == nil && *id != inPath {
+		err = model.Invalidf("%s does not match request path", noun)
+	}
+	return err
+}
