@@ -10,6 +10,7 @@ import (
 func allocCommands() []command.Command {
 	return []command.Command{
 		{Name: "alloc", Summary: "Examine allocations"},
+		{Name: "alloc checks", Args: "ALLOC", Define: remote(allocChecks), Summary: "Show the checks of an allocation's services"},
 		{
 			Name: "alloc logs", Alias: "logs", Args: "ALLOC [TASK]", Define: remote(allocLogs),
 			Summary: "Print a task's output", Help: "TASK may be left out if there is only one.",

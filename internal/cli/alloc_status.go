@@ -66,6 +66,9 @@ func (v allocView) show(prefix string) error {
 			r.Add("Address", address)
 		})
 	}
+	if err := v.checkTable(alloc); err != nil {
+		return err
+	}
 	for _, name := range output.Keys(alloc.TaskStates) {
 		v.Out.Heading("Task %q is %q", name, alloc.TaskStates[name].State)
 		v.taskResources(orZero(resources.Tasks[name]), resources.Shared.DiskMB)

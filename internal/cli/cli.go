@@ -32,6 +32,7 @@ func commands() []command.Command {
 		raftCommands(),
 		rootKeyringCommands(),
 		serverCommands(),
+		serviceCommands(),
 		simulateCommands(),
 		snapshotCommands(),
 		statusCommands(),

@@ -19,7 +19,7 @@ type Event struct {
 	Row  Row
 }
 
-// A Row is a *model.Job, Eval, Alloc, Deployment, Node, NodePool or Leader, an ACL object, or a Purged job.
+// A Row is a *model.Job, Eval, Alloc, Deployment, Node, NodePool, CatalogService or Leader, an ACL object, or a Purged job.
 type Row interface {
 	Indexes() (create, modify *uint64)
 }
@@ -56,6 +56,8 @@ func (e Event) Subject() Subject {
 		return Subject{"Deployment", row.ID.String(), row.Namespace, []string{row.JobID}}
 	case *model.Node:
 		return Subject{Topic: "Node", Key: row.ID.String()}
+	case *model.CatalogService:
+		return Subject{"Service", row.ID, row.Job.Namespace, []string{row.Job.JobID, row.Name}}
 	case *model.NodePool:
 		return Subject{Topic: "NodePool", Key: row.Name}
 	case *model.Leader:
@@ -75,6 +77,7 @@ func batchesOf(commit *table.Commit) []Batch {
 	collect(&batches, store.Evals.Changes(commit), evalEvent)
 	collect(&batches, store.Allocs.Changes(commit), allocEvent)
 	collectACLs(&batches, commit)
+	collect(&batches, store.CatalogServices.Changes(commit), serviceEvent)
 	return batches
 }
 

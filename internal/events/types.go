@@ -1,6 +1,10 @@
 package events
 
-import "github.com/muster/muster/internal/model"
+import (
+	"cmp"
+
+	"github.com/muster/muster/internal/model"
+)
 
 // Nomad names an event after the kind of write that caused it. One of muster's commands
 // often does the work of several of those, so each row's type is read from what changed in it.
@@ -96,4 +100,15 @@ func allocEvent(old, alloc *model.Alloc) Event {
 		return Event{"DeploymentPromotion", alloc}
 	}
 	return Event{"AllocationUpdated", alloc}
+}
+
+// serviceEvent is only for the nomad provider, since Consul's tokens guard the other's services.
+func serviceEvent(old, service *model.CatalogService) Event {
+	switch {
+	case !cmp.Or(service, old).Job.Hidden():
+		return Event{}
+	case service == nil:
+		return Event{"ServiceDeregistration", old}
+	}
+	return Event{"ServiceRegistration", service}
 }

@@ -20,6 +20,7 @@ type feature struct {
 	group   func(*api.TaskGroup) bool
 	task    func(*api.Task) bool
 	network func(*api.NetworkResource) bool // of a group or a task
+	service func(*api.Service) bool         // likewise
 }
 
 // unsupported has a row for each feature, as has the table in docs/jobs.md.
@@ -31,9 +32,12 @@ var unsupported = []feature{
 
 	{name: "ephemeral_disk migrate", field: "EphemeralDisk", instead: "data moves only to a successor on the same node",
 		group: func(g *api.TaskGroup) bool { return deref(deref(g.EphemeralDisk).Migrate) }},
-	{name: "service", field: "Services", instead: "nothing is registered, checked or proxied",
-		group: func(g *api.TaskGroup) bool { return len(g.Services) > 0 },
-		task:  func(t *api.Task) bool { return len(t.Services) > 0 }},
+	{name: "service connect", field: "Services", instead: "the service is registered and checked, but nothing is proxied",
+		service: func(s *api.Service) bool { return s.Connect != nil }},
+	{name: "service enable_tag_override", field: "Services", instead: "only the job can change a service's tags",
+		service: func(s *api.Service) bool { return s.EnableTagOverride }},
+	{name: "service cluster and identity", field: "Services", instead: "the service goes into the region's own catalog, which needs no login",
+		service: func(s *api.Service) bool { return s.Identity != nil || s.Cluster != "" && s.Cluster != "default" }},
 	{name: "consul", field: "Consul", instead: "no Consul token, namespace or partition is used",
 		job:   func(j *api.Job) bool { return deref(j.ConsulNamespace) != "" },
 		group: func(g *api.TaskGroup) bool { return g.Consul != nil },
@@ -124,6 +128,10 @@ func reportUnsupported(job *api.Job, origin *diag.Origin, report *diag.Report) {
 	}
 }
 
+func (f *feature) inServices(services []*api.Service) bool {
+	return f.service != nil && slices.ContainsFunc(services, f.service)
+}
+
 func (f *feature) find(job *api.Job) (first []diag.Step, places []string) {
 	found := func(place string, path ...diag.Step) {
 		if places = append(places, place); first == nil {
@@ -135,14 +143,14 @@ func (f *feature) find(job *api.Job) (first []diag.Step, places []string) {
 	}
 	for i, group := range job.TaskGroups {
 		inGroup := diag.Step{Field: "TaskGroups", Index: i}
-		if f.group != nil && f.group(group) {
+		if f.group != nil && f.group(group) || f.inServices(group.Services) {
 			found(fmt.Sprintf("group %q", deref(group.Name)), inGroup)
 		}
 		if f.network != nil && slices.ContainsFunc(group.Networks, f.network) {
 			found(fmt.Sprintf("group %q", deref(group.Name)), inGroup, diag.Step{Field: "Networks"})
 		}
 		for j, task := range group.Tasks {
-			if f.task != nil && f.task(task) || f.network != nil && slices.ContainsFunc(resources(task).Networks, f.network) {
+			if f.task != nil && f.task(task) || f.inServices(task.Services) || f.network != nil && slices.ContainsFunc(resources(task).Networks, f.network) {
 				found(fmt.Sprintf("task %q", task.Name), inGroup, diag.Step{Field: "Tasks", Index: j})
 			}
 		}

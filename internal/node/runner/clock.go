@@ -5,22 +5,28 @@ import (
 	"context"
 	"time"
 
+	"github.com/muster/muster/internal/checks"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/state"
 )
 
-// keepTime makes the changes that come of time passing, until every task is dead.
+// keepTime makes the changes that come of time passing, and keeps up the services and their checks, until every task is dead.
 func (r *Runner) keepTime(ctx context.Context) {
+	var monitors map[probing]*checks.Monitor
+	defer func() { r.monitor(ctx, situation{}, monitors) }()
 	for now, changed := r.look(); !now.finished() && ctx.Err() == nil; now, changed = r.look() {
+		r.resolveServices(now)
+		monitors = r.monitor(ctx, now, monitors)
 		_, verdictAt := now.prospect()
 		_, haltAt := now.nextHalt(r.host.InTouchUntil)
 		var due <-chan time.Time
-		if at := earliest(verdictAt, haltAt); at != 0 {
+		if at := earliest(earliest(verdictAt, haltAt), now.nextCheckRestart()); at != 0 {
 			if due = after(at); due == nil {
 				r.update(func(s *situation) {
 					if halt, at := s.nextHalt(r.host.InTouchUntil); at != 0 && at <= model.Now() {
 						s.Halt = halt
 					}
+					s.restartIll(model.Now())
 				})
 				continue
 			}
