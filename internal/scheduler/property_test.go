@@ -248,6 +248,8 @@ func TestReplayAndRestoreGiveTheSameState(t *testing.T) {
 			sameRows(t, how, w.state(), other, store.Evals)
 			sameRows(t, how, w.state(), other, store.Allocs)
 			sameRows(t, how, w.state(), other, store.Deployments)
+			sameRows(t, how, w.state(), other, store.CatalogServices)
+			sameRows(t, how, w.state(), other, store.CatalogChecks)
 			sameRows(t, how, w.state(), other, store.Cluster.Table)
 			sameRows(t, how, w.state(), other, store.SchedulerConfig.Table)
 		}

@@ -121,7 +121,10 @@ func (w *world) settle() {
 }
 
 func (w *world) report(alloc *model.Alloc, status model.ClientStatus, health model.Health) {
-	w.must(&store.ReportAllocs{Node: alloc.NodeID, Reports: []model.AllocReport{{ID: alloc.ID, Status: status, Health: health, Deployment: alloc.Deployment}}})
+	// Even the report of an end has the service, so that nothing rests on the node to withdraw it.
+	w.must(&store.ReportAllocs{Node: alloc.NodeID, Reports: []model.AllocReport{{
+		ID: alloc.ID, Status: status, Health: health, Deployment: alloc.Deployment, Services: []model.Registration{registrationOf(alloc)},
+	}}})
 }
 
 // obey has every ready node do as it is told, with success.
@@ -189,10 +192,11 @@ func (s settings) job(name string) (*store.RegisterJob, error) {
 	group := &api.TaskGroup{
 		Name: &name, Count: new(s.number("count", 1)), Tasks: []*api.Task{task},
 		EphemeralDisk: &api.EphemeralDisk{Sticky: new(s["sticky"] != "")},
+		Services:      []*api.Service{{Name: cmp.Or(s["service"], name)}},
 	}
 	job := &api.Job{
 		ID: &name, Type: new(cmp.Or(s["type"], "service")), Priority: new(s.number("priority", 50)),
-		NodePool: new(s["pool"]), TaskGroups: []*api.TaskGroup{group},
+		Namespace: new(cmp.Or(s["namespace"], model.DefaultNamespace)), NodePool: new(s["pool"]), TaskGroups: []*api.TaskGroup{group},
 	}
 	if kind := model.JobType(*job.Type); !kind.Finite() {
 		group.Update = &api.UpdateStrategy{
