@@ -103,6 +103,7 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 		}
 	}
 	attributes["cpu.usablecompute"] = strconv.FormatInt(f.Capacity().CPU, 10)
+	attributes["consul.datacenter"], attributes["unique.consul.name"] = model.DatacenterOf(c.Region), f.Name
 	if c.HTTPAddr != "" {
 		attributes["unique.advertise.address"] = c.HTTPAddr
 	}

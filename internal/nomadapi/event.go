@@ -43,6 +43,7 @@ type eventPayload struct {
 	Deployment *model.Deployment `json:",omitzero"`
 	Node       *eventNode        `json:",omitzero"`
 	NodePool   *model.NodePool   `json:",omitzero"`
+	Service    *instanceView     `json:",omitzero"`
 	Leader     *model.Leader     `json:",omitzero"`
 
 	// Their types keep secrets out of JSON.
@@ -79,6 +80,8 @@ func newEventPayload(s *store.Snapshot, row events.Row) (p eventPayload) {
 		p.Deployment = row
 	case *model.Node:
 		p.Node = &eventNode{nodeView: newNodeView(row)}
+	case *model.CatalogService:
+		p.Service = new(newInstanceView(s, row))
 	case *model.NodePool:
 		p.NodePool = row
 	case *model.Leader:

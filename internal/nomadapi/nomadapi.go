@@ -61,6 +61,7 @@ func (a *API) Routes() []route.Route {
 		a.aclRoutes(), a.nodeIdentityRoutes(),
 		a.planRoutes(), deploymentRoutes, maintenanceRoutes,
 		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),
+		a.serviceRoutes(),
 	)
 }
 

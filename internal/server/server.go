@@ -88,7 +88,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
-			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server), s.syncServers(ctx, log))
+			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server), s.syncServers(ctx, log), s.guardServiceNames(ctx, log, cfg))
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"maps"
 	"net"
 	"slices"
@@ -57,7 +56,7 @@ func listServices(tx *Tx, id model.ID) {
 	alloc := Allocs.Get(tx, id)
 	offered, node := offeredBy(tx, alloc), ""
 	if len(offered) > 0 {
-		node = catalogNodeOf(tx, Nodes.Get(tx, alloc.NodeID))
+		node = Nodes.Get(tx, alloc.NodeID).Name
 	}
 	for _, row := range CatalogServicesByAlloc.List(tx, id) {
 		if offered[row.ID] == nil || model.Fold(row.Node) != model.Fold(node) {
@@ -65,7 +64,7 @@ func listServices(tx *Tx, id model.ID) {
 		}
 	}
 	for _, serviceID := range slices.Sorted(maps.Keys(offered)) {
-		// Neither put can fail, since what each row belongs to is there before it.
+		// Neither put can fail, since listAgents has seen to the node.
 		registration := offered[serviceID]
 		_ = putCatalogService(tx, instanceOf(alloc, registration, node))
 		stale := CatalogChecksByService.List(tx, model.On(node, serviceID))
@@ -102,16 +101,6 @@ func offeredBy(tx *Tx, alloc *model.Alloc) map[string]*model.Registration {
 		}
 	}
 	return offered
-}
-
-// catalogNodeOf returns the name of a node's row in the catalog, which it makes if there is none.
-func catalogNodeOf(tx *Tx, node *model.Node) string {
-	row := cmp.Or(CatalogNodesByID.First(tx, node.ID.String()), CatalogNodes.Get(tx, model.Fold(node.Name)))
-	if row == nil {
-		row = &model.CatalogNode{ID: node.ID.String(), Name: node.Name, Address: node.Attributes.Get("unique.network.ip-address")}
-		CatalogNodes.Put(tx, row)
-	}
-	return row.Name
 }
 
 func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.CatalogService {

@@ -56,7 +56,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"fleet", "cluster store nodelink"},
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "login acl access identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
+	{"nomadapi", "login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
 	{"consulapi", "consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry"},
 	{"server", "login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
 

@@ -81,6 +81,7 @@ func Measure(o Options) (Machine, error) {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	m := Machine{
 		Attributes: map[string]string{
+			"consul.version":            version.Consul,
 			"cpu.arch":                  runtime.GOARCH,
 			"cpu.frequency":             number(mhz),
 			"cpu.modelname":             p.cpuModel,
@@ -92,6 +93,7 @@ func Measure(o Options) (Machine, error) {
 			"kernel.version":            unix.ByteSliceToString(kernel.Release[:]),
 			"memory.totalbytes":         number(memory),
 			"muster.version":            version.Muster,
+			"nomad.service_discovery":   "true",
 			"nomad.version":             version.Nomad,
 			"os.name":                   cmp.Or(p.osName, runtime.GOOS),
 			"os.version":                p.osVersion,

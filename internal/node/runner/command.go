@@ -100,6 +100,15 @@ func (s *situation) restart(i int, named, all bool) {
 	}
 }
 
+// restartRunning restarts a task for a reason of the node's own, unless it is stopping anyway. A failure costs an attempt.
+func (s *situation) restartRunning(i int, reason string, failure bool) {
+	if t := &s.Tasks[i]; s.up(i) {
+		note(t, "Restart Signaled", reason, "restart_reason", reason)
+		t.Restart, t.Blamed = state.RestartAlone, failure
+		s.scheduleSignal(i)
+	}
+}
+
 // Signal sends a signal, such as SIGHUP, to one task, or without a name to those that are running.
 func (r *Runner) Signal(ctx context.Context, name, signalName string) error {
 	signal, ok := parseSignal(signalName)

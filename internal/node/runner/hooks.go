@@ -22,6 +22,7 @@ func (r *Runner) scope(ctx context.Context, i int) *Scope {
 	s.resumed = i == wholeGroup && r.now.begun() || i != wholeGroup && r.now.running(i)
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	s.Go(func() {
+		defer r.wakeServices()
 		defer close(s.ready)
 		if s.err = s.setUp(hooks); s.err != nil && s.resumed && s.ctx.Err() == nil {
 			s.Logger.Warn("cannot resume all that a running task had", "alloc", r.ID, "error", s.err)

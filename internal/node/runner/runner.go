@@ -96,6 +96,9 @@ func Restore(host *Host, record *state.Record) *Runner {
 		for i := range s.Tasks {
 			s.Tasks[i].Unseen = s.Tasks[i].State.State == model.TaskRunning
 		}
+		for _, check := range s.checks() {
+			check.Unseen = check.Began != 0
+		}
 	})
 	if r.now.admitted = r.now.begun() && !r.now.finished(); r.now.admitted {
 		host.Gate.Hold(record.Alloc)
@@ -117,7 +120,7 @@ func newRunner(host *Host, record state.Record) *Runner {
 // withoutTasks drops the server's copy of what the node knows better.
 func withoutTasks(alloc *model.Alloc) *model.Alloc {
 	bare := *alloc
-	bare.Tasks = nil
+	bare.Tasks, bare.Services = nil, nil
 	return &bare
 }
 
@@ -266,7 +269,7 @@ func (r *Runner) look() (situation, <-chan struct{}) {
 func (r *Runner) change(edit func(*situation)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.now.Tasks = slices.Clone(r.now.Tasks)
+	r.now.Tasks, r.now.Services = slices.Clone(r.now.Tasks), cloneServices(r.now.Services)
 	edit(&r.now)
 	if r.changed != nil {
 		close(r.changed)
@@ -279,6 +282,7 @@ func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 	r.change(func(s *situation) {
 		edit(s)
 		s.startClocks()
+		s.tendServices()
 		if s.judge(model.Now()); !r.removed {
 			r.latest = r.host.State.Save(new(s.Record))
 		}
@@ -291,7 +295,7 @@ func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 // every task is dead, since it tells them that the room is free. There is no
 // news of an allocation that they count as ended and that never ran here.
 func Report(record *state.Record) (_ model.AllocReport, news bool) {
-	report := model.AllocReport{ID: record.Alloc.ID, Health: record.Health, Deployment: record.Alloc.Deployment}
+	report := model.AllocReport{ID: record.Alloc.ID, Health: record.Health, Deployment: record.Alloc.Deployment, Services: registrations(record)}
 	now := situation{Record: *record}
 	failed, running := false, false
 	for _, t := range record.Tasks {

@@ -13,7 +13,6 @@ import (
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/allocdir"
-	"github.com/muster/muster/internal/node/state"
 	"github.com/muster/muster/internal/node/taskenv"
 )
 
@@ -201,13 +200,7 @@ func (s *Scope) Fail(err error) {
 
 // Restart restarts the task, or a group's, if it is running. A failure counts against its restart policy.
 func (s *Scope) Restart(reason string, failure bool) {
-	s.each(func(now *situation, i int) {
-		if t := &now.Tasks[i]; now.running(i) && t.SignalAt == 0 && now.stopCause(i) == nil {
-			note(t, "Restart Signaled", reason, "restart_reason", reason)
-			t.Restart, t.Blamed = state.RestartAlone, failure
-			now.scheduleSignal(i)
-		}
-	})
+	s.each(func(now *situation, i int) { now.restartRunning(i, reason, failure) })
 }
 
 // Apply acts on a change_mode of "restart" or "signal". A task that is not running will see the change when it starts.

@@ -144,6 +144,14 @@ func (r *Runner) resolveServices(now situation) {
 	}
 }
 
+// wakeServices has them looked at again, since a scope has settled.
+func (r *Runner) wakeServices() {
+	for range r.Alloc().TaskGroup().AllServices() {
+		r.change(func(*situation) {})
+		return
+	}
+}
+
 // settled reports whether the scope's hooks have done all that they will for the present run.
 func (s *Scope) settled() bool {
 	select {

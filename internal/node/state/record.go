@@ -20,6 +20,8 @@ type Record struct {
 	// Health is the verdict for Alloc.Deployment, whose times count from JudgedFrom.
 	Health     model.Health
 	JudgedFrom model.Instant
+
+	Services []Service `msg:",omitempty"` // those that are to be registered now
 }
 
 // A Halt is a node's own reason to stop an allocation. The numbers are stored.

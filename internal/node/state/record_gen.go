@@ -38,71 +38,96 @@ func (z Halt) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 9
-	// string "Alloc"
-	o = append(o, 0x89, 0xa5, 0x41, 0x6c, 0x6c, 0x6f, 0x63)
-	if z.Alloc == nil {
-		o = msgp.AppendNil(o)
-	} else {
-		o, err = z.Alloc.MarshalMsg(o)
+	// check for omitted fields
+	zb0001Len := uint32(10)
+	var zb0001Mask uint16 /* 10 bits */
+	_ = zb0001Mask
+	if z.Services == nil {
+		zb0001Len--
+		zb0001Mask |= 0x200
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "Alloc"
+		o = append(o, 0xa5, 0x41, 0x6c, 0x6c, 0x6f, 0x63)
+		if z.Alloc == nil {
+			o = msgp.AppendNil(o)
+		} else {
+			o, err = z.Alloc.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Alloc")
+				return
+			}
+		}
+		// string "Boot"
+		o = append(o, 0xa4, 0x42, 0x6f, 0x6f, 0x74)
+		o = msgp.AppendString(o, z.Boot)
+		// string "Tasks"
+		o = append(o, 0xa5, 0x54, 0x61, 0x73, 0x6b, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
+		for za0001 := range z.Tasks {
+			o, err = z.Tasks[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Tasks", za0001)
+				return
+			}
+		}
+		// string "StopAt"
+		o = append(o, 0xa6, 0x53, 0x74, 0x6f, 0x70, 0x41, 0x74)
+		o, err = z.StopAt.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Alloc")
+			err = msgp.WrapError(err, "StopAt")
 			return
 		}
-	}
-	// string "Boot"
-	o = append(o, 0xa4, 0x42, 0x6f, 0x6f, 0x74)
-	o = msgp.AppendString(o, z.Boot)
-	// string "Tasks"
-	o = append(o, 0xa5, 0x54, 0x61, 0x73, 0x6b, 0x73)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
-	for za0001 := range z.Tasks {
-		o, err = z.Tasks[za0001].MarshalMsg(o)
+		// string "Predecessors"
+		o = append(o, 0xac, 0x50, 0x72, 0x65, 0x64, 0x65, 0x63, 0x65, 0x73, 0x73, 0x6f, 0x72, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Predecessors)))
+		for za0002 := range z.Predecessors {
+			o, err = z.Predecessors[za0002].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Predecessors", za0002)
+				return
+			}
+		}
+		// string "AdmittedAt"
+		o = append(o, 0xaa, 0x41, 0x64, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64, 0x41, 0x74)
+		o, err = z.AdmittedAt.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Tasks", za0001)
+			err = msgp.WrapError(err, "AdmittedAt")
 			return
 		}
-	}
-	// string "StopAt"
-	o = append(o, 0xa6, 0x53, 0x74, 0x6f, 0x70, 0x41, 0x74)
-	o, err = z.StopAt.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "StopAt")
-		return
-	}
-	// string "Predecessors"
-	o = append(o, 0xac, 0x50, 0x72, 0x65, 0x64, 0x65, 0x63, 0x65, 0x73, 0x73, 0x6f, 0x72, 0x73)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Predecessors)))
-	for za0002 := range z.Predecessors {
-		o, err = z.Predecessors[za0002].MarshalMsg(o)
+		// string "Halt"
+		o = append(o, 0xa4, 0x48, 0x61, 0x6c, 0x74)
+		o = msgp.AppendUint8(o, uint8(z.Halt))
+		// string "Health"
+		o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
+		o, err = z.Health.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Predecessors", za0002)
+			err = msgp.WrapError(err, "Health")
 			return
 		}
-	}
-	// string "AdmittedAt"
-	o = append(o, 0xaa, 0x41, 0x64, 0x6d, 0x69, 0x74, 0x74, 0x65, 0x64, 0x41, 0x74)
-	o, err = z.AdmittedAt.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "AdmittedAt")
-		return
-	}
-	// string "Halt"
-	o = append(o, 0xa4, 0x48, 0x61, 0x6c, 0x74)
-	o = msgp.AppendUint8(o, uint8(z.Halt))
-	// string "Health"
-	o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
-	o, err = z.Health.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Health")
-		return
-	}
-	// string "JudgedFrom"
-	o = append(o, 0xaa, 0x4a, 0x75, 0x64, 0x67, 0x65, 0x64, 0x46, 0x72, 0x6f, 0x6d)
-	o, err = z.JudgedFrom.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "JudgedFrom")
-		return
+		// string "JudgedFrom"
+		o = append(o, 0xaa, 0x4a, 0x75, 0x64, 0x67, 0x65, 0x64, 0x46, 0x72, 0x6f, 0x6d)
+		o, err = z.JudgedFrom.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "JudgedFrom")
+			return
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "Services"
+			o = append(o, 0xa8, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Services)))
+			for za0003 := range z.Services {
+				o, err = z.Services[za0003].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0003)
+					return
+				}
+			}
+		}
 	}
 	return
 }
@@ -220,6 +245,25 @@ func (z *Record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "JudgedFrom")
 				return
 			}
+		case "Services":
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Services")
+				return
+			}
+			if cap(z.Services) >= int(zb0005) {
+				z.Services = (z.Services)[:zb0005]
+			} else {
+				z.Services = make([]Service, zb0005)
+			}
+			for za0003 := range z.Services {
+				bts, err = z.Services[za0003].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0003)
+					return
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -248,7 +292,10 @@ func (z *Record) Msgsize() (s int) {
 	for za0002 := range z.Predecessors {
 		s += z.Predecessors[za0002].Msgsize()
 	}
-	s += 11 + z.AdmittedAt.Msgsize() + 5 + msgp.Uint8Size + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize()
+	s += 11 + z.AdmittedAt.Msgsize() + 5 + msgp.Uint8Size + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize() + 9 + msgp.ArrayHeaderSize
+	for za0003 := range z.Services {
+		s += z.Services[za0003].Msgsize()
+	}
 	return
 }
 

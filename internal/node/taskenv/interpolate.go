@@ -72,6 +72,9 @@ func (e *Env) lenient(text string, lookup func(string) (string, bool)) string {
 	return e.expand(text, lookup, strings.Clone)
 }
 
+// Text resolves the references in one text of the job, and leaves those that it does not know.
+func (e *Env) Text(text string) string { return e.lenient(text, e.lookup) }
+
 // define adds variables that may refer to each other. One that refers to
 // itself, as in PATH = "/opt/bin:${PATH}", gets the value that it replaces.
 func (e *Env) define(pending map[string]string) error {
