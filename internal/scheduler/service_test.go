@@ -36,7 +36,8 @@ func TestNoServiceOutlivesItsAllocation(t *testing.T) {
 				got[service.Job.AllocID] = append([]string{service.Node}, service.Tags...)
 			}
 			require.Equal(t, want, got, "at index %d", commit.Index)
-			require.Equal(t, len(want), store.CatalogChecks.Len(commit))
+			checks := slices.DeleteFunc(slices.Collect(store.CatalogChecks.All(commit)), func(c *model.CatalogCheck) bool { return c.Job == nil })
+			require.Len(t, checks, len(want))
 		})
 	})
 }
