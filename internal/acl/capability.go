@@ -57,7 +57,6 @@ const (
 	MountReadOnly
 	MountReadWrite
 
-	SnapshotSave
 	KeyringRead
 	KeyringRotate
 	KeyringDelete
@@ -147,7 +146,7 @@ func scopeWords(scope Scope) vocabulary {
 	case OperatorScope:
 		words.policies = map[string]Capability{"read": Read | KeyringRead, "write": Read | Write | KeyringRead | KeyringRotate | KeyringDelete}
 		words.capabilities = map[string]Capability{
-			"snapshot-save": SnapshotSave, "license-read": absent,
+			"license-read": absent,
 			"keyring-read": KeyringRead, "keyring-rotate": KeyringRotate, "keyring-delete": KeyringDelete,
 		}
 	case SentinelScope:

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
@@ -17,7 +18,7 @@ import (
 
 func (a *API) agentRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/agent/self", At: route.Local, Allow: management, Do: route.Do(a.self)},
+		{Get: "/v1/agent/self", At: route.Local, Allow: scope(acl.AgentScope, acl.Read), Do: route.Do(a.self)},
 		{Get: "/v1/agent/health", At: route.Local, Allow: route.Public, Do: route.Do(a.health)},
 	}
 }

@@ -3,20 +3,21 @@ package nomadapi
 import (
 	"errors"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var allocRoutes = []route.Route{
-	{Get: "/v1/allocations", Allow: management, Do: allocList.Serve},
-	{Get: "/v1/allocation/{alloc}", Allow: management, Do: route.Read(readAlloc)},
+	{Get: "/v1/allocations", Allow: listing(acl.ReadJob), Do: allocList.Serve},
+	{Get: "/v1/allocation/{alloc}", Allow: onRow(allocNamespace, acl.ReadJob), Do: route.Read(readAlloc)},
 }
 
 var allocList = route.List[*model.Alloc, allocStub]{
 	From: route.ByAge(store.Allocs, store.AllocsByAge, func(alloc *model.Alloc) model.ID { return alloc.ID }),
 	Keep: func(r *route.Request) func(*model.Alloc) bool {
-		inNamespace := r.InNamespace()
+		inNamespace := visible(r, acl.ReadJob)
 		return func(alloc *model.Alloc) bool { return inNamespace(alloc.Job.Namespace) }
 	},
 	View:    allocStubs,

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
 )
 
 // FaceName is the face's, in headers.
@@ -83,26 +84,58 @@ func visible(r *route.Request, anyOf acl.Capability) func(namespace string) bool
 	return func(namespace string) bool { return asked(namespace) && allowed(namespace) }
 }
 
-// onAlloc asks for any of the capabilities in the namespace of the path's {alloc}, on a server or on its node.
-func (a *API) onAlloc(anyOf acl.Capability) route.Gate {
+// anywhere lets in whoever has any of the capabilities in some namespace. The handler checks it in the one that it finds.
+func anywhere(anyOf acl.Capability) route.Gate {
+	return when(func(_ *route.Request, g *acl.Grant) bool { return g.Anywhere(anyOf) })
+}
+
+func both(first, second route.Gate) route.Gate {
+	return func(r *route.Request) error { return cmp.Or(first(r), second(r)) }
+}
+
+// An owner returns the namespace of the object that a request's path names.
+type owner func(*route.Request) (string, error)
+
+func ownerOf[R table.Row](t *table.Table[model.ID, R], noun string, namespace func(R) string) owner {
+	return func(r *route.Request) (string, error) {
+		row, err := find(r, r.State(), t, noun)
+		if err != nil {
+			return "", err
+		}
+		return namespace(row), nil
+	}
+}
+
+var (
+	allocNamespace      = ownerOf(store.Allocs, "alloc", func(a *model.Alloc) string { return a.Job.Namespace })
+	evalNamespace       = ownerOf(store.Evals, "eval", func(e *model.Eval) string { return e.Namespace })
+	deploymentNamespace = ownerOf(store.Deployments, "deployment", func(d *model.Deployment) string { return d.Namespace })
+)
+
+// onRow asks for any of the capabilities in the namespace of a stored object, whichever the request
+// names. Only a manager may wait for one that is not there, since nobody knows whose it will be.
+func onRow(namespaceOf owner, anyOf acl.Capability) route.Gate {
 	return route.If(func(r *route.Request, g *acl.Grant) error {
-		id, err := r.ID("alloc")
-		if err != nil || g.IsManagement() {
-			return err
+		if g.IsManagement() || !g.Anywhere(anyOf) {
+			return require(g.IsManagement())
 		}
-		var alloc *model.Alloc
-		if a.Node != nil {
-			alloc = a.Node.Alloc(id)
-		}
-		if alloc == nil && a.Cluster != nil {
-			alloc = store.Allocs.Get(r.State(), id)
-		}
-		switch {
-		case alloc != nil:
-			return require(g.In(alloc.Job.Namespace, anyOf))
-		case g.Anywhere(anyOf):
-			return model.NotFoundf("alloc not found")
-		}
-		return errDenied
+		namespace, err := namespaceOf(r)
+		return cmp.Or(err, require(g.In(namespace, anyOf)))
 	})
+}
+
+// onAlloc is onRow for the path's {alloc}, on a server or on its node.
+func (a *API) onAlloc(anyOf acl.Capability) route.Gate {
+	return onRow(func(r *route.Request) (string, error) {
+		id, err := r.ID("alloc")
+		if a.Node != nil {
+			if alloc := a.Node.Alloc(id); alloc != nil {
+				return alloc.Job.Namespace, nil
+			}
+		}
+		if !r.OnServer() {
+			return "", cmp.Or(err, model.NotFoundf("Unknown allocation %q", id))
+		}
+		return allocNamespace(r)
+	}, anyOf)
 }

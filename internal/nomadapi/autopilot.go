@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
@@ -15,9 +16,9 @@ import (
 
 func (a *API) autopilotRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/operator/autopilot/configuration", Allow: management, Do: route.Read(readAutopilotConfig)},
-		{Put: "/v1/operator/autopilot/configuration", Allow: management, Do: route.With(setAutopilotConfig)},
-		{Get: "/v1/operator/autopilot/health", Allow: management, Do: route.Do(a.autopilotHealth)},
+		{Get: "/v1/operator/autopilot/configuration", Allow: scope(acl.OperatorScope, acl.Read), Do: route.Read(readAutopilotConfig)},
+		{Put: "/v1/operator/autopilot/configuration", Allow: scope(acl.OperatorScope, acl.Write), Do: route.With(setAutopilotConfig)},
+		{Get: "/v1/operator/autopilot/health", Allow: scope(acl.OperatorScope, acl.Read), Do: route.Do(a.autopilotHealth)},
 	}
 }
 

@@ -5,15 +5,16 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var childRoutes = []route.Route{
-	{Put: "/v1/job/{job}/dispatch", Allow: management, Do: route.With(dispatchJob)},
-	{Put: "/v1/job/{job}/dispatch/payload", Allow: management, Do: route.Do(dispatchPayload)},
-	{Put: "/v1/job/{job}/periodic/force", Allow: management, Do: route.Do(forcePeriodic)},
+	{Put: "/v1/job/{job}/dispatch", Allow: inNamespace(acl.DispatchJob), Do: route.With(dispatchJob)},
+	{Put: "/v1/job/{job}/dispatch/payload", Allow: inNamespace(acl.DispatchJob), Do: route.Do(dispatchPayload)},
+	{Put: "/v1/job/{job}/periodic/force", Allow: inNamespace(acl.DispatchJob, acl.ForcePeriodicJob), Do: route.Do(forcePeriodic)},
 }
 
 // The limits, in bytes, on what a dispatch adds to its child's ID and keeps to know it again.

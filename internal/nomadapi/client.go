@@ -3,6 +3,7 @@ package nomadapi
 import (
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/route"
@@ -11,18 +12,18 @@ import (
 // clientRoutes are answered by a node rather than from the servers' state.
 func (a *API) clientRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/client/metadata", At: route.NamedNode, Allow: management, Do: route.Do(a.readMeta)},
-		{Put: "/v1/client/metadata", At: route.NamedNode, Allow: management, Do: route.With(a.applyMeta)},
-		{Get: "/v1/client/stats", At: route.NamedNode, Allow: management, Do: route.Do(a.hostStats)},
-		{Get: "/v1/client/allocation/{alloc}/stats", At: route.Local, Allow: management, Do: func(*route.Request) (any, error) {
+		{Get: "/v1/client/metadata", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Read), Do: route.Do(a.readMeta)},
+		{Put: "/v1/client/metadata", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Write), Do: route.With(a.applyMeta)},
+		{Get: "/v1/client/stats", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Read), Do: route.Do(a.hostStats)},
+		{Get: "/v1/client/allocation/{alloc}/stats", At: route.Local, Allow: a.onAlloc(acl.ReadJob), Do: func(*route.Request) (any, error) {
 			return nil, model.NotFoundf("muster keeps no statistics of tasks")
 		}},
-		{Get: "/v1/client/gc", At: route.NamedNode, Allow: management, Do: route.Do(a.collectAllocs)},
-		{Put: "/v1/client/gc", At: route.NamedNode, Allow: management, Do: route.Do(a.collectAllocs)},
-		{Get: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Allow: management, Do: route.Do(a.collectAlloc)},
-		{Put: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Allow: management, Do: route.Do(a.collectAlloc)},
-		{Put: "/v1/client/allocation/{alloc}/restart", At: route.AllocNode, Allow: management, Do: route.With(a.restartAlloc)},
-		{Put: "/v1/client/allocation/{alloc}/signal", At: route.AllocNode, Allow: management, Do: route.With(a.signalAlloc)},
+		{Get: "/v1/client/gc", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(a.collectAllocs)},
+		{Put: "/v1/client/gc", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(a.collectAllocs)},
+		{Get: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Allow: a.onAlloc(acl.GCAllocation), Do: route.Do(a.collectAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Allow: a.onAlloc(acl.GCAllocation), Do: route.Do(a.collectAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/restart", At: route.AllocNode, Allow: a.onAlloc(acl.AllocLifecycle), Do: route.With(a.restartAlloc)},
+		{Put: "/v1/client/allocation/{alloc}/signal", At: route.AllocNode, Allow: a.onAlloc(acl.AllocLifecycle), Do: route.With(a.signalAlloc)},
 	}
 }
 

@@ -4,27 +4,28 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var deploymentRoutes = []route.Route{
-	{Get: "/v1/deployments", Allow: management, Do: deploymentList.Serve},
-	{Get: "/v1/deployment/{deployment}", Allow: management, Do: route.Read(readDeployment)},
-	{Get: "/v1/deployment/allocations/{deployment}", Allow: management, Do: allocsAmong(deploymentAllocs).Serve},
-	{Put: "/v1/deployment/promote/{deployment}", Allow: management, Do: route.With(promoteDeployment)},
-	{Put: "/v1/deployment/pause/{deployment}", Allow: management, Do: route.With(pauseDeployment)},
-	{Put: "/v1/deployment/fail/{deployment}", Allow: management, Do: route.With(failDeployment)},
-	{Put: "/v1/deployment/allocation-health/{deployment}", Allow: management, Do: route.With(judgeAllocs)},
-	{Get: "/v1/job/{job}/deployment", Allow: management, Do: route.Read(latestDeployment)},
-	{Get: "/v1/job/{job}/deployments", Allow: management, Do: jobDeployments.Serve},
+	{Get: "/v1/deployments", Allow: listing(acl.ReadJob), Do: deploymentList.Serve},
+	{Get: "/v1/deployment/{deployment}", Allow: onRow(deploymentNamespace, acl.ReadJob), Do: route.Read(readDeployment)},
+	{Get: "/v1/deployment/allocations/{deployment}", Allow: onRow(deploymentNamespace, acl.ReadJob), Do: allocsAmong(deploymentAllocs).Serve},
+	{Put: "/v1/deployment/promote/{deployment}", Allow: onRow(deploymentNamespace, acl.PromoteDeployment), Do: route.With(promoteDeployment)},
+	{Put: "/v1/deployment/pause/{deployment}", Allow: onRow(deploymentNamespace, acl.PauseDeployment), Do: route.With(pauseDeployment)},
+	{Put: "/v1/deployment/fail/{deployment}", Allow: onRow(deploymentNamespace, acl.FailDeployment), Do: route.With(failDeployment)},
+	{Put: "/v1/deployment/allocation-health/{deployment}", Allow: onRow(deploymentNamespace, acl.SetAllocHealth), Do: route.With(judgeAllocs)},
+	{Get: "/v1/job/{job}/deployment", Allow: inNamespace(acl.ReadJob), Do: route.Read(latestDeployment)},
+	{Get: "/v1/job/{job}/deployments", Allow: inNamespace(acl.ReadJob), Do: jobDeployments.Serve},
 }
 
 var deploymentList = route.List[*model.Deployment, *model.Deployment]{
 	From: route.ByAge(store.Deployments, store.DeploymentsByAge, func(d *model.Deployment) model.ID { return d.ID }),
 	Keep: func(r *route.Request) func(*model.Deployment) bool {
-		inNamespace := r.InNamespace()
+		inNamespace := visible(r, acl.ReadJob)
 		return func(d *model.Deployment) bool { return inNamespace(d.Namespace) }
 	},
 	View: route.AsIs[*model.Deployment],

@@ -3,23 +3,24 @@ package nomadapi
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var evalRoutes = []route.Route{
-	{Get: "/v1/evaluations", Allow: management, Do: evalList.Serve},
+	{Get: "/v1/evaluations", Allow: listing(acl.ReadJob), Do: evalList.Serve},
 	{Delete: "/v1/evaluations", Allow: management, Do: route.With(deleteEvals)},
-	{Get: "/v1/evaluations/count", Allow: management, Do: route.Read(countEvals)},
-	{Get: "/v1/evaluation/{eval}", Allow: management, Do: route.Read(readEval)},
-	{Get: "/v1/evaluation/{eval}/allocations", Allow: management, Do: allocsAmong(evalAllocs).Serve},
+	{Get: "/v1/evaluations/count", Allow: listing(acl.ReadJob), Do: route.Read(countEvals)},
+	{Get: "/v1/evaluation/{eval}", Allow: onRow(evalNamespace, acl.ReadJob), Do: route.Read(readEval)},
+	{Get: "/v1/evaluation/{eval}/allocations", Allow: onRow(evalNamespace, acl.ReadJob), Do: allocsAmong(evalAllocs).Serve},
 }
 
 var evalList = route.List[*model.Eval, *model.Eval]{
 	From: route.ByAge(store.Evals, store.EvalsByAge, func(eval *model.Eval) model.ID { return eval.ID }),
 	Keep: func(r *route.Request) func(*model.Eval) bool {
-		job, status, inNamespace := r.Query.Get("job"), model.EvalStatus(r.Query.Get("status")), r.InNamespace()
+		job, status, inNamespace := r.Query.Get("job"), model.EvalStatus(r.Query.Get("status")), visible(r, acl.ReadJob)
 		return func(eval *model.Eval) bool {
 			return inNamespace(eval.Namespace) && (job == "" || eval.JobID == job) && (status == "" || eval.Status == status)
 		}
@@ -37,9 +38,10 @@ func countEvals(r *route.Request, s *store.Snapshot) (countReply, error) {
 	if err != nil {
 		return countReply{}, err
 	}
-	evals, err := route.Matching(rows.Seq, r.Query.Get("filter"))
 	keep := evalList.Keep(r)
-	return countReply{Count: len(slices.DeleteFunc(evals, func(eval *model.Eval) bool { return !keep(eval) }))}, err
+	kept := slices.DeleteFunc(slices.Collect(rows.Seq), func(eval *model.Eval) bool { return !keep(eval) })
+	evals, err := route.Matching(slices.Values(kept), r.Query.Get("filter"))
+	return countReply{Count: len(evals)}, err
 }
 
 // maxEvalIDs is how many evaluations one command deletes.

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/route"
@@ -16,11 +17,11 @@ import (
 
 func (a *API) fileRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/client/fs/logs/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.logs)},
-		{Get: "/v1/client/fs/ls/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.listFiles)},
-		{Get: "/v1/client/fs/stat/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.statFile)},
-		{Get: "/v1/client/fs/cat/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.readFile)},
-		{Get: "/v1/client/fs/readat/{alloc}", At: route.AllocNode, Allow: management, Do: route.Do(a.readFile)},
+		{Get: "/v1/client/fs/logs/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadLogs | acl.ReadFS), Do: route.Do(a.logs)},
+		{Get: "/v1/client/fs/ls/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.listFiles)},
+		{Get: "/v1/client/fs/stat/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.statFile)},
+		{Get: "/v1/client/fs/cat/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.readFile)},
+		{Get: "/v1/client/fs/readat/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.readFile)},
 	}
 }
 

@@ -5,19 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var jobRoutes = []route.Route{
-	{Get: "/v1/jobs", Allow: management, Do: jobList.Serve},
-	{Get: "/v1/job/{job}", Allow: management, Do: route.Read(readJob)},
-	{Delete: "/v1/job/{job}", Allow: management, Do: route.Do(stopJob)},
-	{Get: "/v1/job/{job}/summary", Allow: management, Do: route.Read(readSummary)},
-	{Get: "/v1/job/{job}/allocations", Allow: management, Do: allocsAmong(jobAllocs).Serve},
-	{Get: "/v1/job/{job}/evaluations", Allow: management, Do: jobEvals.Serve},
-	{Put: "/v1/job/{job}/evaluate", Allow: management, Do: route.With(evaluateJob)},
+	{Get: "/v1/jobs", Allow: listing(acl.ListJobs), Do: jobList.Serve},
+	{Get: "/v1/job/{job}", Allow: inNamespace(acl.ReadJob), Do: route.Read(readJob)},
+	{Delete: "/v1/job/{job}", Allow: inNamespace(acl.DeregisterJob, acl.PurgeJob), Do: route.Do(stopJob)},
+	{Get: "/v1/job/{job}/summary", Allow: inNamespace(acl.ReadJob), Do: route.Read(readSummary)},
+	{Get: "/v1/job/{job}/allocations", Allow: inNamespace(acl.ReadJob), Do: allocsAmong(jobAllocs).Serve},
+	{Get: "/v1/job/{job}/evaluations", Allow: inNamespace(acl.ReadJob), Do: jobEvals.Serve},
+	{Put: "/v1/job/{job}/evaluate", Allow: inNamespace(acl.EvaluateJob), Do: route.With(evaluateJob)},
 }
 
 var errNoJob = model.NotFoundf("job not found")
@@ -43,8 +44,8 @@ var jobList = route.List[*model.Job, jobStub]{
 		return jobsByKey(r, s)
 	},
 	Keep: func(r *route.Request) func(*model.Job) bool {
-		prefix := r.Query.Get("prefix")
-		return func(job *model.Job) bool { return strings.HasPrefix(job.ID, prefix) }
+		prefix, listed := r.Query.Get("prefix"), permitted(r, acl.ListJobs)
+		return func(job *model.Job) bool { return strings.HasPrefix(job.ID, prefix) && listed(job.Namespace) }
 	},
 	View: func(r *route.Request, s *store.Snapshot) (func(*model.Job) jobStub, error) {
 		withMeta, err := r.Bool("meta", false)
@@ -111,6 +112,9 @@ func stopJob(r *route.Request) (jobReply, error) {
 	priority, errPriority := r.Uint("eval_priority")
 	if err := errors.Join(errPurge, errPriority, checkEvalPriority(int(priority))); err != nil {
 		return jobReply{}, err
+	}
+	if purge && !grant(r).In(r.Namespace(), acl.PurgeJob) {
+		return jobReply{}, errDenied
 	}
 	stop := store.StopJob{Job: jobKey(r), Purge: purge, EvalPriority: int(priority), NoShutdownDelay: r.Flag("no_shutdown_delay")}
 	index, err := r.Write(&stop)

@@ -8,13 +8,14 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var statusRoutes = []route.Route{
-	{Get: "/v1/jobs/statuses", Put: "/v1/jobs/statuses", Allow: management, Do: route.With(listStatuses)},
+	{Get: "/v1/jobs/statuses", Put: "/v1/jobs/statuses", Allow: listing(acl.ReadJob), Do: route.With(listStatuses)},
 }
 
 // A jobStatus is all that a dashboard shows of a job in a list.
@@ -56,12 +57,13 @@ func listStatuses(r *route.Request, body *api.JobStatusesRequest) (any, error) {
 	for _, job := range body.Jobs {
 		named[model.JobKey{Namespace: cmp.Or(job.Namespace, model.DefaultNamespace), JobID: job.ID}] = true
 	}
-	withChildren, inNamespace := body.IncludeChildren || r.Flag("include_children"), r.InNamespace()
+	withChildren, inNamespace, readable := body.IncludeChildren || r.Flag("include_children"), r.InNamespace(), permitted(r, acl.ReadJob)
 	return route.List[*model.Job, jobStatus]{
 		From: jobsByChange,
 		Keep: func(*route.Request) func(*model.Job) bool {
 			return func(job *model.Job) bool {
-				return named[job.Key()] || len(named) == 0 && inNamespace(job.Namespace) && (withChildren || job.ParentID == "")
+				asked := named[job.Key()] || len(named) == 0 && inNamespace(job.Namespace) && (withChildren || job.ParentID == "")
+				return asked && readable(job.Namespace)
 			}
 		},
 		View: func(_ *route.Request, s *store.Snapshot) (func(*model.Job) jobStatus, error) {

@@ -3,17 +3,18 @@ package nomadapi
 import (
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var maintenanceRoutes = []route.Route{
-	{Put: "/v1/node/{node}/drain", Allow: management, Do: route.With(drainNode)},
-	{Put: "/v1/node/{node}/eligibility", Allow: management, Do: route.With(setEligibility)},
-	{Put: "/v1/node/{node}/purge", Allow: management, Do: route.Do(purgeNode)},
-	{Put: "/v1/node/{node}/evaluate", Allow: management, Do: route.Do(evaluateNode)},
-	{Put: "/v1/allocation/{alloc}/stop", Allow: management, Do: route.Do(stopAlloc)},
+	{Put: "/v1/node/{node}/drain", Allow: scope(acl.NodeScope, acl.Write), Do: route.With(drainNode)},
+	{Put: "/v1/node/{node}/eligibility", Allow: scope(acl.NodeScope, acl.Write), Do: route.With(setEligibility)},
+	{Put: "/v1/node/{node}/purge", Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(purgeNode)},
+	{Put: "/v1/node/{node}/evaluate", Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(evaluateNode)},
+	{Put: "/v1/allocation/{alloc}/stop", Allow: onRow(allocNamespace, acl.AllocLifecycle), Do: route.Do(stopAlloc)},
 }
 
 type nodeReply struct {

@@ -3,6 +3,7 @@ package nomadapi
 import (
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/gossip"
 	"github.com/muster/muster/internal/model"
@@ -11,15 +12,15 @@ import (
 
 func (a *API) memberRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/agent/members", At: route.AnyServer, Allow: management, Do: route.Do(a.members)},
-		{Put: "/v1/agent/join", At: route.Local, Allow: management, Do: a.gossiping(route.Do(a.join))},
-		{Put: "/v1/agent/force-leave", At: route.Local, Allow: management, Do: a.gossiping(route.Do(a.forceLeave))},
-		{Get: "/v1/agent/servers", At: route.Local, Allow: management, Do: route.Do(a.servers)},
-		{Put: "/v1/agent/servers", At: route.Local, Allow: management, Do: route.Do(a.setServers)},
-		{Get: "/v1/agent/keyring/list", At: route.Local, Allow: management, Do: a.gossiping(route.Do(a.listKeys))},
-		{Put: "/v1/agent/keyring/install", At: route.Local, Allow: management, Do: a.changeKeys((*gossip.Pool).InstallKey)},
-		{Put: "/v1/agent/keyring/use", At: route.Local, Allow: management, Do: a.changeKeys((*gossip.Pool).UseKey)},
-		{Put: "/v1/agent/keyring/remove", At: route.Local, Allow: management, Do: a.changeKeys((*gossip.Pool).RemoveKey)},
+		{Get: "/v1/agent/members", At: route.AnyServer, Allow: scope(acl.NodeScope, acl.Read), Do: route.Do(a.members)},
+		{Put: "/v1/agent/join", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: a.gossiping(route.Do(a.join))},
+		{Put: "/v1/agent/force-leave", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: a.gossiping(route.Do(a.forceLeave))},
+		{Get: "/v1/agent/servers", At: route.Local, Allow: scope(acl.AgentScope, acl.Read), Do: route.Do(a.servers)},
+		{Put: "/v1/agent/servers", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: route.Do(a.setServers)},
+		{Get: "/v1/agent/keyring/list", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: a.gossiping(route.Do(a.listKeys))},
+		{Put: "/v1/agent/keyring/install", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: a.changeKeys((*gossip.Pool).InstallKey)},
+		{Put: "/v1/agent/keyring/use", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: a.changeKeys((*gossip.Pool).UseKey)},
+		{Put: "/v1/agent/keyring/remove", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: a.changeKeys((*gossip.Pool).RemoveKey)},
 	}
 }
 

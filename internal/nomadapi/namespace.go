@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
@@ -14,8 +15,8 @@ import (
 
 func (a *API) namespaceRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/namespaces", Allow: management, Do: namespaceList.Serve},
-		{Get: "/v1/namespace/{name}", Allow: management, Do: route.Read(readNamespace)},
+		{Get: "/v1/namespaces", Allow: filtered, Do: namespaceList.Serve},
+		{Get: "/v1/namespace/{name}", Allow: when(seesNamespace), Do: route.Read(readNamespace)},
 		{Put: "/v1/namespace", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putNamespace)},
 		{Put: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putNamespace)},
 		{Delete: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(a.deleteNamespace)},
@@ -33,10 +34,15 @@ type namespaceView struct {
 
 var namespaceList = route.List[*model.Namespace, namespaceView]{
 	From: route.ByName(store.Namespaces, func(namespace *model.Namespace) string { return namespace.Name }),
+	Keep: func(r *route.Request) func(*model.Namespace) bool {
+		return func(namespace *model.Namespace) bool { return grant(r).Sees(namespace.Name) }
+	},
 	View: func(*route.Request, *store.Snapshot) (func(*model.Namespace) namespaceView, error) {
 		return func(namespace *model.Namespace) namespaceView { return namespaceView{Namespace: namespace} }, nil
 	},
 }
+
+func seesNamespace(r *route.Request, g *acl.Grant) bool { return g.Sees(r.PathValue("name")) }
 
 func readNamespace(r *route.Request, s *store.Snapshot) (view namespaceView, err error) {
 	if view.Namespace = store.Namespaces.Get(s, r.PathValue("name")); view.Namespace == nil {

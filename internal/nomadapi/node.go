@@ -4,15 +4,16 @@ import (
 	"errors"
 	"net"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var nodeRoutes = []route.Route{
-	{Get: "/v1/nodes", Allow: management, Do: nodeList.Serve},
-	{Get: "/v1/node/{node}", Allow: management, Do: route.Read(readNode)},
-	{Get: "/v1/node/{node}/allocations", Allow: management, Do: nodeAllocs.Serve},
+	{Get: "/v1/nodes", Allow: scope(acl.NodeScope, acl.Read), Do: nodeList.Serve},
+	{Get: "/v1/node/{node}", Allow: scope(acl.NodeScope, acl.Read), Do: route.Read(readNode)},
+	{Get: "/v1/node/{node}/allocations", Allow: scope(acl.NodeScope, acl.Read), Do: nodeAllocs.Serve},
 }
 
 var nodeList = route.List[*model.Node, nodeStub]{
@@ -36,6 +37,10 @@ var nodeAllocs = route.List[*model.Alloc, allocView]{
 		id, _ := r.ID("node") // as in Nomad, what names no node has no allocations
 		return store.AllocsByNode.List(s, id), nil
 	}, allocID),
+	Keep: func(r *route.Request) func(*model.Alloc) bool {
+		readable := permitted(r, acl.ReadJob)
+		return func(alloc *model.Alloc) bool { return readable(alloc.Job.Namespace) }
+	},
 	View: func(_ *route.Request, s *store.Snapshot) (func(*model.Alloc) allocView, error) {
 		return func(alloc *model.Alloc) allocView { return newAllocView(s, alloc) }, nil
 	},

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
@@ -24,9 +25,9 @@ import (
 func (a *API) observeRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/metrics", At: route.Local, Allow: route.Public, Do: a.metrics},
-		{Get: "/v1/agent/monitor", At: route.NamedAgent, Allow: management, Do: route.Do(a.monitor)},
-		{Get: "/v1/agent/pprof/{profile}", At: route.NamedAgent, Allow: management, Do: route.Do(a.agentProfile)},
-		{Get: "/debug/pprof/{profile...}", At: route.Local, Allow: management, Do: route.Do(a.profile)},
+		{Get: "/v1/agent/monitor", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Read), Do: route.Do(a.monitor)},
+		{Get: "/v1/agent/pprof/{profile}", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Write), Do: route.Do(a.agentProfile)},
+		{Get: "/debug/pprof/{profile...}", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: route.Do(a.profile)},
 	}
 }
 

@@ -3,6 +3,7 @@ package nomadapi
 import (
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/scheduler"
@@ -11,7 +12,7 @@ import (
 )
 
 func (a *API) planRoutes() []route.Route {
-	return []route.Route{{Put: "/v1/job/{job}/plan", Allow: management, Do: route.With(a.planJob)}}
+	return []route.Route{{Put: "/v1/job/{job}/plan", Allow: anywhere(acl.PlanJob), Do: route.With(a.planJob)}}
 }
 
 type planRequest struct {
@@ -36,7 +37,7 @@ type planAnnotations struct {
 }
 
 func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err error) {
-	spec, warnings, err := body.compile(r)
+	spec, warnings, err := body.compile(r, acl.PlanJob)
 	if err != nil {
 		return reply, err
 	}
@@ -51,8 +52,13 @@ func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err
 	job := store.Jobs.Get(state, spec.Key())
 	rehearsal := scheduler.Rehearse(state, job.Key(), model.Now())
 	reply.Annotations.DesiredTGUpdates, reply.FailedTGAllocs = rehearsal.Updates, rehearsal.Shortfalls
+	readable := permitted(r, acl.ReadJob|acl.PlanJob)
 	for _, alloc := range rehearsal.Evicted {
-		reply.Annotations.PreemptedAllocs = append(reply.Annotations.PreemptedAllocs, newAllocStub(state, alloc, false, false))
+		stub := allocStub{} // another team's shows only in the count
+		if readable(alloc.Job.Namespace) {
+			stub = newAllocStub(state, alloc, false, false)
+		}
+		reply.Annotations.PreemptedAllocs = append(reply.Annotations.PreemptedAllocs, stub)
 	}
 	if len(rehearsal.Shortfalls) > 0 {
 		reply.CreatedEvals = []*model.Eval{{

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
@@ -16,15 +17,29 @@ import (
 
 func (a *API) poolRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/node/pools", Allow: management, Do: poolList.Serve},
-		{Put: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putPools)},
-		{Delete: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(a.deletePools)},
-		{Get: "/v1/node/pool/{pool}", Allow: management, Do: route.Read(readPool)},
-		{Put: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putPools)},
-		{Delete: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(a.deletePools)},
-		{Get: "/v1/node/pool/{pool}/jobs", Allow: management, Do: poolJobs},
-		{Get: "/v1/node/pool/{pool}/nodes", Allow: management, Do: poolNodes},
+		{Get: "/v1/node/pools", Allow: filtered, Do: poolList.Serve},
+		{Put: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolWrite), Do: route.With(putPools)},
+		{Delete: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolDelete), Do: route.Do(a.deletePools)},
+		{Get: "/v1/node/pool/{pool}", Allow: onPools(acl.PoolRead), Do: route.Read(readPool)},
+		{Put: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolWrite), Do: route.With(putPools)},
+		{Delete: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolDelete), Do: route.Do(a.deletePools)},
+		{Get: "/v1/node/pool/{pool}/jobs", Allow: both(onPools(acl.PoolRead), listing(acl.ListJobs)), Do: poolJobs},
+		{Get: "/v1/node/pool/{pool}/nodes", Allow: both(onPools(acl.PoolRead), scope(acl.NodeScope, acl.Read)), Do: poolNodes},
 	}
+}
+
+// onPools asks for a capability for each pool in the path or the query. The handler checks those in a body.
+func onPools(capability acl.Capability) route.Gate {
+	return when(func(r *route.Request, g *acl.Grant) bool {
+		return g.AnyPool(capability) && !slices.ContainsFunc(namedPools(r), func(name string) bool { return !g.Pool(name, capability) })
+	})
+}
+
+func namedPools(r *route.Request) []string {
+	if named := r.PathValue("pool"); named != "" {
+		return []string{named}
+	}
+	return r.Query["name"]
 }
 
 // maxPools is how many one request may write or delete.
@@ -34,7 +49,9 @@ var poolList = route.List[*model.NodePool, *model.NodePool]{
 	From: route.ByName(store.Pools, func(pool *model.NodePool) string { return pool.Name }),
 	Keep: func(r *route.Request) func(*model.NodePool) bool {
 		names := r.Query["name"]
-		return func(pool *model.NodePool) bool { return names == nil || slices.Contains(names, pool.Name) }
+		return func(pool *model.NodePool) bool {
+			return (names == nil || slices.Contains(names, pool.Name)) && grant(r).Pool(pool.Name, acl.PoolRead)
+		}
 	},
 	View: route.AsIs[*model.NodePool],
 }
@@ -106,6 +123,9 @@ func putPools(r *route.Request, body *poolsBody) (route.Empty, error) {
 		if named != "" && named != pool.Name {
 			return route.Empty{}, model.Invalidf("Node pool name does not match request path")
 		}
+		if !grant(r).Pool(pool.Name, acl.PoolWrite) {
+			return route.Empty{}, errDenied
+		}
 		if err := pool.Validate(); err != nil { // so that the log takes nothing oversized
 			return route.Empty{}, err
 		}
@@ -116,10 +136,7 @@ func putPools(r *route.Request, body *poolsBody) (route.Empty, error) {
 }
 
 func (a *API) deletePools(r *route.Request) (route.Empty, error) {
-	names := r.Query["name"]
-	if named := r.PathValue("pool"); named != "" {
-		names = []string{named}
-	}
+	names := namedPools(r)
 	if err := checkPoolCount(len(names)); err != nil {
 		return route.Empty{}, err
 	}

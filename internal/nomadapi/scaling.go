@@ -5,16 +5,17 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var scalingRoutes = []route.Route{
-	{Get: "/v1/job/{job}/scale", Allow: management, Do: route.Read(readScale)},
-	{Put: "/v1/job/{job}/scale", Allow: management, Do: route.With(scaleJob)},
-	{Get: "/v1/scaling/policies", Allow: management, Do: policyList.Serve},
-	{Get: "/v1/scaling/policy/{policy}", Allow: management, Do: route.Read(readPolicy)},
+	{Get: "/v1/job/{job}/scale", Allow: inNamespace(acl.ReadJobScaling, acl.ReadJob), Do: route.Read(readScale)},
+	{Put: "/v1/job/{job}/scale", Allow: inNamespace(acl.ScaleJob, acl.SubmitJob), Do: route.With(scaleJob)},
+	{Get: "/v1/scaling/policies", Allow: filtered, Do: policyList.Serve},
+	{Get: "/v1/scaling/policy/{policy}", Allow: anywhere(acl.ReadScalingPolicy | acl.ReadJob), Do: route.Read(readPolicy)},
 }
 
 // maxScalingEvent bounds the message and meta of an event together, in bytes.
@@ -96,7 +97,8 @@ var policyList = route.List[*model.ScalingPolicy, api.ScalingPolicyListStub]{
 	Keep: func(r *route.Request) func(*model.ScalingPolicy) bool {
 		job, kind, inNamespace := r.Query.Get("job"), r.Query.Get("type"), r.InNamespace()
 		return func(p *model.ScalingPolicy) bool {
-			return inNamespace(p.Job.Namespace) && (job == "" || p.Job.JobID == job) && strings.HasPrefix(p.Type, kind)
+			return inNamespace(p.Job.Namespace) && mayScalingPolicy(r, p, acl.ListScalingPolicies) &&
+				(job == "" || p.Job.JobID == job) && strings.HasPrefix(p.Type, kind)
 		}
 	},
 	View: func(*route.Request, *store.Snapshot) (func(*model.ScalingPolicy) api.ScalingPolicyListStub, error) {
@@ -111,5 +113,11 @@ func readPolicy(r *route.Request, s *store.Snapshot) (*model.ScalingPolicy, erro
 	if policy == nil {
 		return nil, model.NotFoundf("policy not found")
 	}
-	return policy, nil
+	return policy, require(mayScalingPolicy(r, policy, acl.ReadScalingPolicy))
+}
+
+// mayScalingPolicy allows whoever has the capability, or could read the policy in its job.
+func mayScalingPolicy(r *route.Request, p *model.ScalingPolicy, capability acl.Capability) bool {
+	g, namespace := grant(r), p.Job.Namespace
+	return g.In(namespace, capability) || g.In(namespace, acl.ListJobs) && g.In(namespace, acl.ReadJob)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
@@ -15,11 +16,11 @@ import (
 func (a *API) schedulerRoutes() []route.Route {
 	started := time.Now()
 	return []route.Route{
-		{Get: "/v1/operator/scheduler/configuration", Allow: management, Do: route.Read(a.readSchedulerConfig)},
-		{Put: "/v1/operator/scheduler/configuration", Allow: management, Do: route.With(setSchedulerConfig)},
-		{Get: "/v1/agent/schedulers", At: route.Local, Allow: management, Do: a.onServer(func(r *route.Request) (any, error) { return a.workers(r, started), nil })},
-		{Get: "/v1/agent/schedulers/config", At: route.Local, Allow: management, Do: a.onServer(func(*route.Request) (any, error) { return a.workerConfig(), nil })},
-		{Put: "/v1/agent/schedulers/config", At: route.Local, Allow: management, Do: a.onServer(route.With(a.setWorkerConfig))},
+		{Get: "/v1/operator/scheduler/configuration", Allow: scope(acl.OperatorScope, acl.Read), Do: route.Read(a.readSchedulerConfig)},
+		{Put: "/v1/operator/scheduler/configuration", Allow: scope(acl.OperatorScope, acl.Write), Do: route.With(setSchedulerConfig)},
+		{Get: "/v1/agent/schedulers", At: route.Local, Allow: scope(acl.AgentScope, acl.Read), Do: a.onServer(func(r *route.Request) (any, error) { return a.workers(r, started), nil })},
+		{Get: "/v1/agent/schedulers/config", At: route.Local, Allow: scope(acl.AgentScope, acl.Read), Do: a.onServer(func(*route.Request) (any, error) { return a.workerConfig(), nil })},
+		{Put: "/v1/agent/schedulers/config", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: a.onServer(route.With(a.setWorkerConfig))},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/jobspec"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
@@ -19,10 +20,10 @@ import (
 
 func (a *API) submitRoutes() []route.Route {
 	return []route.Route{
-		{Put: "/v1/jobs", Allow: management, Do: route.With(a.registerJob)},
-		{Put: "/v1/job/{job}", Allow: management, Do: route.With(a.registerJob)},
-		{Put: "/v1/validate/job", Allow: management, Do: route.With(validateJob)},
-		{Put: "/v1/jobs/parse", At: route.Local, Allow: management, Do: route.With(parseJob)},
+		{Put: "/v1/jobs", Allow: anywhere(acl.RegisterJob), Do: route.With(a.registerJob)},
+		{Put: "/v1/job/{job}", Allow: anywhere(acl.RegisterJob), Do: route.With(a.registerJob)},
+		{Put: "/v1/validate/job", Allow: anywhere(acl.ReadJob), Do: route.With(validateJob)},
+		{Put: "/v1/jobs/parse", At: route.Local, Allow: inNamespace(acl.ParseJob, acl.SubmitJob), Do: route.With(parseJob)},
 	}
 }
 
@@ -52,8 +53,8 @@ func (s *submitted) decode() (job *api.Job, warnings []string, err error) {
 	return job, warnings, nil
 }
 
-// compile returns the job's spec. The query's namespace and region go before the job's own.
-func (s *submitted) compile(r *route.Request) (*model.JobSpec, []string, error) {
+// compile returns the job's spec, to a caller with the capability in its namespace. The query's namespace and region go before the job's own.
+func (s *submitted) compile(r *route.Request, capability acl.Capability) (*model.JobSpec, []string, error) {
 	job, warnings, err := s.decode()
 	if err != nil {
 		return nil, nil, err
@@ -62,6 +63,9 @@ func (s *submitted) compile(r *route.Request) (*model.JobSpec, []string, error) 
 	if region := cmp.Or(r.Query.Get("region"), s.Region, text(job.Region), "global"); region != r.Region() && region != "global" {
 		return nil, nil, r.MoveTo(region)
 	}
+	if !grant(r).In(*job.Namespace, capability) {
+		return nil, nil, errDenied
+	}
 	job.Region = new(r.Region())
 	job.NodePool = new(cmp.Or(text(job.NodePool), store.Namespaces.Get(r.State(), *job.Namespace).DefaultPool()))
 	if id := r.PathValue("job"); id != "" && id != text(job.ID) {
@@ -69,7 +73,26 @@ func (s *submitted) compile(r *route.Request) (*model.JobSpec, []string, error) 
 	}
 	s.tag = (*model.VersionTag)(job.VersionTag)
 	spec, more, err := jobspec.Compile(job)
+	if err == nil && capability != acl.ReadJob {
+		err = checkVolumes(grant(r), spec)
+	}
 	return spec, append(warnings, more...), err
+}
+
+// checkVolumes refuses a job that asks for a host volume which the caller may not mount so.
+func checkVolumes(g *acl.Grant, job *model.JobSpec) error {
+	for _, group := range job.TaskGroups {
+		for _, volume := range group.Volumes {
+			needed := acl.MountReadWrite
+			if volume.ReadOnly {
+				needed = acl.MountReadOnly
+			}
+			if volume.Type != "csi" && !g.HostVolume(volume.Source, needed) {
+				return model.Forbiddenf("Permission denied: the token may not mount the host volume %q so", volume.Source)
+			}
+		}
+	}
+	return nil
 }
 
 func text(s *string) string {
@@ -101,7 +124,7 @@ type registerRequest struct {
 }
 
 func (a *API) registerJob(r *route.Request, body *registerRequest) (jobReply, error) {
-	spec, warnings, err := body.compile(r)
+	spec, warnings, err := body.compile(r, acl.RegisterJob)
 	if err := cmp.Or(err, checkEvalPriority(body.EvalPriority)); err != nil {
 		return jobReply{}, err
 	}
@@ -127,7 +150,10 @@ func validateJob(r *route.Request, body *submitted) (api.JobValidateResponse, er
 	if len(body.Job) == 0 {
 		return api.JobValidateResponse{}, model.Invalidf("Job must be specified")
 	}
-	spec, warnings, err := body.compile(r)
+	spec, warnings, err := body.compile(r, acl.ReadJob)
+	if errors.Is(err, model.ErrForbidden) {
+		return api.JobValidateResponse{}, err
+	}
 	if err == nil { // a job may be checked before its namespace or pool is made
 		if namespace := store.Namespaces.Get(r.State(), spec.Namespace); namespace != nil {
 			err = namespace.Admit(spec)

@@ -6,18 +6,19 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var versionRoutes = []route.Route{
-	{Get: "/v1/job/{job}/versions", Allow: management, Do: readVersions},
-	{Get: "/v1/job/{job}/submission", Allow: management, Do: route.Read(readSubmission)},
-	{Put: "/v1/job/{job}/revert", Allow: management, Do: route.With(revertJob)},
-	{Put: "/v1/job/{job}/stable", Allow: management, Do: route.With(setStability)},
-	{Put: "/v1/job/{job}/versions/{tag}/tag", Allow: management, Do: route.With(tagVersion)},
-	{Delete: "/v1/job/{job}/versions/{tag}/tag", Allow: management, Do: route.Do(untagVersion)},
+	{Get: "/v1/job/{job}/versions", Allow: inNamespace(acl.ReadJob), Do: readVersions},
+	{Get: "/v1/job/{job}/submission", Allow: inNamespace(acl.ReadJob), Do: route.Read(readSubmission)},
+	{Put: "/v1/job/{job}/revert", Allow: inNamespace(acl.RevertJob), Do: route.With(revertJob)},
+	{Put: "/v1/job/{job}/stable", Allow: inNamespace(acl.StableJob), Do: route.With(setStability)},
+	{Put: "/v1/job/{job}/versions/{tag}/tag", Allow: inNamespace(acl.TagJobVersion), Do: route.With(tagVersion)},
+	{Delete: "/v1/job/{job}/versions/{tag}/tag", Allow: inNamespace(acl.TagJobVersion), Do: route.Do(untagVersion)},
 }
 
 type versionsReply struct {

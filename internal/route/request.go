@@ -133,6 +133,9 @@ func Do[Reply any](handle func(*Request) (Reply, error)) Handler {
 	return func(r *Request) (any, error) { return handle(r) }
 }
 
+// OnServer reports whether there is a State.
+func (r *Request) OnServer() bool { return r.router.Server != nil }
+
 // State is the latest state of the server that answers.
 func (r *Request) State() *store.Snapshot { return r.router.Server.State().Snapshot() }
 
