@@ -17,6 +17,7 @@ import (
 
 // Config holds what a hub needs of its server.
 type Config struct {
+	Guarded    bool // ACLs are on
 	Region     string
 	Store      *store.Store
 	Cluster    *cluster.Cluster

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -53,6 +54,8 @@ type Client struct {
 	host   Host
 	wake   chan struct{}
 	made   time.Time
+
+	guarded atomic.Bool
 
 	mu        sync.Mutex
 	servers   []string
@@ -102,6 +105,9 @@ func (c *Client) update(change func()) {
 	default:
 	}
 }
+
+// Guarded reports whether the servers have said that they have ACLs on.
+func (c *Client) Guarded() bool { return c.guarded.Load() }
 
 // LastHeard is when a server last answered, or zero if none has.
 func (c *Client) LastHeard() time.Time {
@@ -208,6 +214,7 @@ func (c *Client) heard(message *Down) {
 		c.lastHeard = time.Now()
 		if message.Welcome != nil {
 			c.heartbeat = message.Welcome.Heartbeat
+			c.guarded.Store(message.Welcome.Guarded)
 			c.learn(message.Welcome.Servers)
 		} else if len(message.Servers) > 0 {
 			c.learn(message.Servers)

@@ -70,4 +70,6 @@ type Welcome struct {
 	Servers   []string      // the RPC addresses of the region's servers
 	// Restored is the index at which the servers' state was last replaced by an older one.
 	Restored uint64
+	// Guarded says that the servers ask for tokens, so the node has to, whatever its own configuration.
+	Guarded bool `msg:",omitempty"`
 }

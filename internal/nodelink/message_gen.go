@@ -729,25 +729,43 @@ func (z *Up) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 5
-	// string "Protocol"
-	o = append(o, 0x85, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
-	o = msgp.AppendInt(o, z.Protocol)
-	// string "Term"
-	o = append(o, 0xa4, 0x54, 0x65, 0x72, 0x6d)
-	o = msgp.AppendUint64(o, z.Term)
-	// string "Heartbeat"
-	o = append(o, 0xa9, 0x48, 0x65, 0x61, 0x72, 0x74, 0x62, 0x65, 0x61, 0x74)
-	o = msgp.AppendDuration(o, z.Heartbeat)
-	// string "Servers"
-	o = append(o, 0xa7, 0x53, 0x65, 0x72, 0x76, 0x65, 0x72, 0x73)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Servers)))
-	for za0001 := range z.Servers {
-		o = msgp.AppendString(o, z.Servers[za0001])
+	// check for omitted fields
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
+	_ = zb0001Mask
+	if z.Guarded == false {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
-	// string "Restored"
-	o = append(o, 0xa8, 0x52, 0x65, 0x73, 0x74, 0x6f, 0x72, 0x65, 0x64)
-	o = msgp.AppendUint64(o, z.Restored)
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "Protocol"
+		o = append(o, 0xa8, 0x50, 0x72, 0x6f, 0x74, 0x6f, 0x63, 0x6f, 0x6c)
+		o = msgp.AppendInt(o, z.Protocol)
+		// string "Term"
+		o = append(o, 0xa4, 0x54, 0x65, 0x72, 0x6d)
+		o = msgp.AppendUint64(o, z.Term)
+		// string "Heartbeat"
+		o = append(o, 0xa9, 0x48, 0x65, 0x61, 0x72, 0x74, 0x62, 0x65, 0x61, 0x74)
+		o = msgp.AppendDuration(o, z.Heartbeat)
+		// string "Servers"
+		o = append(o, 0xa7, 0x53, 0x65, 0x72, 0x76, 0x65, 0x72, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Servers)))
+		for za0001 := range z.Servers {
+			o = msgp.AppendString(o, z.Servers[za0001])
+		}
+		// string "Restored"
+		o = append(o, 0xa8, 0x52, 0x65, 0x73, 0x74, 0x6f, 0x72, 0x65, 0x64)
+		o = msgp.AppendUint64(o, z.Restored)
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "Guarded"
+			o = append(o, 0xa7, 0x47, 0x75, 0x61, 0x72, 0x64, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Guarded)
+		}
+	}
 	return
 }
 
@@ -816,6 +834,12 @@ func (z *Welcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Restored")
 				return
 			}
+		case "Guarded":
+			z.Guarded, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Guarded")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -834,6 +858,6 @@ func (z *Welcome) Msgsize() (s int) {
 	for za0001 := range z.Servers {
 		s += msgp.StringPrefixSize + len(z.Servers[za0001])
 	}
-	s += 9 + msgp.Uint64Size
+	s += 9 + msgp.Uint64Size + 8 + msgp.BoolSize
 	return
 }

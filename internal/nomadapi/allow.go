@@ -89,6 +89,16 @@ func anywhere(anyOf acl.Capability) route.Gate {
 	return when(func(_ *route.Request, g *acl.Grant) bool { return g.Anywhere(anyOf) })
 }
 
+// whileOpen refuses new work while the operator has closed the cluster to all but management tokens.
+func whileOpen(gate route.Gate) route.Gate {
+	return func(r *route.Request) error {
+		if err := gate(r); err != nil || grant(r).Kind == acl.Management || !store.SchedulerConfig.Get(r.State()).RejectJobRegistration {
+			return err
+		}
+		return model.Forbiddenf("job registration, dispatch, and scale are disabled by the scheduler configuration")
+	}
+}
+
 func both(first, second route.Gate) route.Gate {
 	return func(r *route.Request) error { return cmp.Or(first(r), second(r)) }
 }

@@ -12,8 +12,8 @@ import (
 )
 
 var childRoutes = []route.Route{
-	{Put: "/v1/job/{job}/dispatch", Allow: inNamespace(acl.DispatchJob), Do: route.With(dispatchJob)},
-	{Put: "/v1/job/{job}/dispatch/payload", Allow: inNamespace(acl.DispatchJob), Do: route.Do(dispatchPayload)},
+	{Put: "/v1/job/{job}/dispatch", Allow: whileOpen(inNamespace(acl.DispatchJob)), Do: route.With(dispatchJob)},
+	{Put: "/v1/job/{job}/dispatch/payload", Allow: whileOpen(inNamespace(acl.DispatchJob)), Do: route.Do(dispatchPayload)},
 	{Put: "/v1/job/{job}/periodic/force", Allow: inNamespace(acl.DispatchJob, acl.ForcePeriodicJob), Do: route.Do(forcePeriodic)},
 }
 

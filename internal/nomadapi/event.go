@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
@@ -18,7 +19,7 @@ import (
 const eventHeartbeat = 10 * time.Second
 
 func (a *API) eventRoutes() []route.Route {
-	return []route.Route{{Get: "/v1/event/stream", At: route.AnyServer, Allow: management, Do: route.Do(a.streamEvents)}}
+	return []route.Route{{Get: "/v1/event/stream", At: route.AnyServer, Allow: when(followsEvents), Do: route.Do(a.streamEvents)}}
 }
 
 // An eventLine is a line of the stream. An empty one is a heartbeat.
@@ -118,6 +119,26 @@ func (l *eventList) MarshalJSONTo(out *jsontext.Encoder) error {
 	return out.WriteToken(jsontext.EndArray)
 }
 
+// followsEvents lets in whoever could be sent an event.
+func followsEvents(_ *route.Request, g *acl.Grant) bool {
+	return g.Anywhere(acl.ReadJob) || g.Has(acl.NodeScope, acl.Read) || g.AnyPool(acl.PoolRead) || g.Has(acl.OperatorScope, acl.Read)
+}
+
+// seesEvent reports whether the caller could read the event's subject through its own route.
+func seesEvent(g *acl.Grant, s events.Subject) bool {
+	switch s.Topic {
+	case "Job", "Evaluation", "Allocation", "Deployment", "Service":
+		return g.In(s.Namespace, acl.ReadJob)
+	case "Node":
+		return g.Has(acl.NodeScope, acl.Read)
+	case "NodePool":
+		return g.Pool(s.Key, acl.PoolRead)
+	case "Leader":
+		return g.Has(acl.OperatorScope, acl.Read)
+	}
+	return g.IsManagement()
+}
+
 func (a *API) streamEvents(r *route.Request) (route.Stream, error) {
 	if a.Events == nil {
 		return route.Stream{}, model.Invalidf("this server has no event stream: enable_event_broker is false")
@@ -127,9 +148,9 @@ func (a *API) streamEvents(r *route.Request) (route.Stream, error) {
 	if err := errors.Join(errFilter, errIndex); err != nil {
 		return route.Stream{}, err
 	}
-	inNamespace := r.InNamespace()
+	inNamespace, g := r.InNamespace(), grant(r)
 	wanted := func(s events.Subject) bool {
-		return (s.Namespace == "" || inNamespace(s.Namespace)) && filter.Matches(s)
+		return (s.Namespace == "" || inNamespace(s.Namespace)) && filter.Matches(s) && seesEvent(g, s)
 	}
 	r.SetHeader("Cache-Control", "no-cache")
 	return route.Stream{ContentType: "application/json", Write: func(body *route.Body) error {
@@ -150,6 +171,9 @@ func writeEvents(r *route.Request, body *route.Body, subscription *events.Subscr
 	for err == nil {
 		select {
 		case <-r.Context().Done():
+			if r.Revoked() {
+				return send(eventLine{Error: errDenied.Error()})
+			}
 			return nil
 		case <-heartbeat.C:
 			err = send(eventLine{})
@@ -157,6 +181,9 @@ func writeEvents(r *route.Request, body *route.Body, subscription *events.Subscr
 			batch, ended := subscription.Next()
 			if ended != nil {
 				return send(eventLine{Error: ended.Error()})
+			}
+			if r.Revoked() { // before the stream's own end, which could come after what followed the revocation
+				return send(eventLine{Error: errDenied.Error()})
 			}
 			list := eventList{events.Batch{Index: batch.Index}, r.State}
 			for _, event := range batch.Events {

@@ -36,10 +36,10 @@ func writeNode(r *route.Request, command store.Command, id *model.ID, evals *[]m
 
 func drainNode(r *route.Request, body *api.NodeUpdateDrainRequest) (nodeReply, error) {
 	if body.DrainSpec == nil {
-		c := store.CancelDrain{MarkEligible: body.MarkEligible, Meta: body.Meta}
+		c := store.CancelDrain{MarkEligible: body.MarkEligible, Meta: body.Meta, By: grant(r).Accessor}
 		return writeNode(r, &c, &c.ID, nil)
 	}
-	c := store.DrainNode{Deadline: body.DrainSpec.Deadline, IgnoreSystemJobs: body.DrainSpec.IgnoreSystemJobs, Meta: body.Meta}
+	c := store.DrainNode{Deadline: body.DrainSpec.Deadline, IgnoreSystemJobs: body.DrainSpec.IgnoreSystemJobs, Meta: body.Meta, By: grant(r).Accessor}
 	return writeNode(r, &c, &c.ID, nil)
 }
 

@@ -24,17 +24,29 @@ import (
 
 func (a *API) observeRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/metrics", At: route.Local, Allow: route.Public, Do: a.metrics},
+		{Get: "/v1/metrics", At: route.Local, Allow: orNobody(filtered), Do: a.metrics},
 		{Get: "/v1/agent/monitor", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Read), Do: route.Do(a.monitor)},
 		{Get: "/v1/agent/pprof/{profile}", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Write), Do: route.Do(a.agentProfile)},
 		{Get: "/debug/pprof/{profile...}", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: route.Do(a.profile)},
 	}
 }
 
+// orNobody treats as having no rights a caller whose token cannot be checked, as metrics matter most when the servers are away.
+func orNobody(gate route.Gate) route.Gate {
+	return func(r *route.Request) error {
+		if err := gate(r); !errors.Is(err, model.ErrUnavailable) {
+			return err
+		}
+		r.Caller = new(acl.Grant)
+		return nil
+	}
+}
+
 func (a *API) metrics(r *route.Request) (any, error) {
+	sees := permitted(r, acl.ListJobs)
 	switch format := r.Query.Get("format"); {
 	case format == "", format == "json":
-		return a.Metrics.Summary()
+		return a.Metrics.Summary(sees)
 	case format != "prometheus":
 		return nil, model.Invalidf("muster has no metrics in the format %q", format)
 	case !a.Metrics.HasPrometheus():
@@ -44,7 +56,7 @@ func (a *API) metrics(r *route.Request) (any, error) {
 	}
 	return route.Stream{ContentType: "text/plain; version=0.0.4; charset=utf-8", Write: func(body *route.Body) error {
 		var text bytes.Buffer // the library would drop a failure to write
-		a.Metrics.WritePrometheus(&text)
+		a.Metrics.WritePrometheus(&text, sees)
 		_, err := text.WriteTo(body)
 		return err
 	}}, nil

@@ -11,8 +11,8 @@ import (
 
 func (a *API) searchRoutes() []route.Route {
 	return []route.Route{
-		{Put: "/v1/search", Allow: management, Do: route.With(searchByPrefix)},
-		{Put: "/v1/search/fuzzy", Allow: management, Do: route.With(a.searchByName)},
+		{Put: "/v1/search", Allow: filtered, Do: route.With(searchByPrefix)},
+		{Put: "/v1/search/fuzzy", Allow: filtered, Do: route.With(a.searchByName)},
 	}
 }
 

@@ -20,8 +20,8 @@ import (
 
 func (a *API) submitRoutes() []route.Route {
 	return []route.Route{
-		{Put: "/v1/jobs", Allow: anywhere(acl.RegisterJob), Do: route.With(a.registerJob)},
-		{Put: "/v1/job/{job}", Allow: anywhere(acl.RegisterJob), Do: route.With(a.registerJob)},
+		{Put: "/v1/jobs", Allow: whileOpen(anywhere(acl.RegisterJob)), Do: route.With(a.registerJob)},
+		{Put: "/v1/job/{job}", Allow: whileOpen(anywhere(acl.RegisterJob)), Do: route.With(a.registerJob)},
 		{Put: "/v1/validate/job", Allow: anywhere(acl.ReadJob), Do: route.With(validateJob)},
 		{Put: "/v1/jobs/parse", At: route.Local, Allow: inNamespace(acl.ParseJob, acl.SubmitJob), Do: route.With(parseJob)},
 	}

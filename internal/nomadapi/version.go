@@ -15,7 +15,7 @@ import (
 var versionRoutes = []route.Route{
 	{Get: "/v1/job/{job}/versions", Allow: inNamespace(acl.ReadJob), Do: readVersions},
 	{Get: "/v1/job/{job}/submission", Allow: inNamespace(acl.ReadJob), Do: route.Read(readSubmission)},
-	{Put: "/v1/job/{job}/revert", Allow: inNamespace(acl.RevertJob), Do: route.With(revertJob)},
+	{Put: "/v1/job/{job}/revert", Allow: whileOpen(inNamespace(acl.RevertJob)), Do: route.With(revertJob)},
 	{Put: "/v1/job/{job}/stable", Allow: inNamespace(acl.StableJob), Do: route.With(setStability)},
 	{Put: "/v1/job/{job}/versions/{tag}/tag", Allow: inNamespace(acl.TagJobVersion), Do: route.With(tagVersion)},
 	{Delete: "/v1/job/{job}/versions/{tag}/tag", Allow: inNamespace(acl.TagJobVersion), Do: route.Do(untagVersion)},

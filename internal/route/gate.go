@@ -45,6 +45,12 @@ func (r *Request) Token() model.Secret { return r.face.Token(r) }
 
 func (r *Request) identify() (Grant, error) { return r.face.Callers.grantOf(r.Context(), r.Token()) }
 
+// Revoked reports whether the token no longer stands for the grant that let the request in.
+func (r *Request) Revoked() bool {
+	now, _ := r.face.Callers.grantOf(context.WithoutCancel(r.Context()), r.Token())
+	return !reflect.DeepEqual(now, r.Caller)
+}
+
 // answer runs the gate and the handler, and hands the outcome to finish. A blocking
 // query or a stream lasts only for as long as the grant that let it in.
 func (r *Request) answer(route Route, finish func(reply any, err error) error) error {
@@ -75,14 +81,11 @@ func (r *Request) answer(route Route, finish func(reply any, err error) error) e
 			defer r.face.Callers.hold(r.Token(), r.Caller, revoke)()
 		}
 	}
-	if blocks {
-		// The write that woke the query may have come just after the revocation.
-		if now, _ := r.face.Callers.grantOf(context.WithoutCancel(outer), r.Token()); !reflect.DeepEqual(now, r.Caller) {
-			restore()
-			r.Query.Del("index")
-			r.Query.Del("hash")
-			return r.answer(route, finish)
-		}
+	if blocks && r.Revoked() { // the write that woke the query may have come just after the revocation
+		restore()
+		r.Query.Del("index")
+		r.Query.Del("hash")
+		return r.answer(route, finish)
 	}
 	return finish(reply, err)
 }

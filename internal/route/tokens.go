@@ -55,7 +55,12 @@ type resolved[G Grant] struct {
 // Route tells the holder of a token its own grant.
 func (t *Tokens[G]) Route() Route {
 	return Route{Get: t.Path, Allow: Public, Do: func(r *Request) (any, error) {
-		grant, err := Block(r, func(r *Request, s *store.Snapshot) (G, error) { return t.Resolve(s, r.Token()) })
+		grant, err := Block(r, func(r *Request, s *store.Snapshot) (G, error) {
+			if !t.Enabled(r.Token()) && !r.Flag("always") { // a node may have ACLs on where its servers do not
+				return t.Open, nil
+			}
+			return t.Resolve(s, r.Token())
+		})
 		return resolved[G]{grant, r.index}, err
 	}}
 }
@@ -184,6 +189,9 @@ func (t *Tokens[G]) ask(ctx context.Context, token model.Secret, after uint64) (
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://agent%s?index=%d", t.Path, after), nil)
 	if err != nil {
 		return grant, 0, err
+	}
+	if !t.Enabled(token) {
+		request.URL.RawQuery += "&always"
 	}
 	request.Header.Set("Authorization", "Bearer "+string(token))
 	reply, err := t.Client.Do(request)

@@ -99,13 +99,28 @@ func namesOf[R any](rows func(Query) iter.Seq[R], names func(R) []name) func(Que
 	}
 }
 
-func whole[K comparable, R table.Row](t *table.Table[K, R]) func(Query) iter.Seq[R] {
-	return func(q Query) iter.Seq[R] { return t.All(q.State) }
+// among yields the rows that the query may see, so that others count against no limit.
+func among[R any](q Query, rows iter.Seq[R], seen func(Query, R) bool) iter.Seq[R] {
+	return func(yield func(R) bool) {
+		for row := range rows {
+			if seen(q, row) && !yield(row) {
+				return
+			}
+		}
+	}
 }
 
-func jobs(q Query) iter.Seq[*model.Job] { return store.Jobs.Range(q.State, q.jobSpan("")) }
+func whole[K comparable, R table.Row](t *table.Table[K, R], seen func(Query, R) bool) func(Query) iter.Seq[R] {
+	return func(q Query) iter.Seq[R] { return among(q, t.All(q.State), seen) }
+}
 
-func allocs(q Query) iter.Seq[*model.Alloc] { return store.AllocsByJob.Range(q.State, q.jobSpan("")) }
+func jobs(q Query) iter.Seq[*model.Job] {
+	return among(q, store.Jobs.Range(q.State, q.jobSpan("")), func(q Query, job *model.Job) bool { return q.sees(job.Namespace) })
+}
+
+func allocs(q Query) iter.Seq[*model.Alloc] {
+	return among(q, store.AllocsByJob.Range(q.State, q.jobSpan("")), func(q Query, a *model.Alloc) bool { return q.sees(a.Job.Namespace) })
+}
 
 func jobNames(job *model.Job) []name {
 	names := []name{named("jobs", job.Name, job.Namespace, job.ID)}

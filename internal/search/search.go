@@ -44,6 +44,8 @@ func newResult[M any]() Result[M] { return Result[M]{map[Context][]M{}, map[Cont
 // A source is the rows of one context.
 type source struct {
 	context Context
+	// open reports whether the caller could find anything here.
+	open func(Query) bool
 	// ids yields in order those that start with the text. It is nil if none can.
 	ids func(Query) iter.Seq[string]
 	// names yields each row's names. It is nil for rows that have none.
@@ -51,26 +53,28 @@ type source struct {
 }
 
 var sources = []source{
-	{"jobs", jobIDs, namesOf(jobs, jobNames)},
-	{"allocs", byID(store.Allocs, func(a *model.Alloc) (model.ID, string) { return a.ID, a.Job.Namespace }), namesOf(allocs, allocNames)},
-	{"evals", byID(store.Evals, func(e *model.Eval) (model.ID, string) { return e.ID, e.Namespace }), nil},
-	{"deployment", byID(store.Deployments, func(d *model.Deployment) (model.ID, string) { return d.ID, d.Namespace }), nil},
-	{"nodes", byID(store.Nodes, func(n *model.Node) (model.ID, string) { return n.ID, "" }), namesOf(whole(store.Nodes), nodeNames)},
-	{"node_pools", byName(store.Pools, func(p *model.NodePool) string { return p.Name }), namesOf(whole(store.Pools), poolNames)},
-	{"namespaces", byName(store.Namespaces, func(n *model.Namespace) string { return n.Name }), namesOf(whole(store.Namespaces), namespaceNames)},
-	{"scaling_policy", policyIDs, nil},
-	{"vars", variablePaths, namesOf(allVariables, variableNames)},
+	{"jobs", withAny(acl.ListJobs | acl.ReadJob), jobIDs, namesOf(jobs, jobNames)},
+	{"allocs", withAny(acl.ReadJob), byID(store.Allocs, func(a *model.Alloc) (model.ID, string) { return a.ID, a.Job.Namespace }), namesOf(allocs, allocNames)},
+	{"evals", withAny(acl.ReadJob), byID(store.Evals, func(e *model.Eval) (model.ID, string) { return e.ID, e.Namespace }), nil},
+	{"deployment", withAny(acl.ReadJob), byID(store.Deployments, func(d *model.Deployment) (model.ID, string) { return d.ID, d.Namespace }), nil},
+	{"nodes", readsNodes, byID(store.Nodes, func(n *model.Node) (model.ID, string) { return n.ID, "" }), namesOf(whole(store.Nodes, func(Query, *model.Node) bool { return true }), nodeNames)},
+	{"node_pools", readsPools, byName(store.Pools, seesPool, func(p *model.NodePool) string { return p.Name }), namesOf(whole(store.Pools, seesPool), poolNames)},
+	{"namespaces", inNamespace, byName(store.Namespaces, seesNamespace, func(n *model.Namespace) string { return n.Name }), namesOf(whole(store.Namespaces, seesNamespace), namespaceNames)},
+	{"scaling_policy", withAny(acl.ReadJob), policyIDs, nil},
+	{"vars", inNamespace, variablePaths, namesOf(allVariables, variableNames)},
 	// muster stores none of these, so there is nothing to find.
-	{"plugins", nothing, nil}, {"volumes", nothing, nil}, {"host_volumes", nothing, nil},
+	{"plugins", inNamespace, nothing, nil}, {"volumes", inNamespace, nothing, nil}, {"host_volumes", inNamespace, nothing, nil},
 }
 
 func (q Query) sources() ([]source, error) {
 	if q.Context == All {
-		return sources, nil
+		return slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return !s.open(q) }), nil
 	}
 	var known []Context
 	for _, s := range sources {
-		if s.context == q.Context {
+		if s.context == q.Context && !s.open(q) {
+			return nil, model.Forbiddenf("Permission denied")
+		} else if s.context == q.Context {
 			return []source{s}, nil
 		}
 		known = append(known, s.context)
@@ -101,8 +105,22 @@ func first[T any](items iter.Seq[T], limit int) (taken []T, more bool) {
 }
 
 func (q Query) sees(namespace string) bool {
-	return namespace == "" || q.Namespace == everyNamespace || q.Namespace == namespace
+	return namespace == "" || (q.Namespace == everyNamespace || q.Namespace == namespace) && q.Grant.In(namespace, acl.ReadJob)
 }
+
+func withAny(capabilities acl.Capability) func(Query) bool {
+	return func(q Query) bool {
+		return q.Grant.In(q.Namespace, capabilities) || q.Namespace == everyNamespace && q.Grant.Anywhere(capabilities)
+	}
+}
+
+func readsNodes(q Query) bool { return q.Grant.Has(acl.NodeScope, acl.Read) }
+func readsPools(q Query) bool { return q.Grant.AnyPool(acl.PoolRead) }
+
+func inNamespace(q Query) bool { return q.Namespace == everyNamespace || q.Grant.Sees(q.Namespace) }
+
+func seesPool(q Query, p *model.NodePool) bool       { return q.Grant.Pool(p.Name, acl.PoolRead) }
+func seesNamespace(q Query, n *model.Namespace) bool { return q.Grant.Sees(n.Name) }
 
 // pick yields the texts of the rows that are kept.
 func pick[R any](rows iter.Seq[R], text func(R) (_ string, keep bool)) iter.Seq[string] {
@@ -134,9 +152,9 @@ func byID[R table.Row](t *table.Table[model.ID, R], of func(R) (id model.ID, nam
 	}
 }
 
-func byName[R table.Row](t *table.Table[string, R], name func(R) string) func(Query) iter.Seq[string] {
+func byName[R table.Row](t *table.Table[string, R], seen func(Query, R) bool, name func(R) string) func(Query) iter.Seq[string] {
 	return func(q Query) iter.Seq[string] {
-		return pick(t.Range(q.State, q.textSpan()), func(row R) (string, bool) { return name(row), true })
+		return pick(t.Range(q.State, q.textSpan()), func(row R) (string, bool) { return name(row), seen(q, row) })
 	}
 }
 
@@ -149,7 +167,9 @@ func policyIDs(q Query) iter.Seq[string] {
 }
 
 func jobIDs(q Query) iter.Seq[string] {
-	return pick(store.Jobs.Range(q.State, q.jobSpan(q.Text)), func(job *model.Job) (string, bool) { return job.ID, strings.HasPrefix(job.ID, q.Text) })
+	return pick(store.Jobs.Range(q.State, q.jobSpan(q.Text)), func(job *model.Job) (string, bool) {
+		return job.ID, strings.HasPrefix(job.ID, q.Text) && q.Grant.In(job.Namespace, acl.ListJobs, acl.ReadJob)
+	})
 }
 
 // jobSpan holds at least the keys of the jobs that the query sees and whose IDs have the prefix.

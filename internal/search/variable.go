@@ -22,14 +22,9 @@ func (q Query) variables(prefix string) iter.Seq[*model.Variable] {
 	if q.Namespace == everyNamespace {
 		span = table.Span[model.VariableKey]{}
 	}
-	rows := store.Variables.Range(q.State, span)
-	return func(yield func(*model.Variable) bool) {
-		for v := range rows {
-			if strings.HasPrefix(v.Path, prefix) && q.Grant.Variable(v.Namespace, v.Path, acl.VarList) && !yield(v) {
-				return
-			}
-		}
-	}
+	return among(q, store.Variables.Range(q.State, span), func(q Query, v *model.Variable) bool {
+		return strings.HasPrefix(v.Path, prefix) && q.Grant.Variable(v.Namespace, v.Path, acl.VarList)
+	})
 }
 
 func variableNames(v *model.Variable) []name {

@@ -46,7 +46,7 @@ func (c *DispatchJob) apply(tx *Tx) error {
 	case parent.Stop:
 		return model.Conflictf("Specified job %q is stopped", parent.ID)
 	}
-	if err := cmp.Or(checkOpen(tx), Admit(tx, &parent.JobSpec), parent.ParameterizedJob.Admit(c.Payload, c.Meta)); err != nil {
+	if err := cmp.Or(Admit(tx, &parent.JobSpec), parent.ParameterizedJob.Admit(c.Payload, c.Meta)); err != nil {
 		return err
 	}
 	if c.Child = dispatchedByToken.First(tx, dispatchKey{c.Job, c.Token}); c.Child != nil {

@@ -48,6 +48,7 @@ type DrainNode struct {
 	Deadline         time.Duration
 	IgnoreSystemJobs bool
 	Meta             map[string]string
+	By               model.ID `msg:",omitzero"` // the token's accessor
 }
 
 func (c *DrainNode) apply(tx *Tx) error {
@@ -67,6 +68,7 @@ func (c *DrainNode) apply(tx *Tx) error {
 		}
 		node.SchedulingEligibility = model.Ineligible
 		setDrain(tx, node, drain, model.DrainRunning, c.Meta, message)
+		node.LastDrain.AccessorID = c.By.String()
 	})
 	return nil
 }
@@ -84,6 +86,7 @@ type CancelDrain struct {
 	ID           model.ID
 	MarkEligible bool
 	Meta         map[string]string
+	By           model.ID `msg:",omitzero"`
 }
 
 func (c *CancelDrain) apply(tx *Tx) error {
@@ -93,6 +96,7 @@ func (c *CancelDrain) apply(tx *Tx) error {
 	editNode(tx, c.ID, func(node *model.Node) {
 		if node.DrainStrategy != nil {
 			setDrain(tx, node, nil, model.DrainCanceled, c.Meta, "Node drain disabled")
+			node.LastDrain.AccessorID = c.By.String()
 		}
 		if c.MarkEligible {
 			node.SchedulingEligibility = model.Eligible

@@ -127,23 +127,45 @@ func (z *AdvanceDrains) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *CancelDrain) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
-	// string "ID"
-	o = append(o, 0x83, 0xa2, 0x49, 0x44)
-	o, err = z.ID.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "ID")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.By.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
-	// string "MarkEligible"
-	o = append(o, 0xac, 0x4d, 0x61, 0x72, 0x6b, 0x45, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x6c, 0x65)
-	o = msgp.AppendBool(o, z.MarkEligible)
-	// string "Meta"
-	o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
-	o = msgp.AppendMapHeader(o, uint32(len(z.Meta)))
-	for za0001, za0002 := range z.Meta {
-		o = msgp.AppendString(o, za0001)
-		o = msgp.AppendString(o, za0002)
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "ID"
+		o = append(o, 0xa2, 0x49, 0x44)
+		o, err = z.ID.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		// string "MarkEligible"
+		o = append(o, 0xac, 0x4d, 0x61, 0x72, 0x6b, 0x45, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x6c, 0x65)
+		o = msgp.AppendBool(o, z.MarkEligible)
+		// string "Meta"
+		o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
+		o = msgp.AppendMapHeader(o, uint32(len(z.Meta)))
+		for za0001, za0002 := range z.Meta {
+			o = msgp.AppendString(o, za0001)
+			o = msgp.AppendString(o, za0002)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "By"
+			o = append(o, 0xa2, 0x42, 0x79)
+			o, err = z.By.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "By")
+				return
+			}
+		}
 	}
 	return
 }
@@ -206,6 +228,12 @@ func (z *CancelDrain) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.Meta[za0001] = za0002
 			}
+		case "By":
+			bts, err = z.By.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "By")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -227,32 +255,55 @@ func (z *CancelDrain) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
 		}
 	}
+	s += 3 + z.By.Msgsize()
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *DrainNode) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
-	// string "ID"
-	o = append(o, 0x84, 0xa2, 0x49, 0x44)
-	o, err = z.ID.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "ID")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.By.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x10
 	}
-	// string "Deadline"
-	o = append(o, 0xa8, 0x44, 0x65, 0x61, 0x64, 0x6c, 0x69, 0x6e, 0x65)
-	o = msgp.AppendDuration(o, z.Deadline)
-	// string "IgnoreSystemJobs"
-	o = append(o, 0xb0, 0x49, 0x67, 0x6e, 0x6f, 0x72, 0x65, 0x53, 0x79, 0x73, 0x74, 0x65, 0x6d, 0x4a, 0x6f, 0x62, 0x73)
-	o = msgp.AppendBool(o, z.IgnoreSystemJobs)
-	// string "Meta"
-	o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
-	o = msgp.AppendMapHeader(o, uint32(len(z.Meta)))
-	for za0001, za0002 := range z.Meta {
-		o = msgp.AppendString(o, za0001)
-		o = msgp.AppendString(o, za0002)
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "ID"
+		o = append(o, 0xa2, 0x49, 0x44)
+		o, err = z.ID.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		// string "Deadline"
+		o = append(o, 0xa8, 0x44, 0x65, 0x61, 0x64, 0x6c, 0x69, 0x6e, 0x65)
+		o = msgp.AppendDuration(o, z.Deadline)
+		// string "IgnoreSystemJobs"
+		o = append(o, 0xb0, 0x49, 0x67, 0x6e, 0x6f, 0x72, 0x65, 0x53, 0x79, 0x73, 0x74, 0x65, 0x6d, 0x4a, 0x6f, 0x62, 0x73)
+		o = msgp.AppendBool(o, z.IgnoreSystemJobs)
+		// string "Meta"
+		o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
+		o = msgp.AppendMapHeader(o, uint32(len(z.Meta)))
+		for za0001, za0002 := range z.Meta {
+			o = msgp.AppendString(o, za0001)
+			o = msgp.AppendString(o, za0002)
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "By"
+			o = append(o, 0xa2, 0x42, 0x79)
+			o, err = z.By.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "By")
+				return
+			}
+		}
 	}
 	return
 }
@@ -321,6 +372,12 @@ func (z *DrainNode) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.Meta[za0001] = za0002
 			}
+		case "By":
+			bts, err = z.By.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "By")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -342,6 +399,7 @@ func (z *DrainNode) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
 		}
 	}
+	s += 3 + z.By.Msgsize()
 	return
 }
 

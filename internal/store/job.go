@@ -88,19 +88,11 @@ func (c *RegisterJob) apply(tx *Tx) error {
 }
 
 func (c *RegisterJob) check(tx *Tx, old *model.Job) error {
-	if err := cmp.Or(checkOpen(tx), checkKind(old, &c.Spec)); err != nil {
+	if err := checkKind(old, &c.Spec); err != nil {
 		return err
 	}
 	if c.CheckIndex != nil {
 		return checkIndex(old, *c.CheckIndex)
-	}
-	return nil
-}
-
-// checkOpen refuses new work while the operator has closed the cluster to it.
-func checkOpen(tx *Tx) error {
-	if SchedulerConfig.Get(tx).RejectJobRegistration {
-		return model.Forbiddenf("job registration, dispatch, and scale are disabled by the scheduler configuration")
 	}
 	return nil
 }

@@ -62,9 +62,6 @@ func (c *ScaleJob) apply(tx *Tx) error {
 	if group == nil {
 		return model.Invalidf("task group %q specified for scaling does not exist in job", c.Group)
 	}
-	if err := checkOpen(tx); err != nil {
-		return err
-	}
 	event := c.Event
 	event.PreviousCount, event.Time, event.CreateIndex = group.Count, int64(tx.Now), tx.Index
 	c.Outcome.JobModifyIndex = job.JobModifyIndex

@@ -129,7 +129,8 @@ func (m *Metrics) collect(into metrics.MetricSink) {
 }
 
 // gauges returns those of the sources, and the latest of each that was set in the retained intervals.
-func (m *Metrics) gauges() []metrics.GaugeValue {
+// It leaves out those of namespaces that the caller does not see.
+func (m *Metrics) gauges(sees func(namespace string) bool) []metrics.GaugeValue {
 	set := map[string]metrics.GaugeValue{}
 	for _, interval := range m.recent.Data() {
 		interval.RLock()
@@ -141,6 +142,10 @@ func (m *Metrics) gauges() []metrics.GaugeValue {
 		all.SetGaugeWithLabels([]string{set[key].Name}, set[key].Value, set[key].Labels)
 	}
 	m.collect(all)
+	all.gauges = slices.DeleteFunc(all.gauges, func(g metrics.GaugeValue) bool {
+		namespace, owned := g.DisplayLabels["namespace"]
+		return owned && !sees(namespace)
+	})
 	slices.SortStableFunc(all.gauges, func(a, b metrics.GaugeValue) int { return cmp.Compare(a.Name, b.Name) })
 	return all.gauges
 }
@@ -159,13 +164,13 @@ func (l *gaugeList) SetGaugeWithLabels(key []string, value float32, labels []met
 }
 
 // Summary returns the counters and samples of the last whole interval, and the gauges as they are now.
-func (m *Metrics) Summary() (metrics.MetricsSummary, error) {
+func (m *Metrics) Summary(sees func(namespace string) bool) (metrics.MetricsSummary, error) {
 	shown, err := m.recent.DisplayMetrics(nil, nil)
 	if err != nil {
 		return metrics.MetricsSummary{}, err
 	}
 	summary := shown.(metrics.MetricsSummary)
-	summary.Gauges = m.gauges()
+	summary.Gauges = m.gauges(sees)
 	return summary, nil
 }
 

@@ -37,9 +37,9 @@ func (s *prometheusSink) AddSampleWithLabels(key []string, value float32, labels
 func (m *Metrics) HasPrometheus() bool { return m.prometheus != nil }
 
 // WritePrometheus writes all metrics in Prometheus's text format.
-func (m *Metrics) WritePrometheus(to io.Writer) {
+func (m *Metrics) WritePrometheus(to io.Writer, sees func(namespace string) bool) {
 	now := exposition.NewSet()
-	for _, gauge := range m.gauges() {
+	for _, gauge := range m.gauges(sees) {
 		now.GetOrCreateGauge(series(gauge.Name, gauge.Labels), nil).Set(float64(gauge.Value))
 	}
 	now.WritePrometheus(to)

@@ -89,11 +89,11 @@ func TestPrometheusText(t *testing.T) {
 	metrics.IncrCounter([]string{"raft", "apply"}, 3)
 	metrics.AddSample([]string{"raft", "commitTime"}, 1.5)
 	metrics.SetGauge([]string{"raft", "peers"}, 3)
-	m.WritePrometheus(io.Discard)
+	m.WritePrometheus(io.Discard, nil)
 	jobs = jobs[1:]
 
 	var text strings.Builder
-	m.WritePrometheus(&text)
+	m.WritePrometheus(&text, func(string) bool { return true })
 	for _, want := range []string{
 		"# TYPE nomad_raft_apply counter\n" + `nomad_raft_apply{host="n1"} 5`,
 		"# TYPE nomad_raft_commitTime summary\n", `nomad_raft_commitTime{host="n1",quantile="0.99"} 1.5`, `nomad_raft_commitTime_count{host="n1"} 1`,
