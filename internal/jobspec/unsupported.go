@@ -60,13 +60,15 @@ var unsupported = []feature{
 		task: func(t *api.Task) bool { return len(t.Templates) > 0 }},
 	{name: "artifact", field: "Artifacts", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return len(t.Artifacts) > 0 }},
-	{name: "vault", field: "Vault", instead: "the task fails at setup",
-		job:  func(j *api.Job) bool { return deref(j.VaultNamespace) != "" },
-		task: func(t *api.Task) bool { return t.Vault != nil }},
 	{name: "secret", field: "Secrets", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return len(t.Secrets) > 0 }},
-	{name: "identity", field: "Identity", instead: "the task gets no workload token, and fails at setup if it asks for one in env or a file",
-		task: func(t *api.Task) bool { id := deref(t.Identity); return id.Env || id.File || len(t.Identities) > 0 }},
+	{name: "identity extra_claims and service_name", field: "Identity", instead: "the JWT has only the claims of its task",
+		task: func(t *api.Task) bool {
+			asks := func(id *api.WorkloadIdentity) bool {
+				return id != nil && (len(id.ExtraClaims) > 0 || id.ServiceName != "")
+			}
+			return asks(t.Identity) || slices.ContainsFunc(t.Identities, asks)
+		}},
 	{name: "action", field: "Actions", instead: "actions cannot be run",
 		task: func(t *api.Task) bool { return len(t.Actions) > 0 }},
 	{name: "schedule", field: "Schedule", instead: "the task fails at setup",
@@ -83,6 +85,8 @@ var unsupported = []feature{
 		task: func(t *api.Task) bool { return resources(t).NUMA != nil }},
 
 	// Nomad has retired these too.
+	{name: "vault policies", field: "Vault", instead: `a token has the policies of its role, so list them in a Vault role's token_policies and write role = "NAME"`,
+		task: func(t *api.Task) bool { return len(deref(t.Vault).Policies) > 0 }},
 	{name: "update stagger in a system job", field: "Update", instead: "it is deprecated, and min_healthy_time paces the update",
 		job: func(j *api.Job) bool {
 			staggers := func(u *api.UpdateStrategy) bool {

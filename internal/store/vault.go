@@ -62,16 +62,11 @@ func (c *RecordVaultAccessor) apply(tx *Tx) error {
 }
 
 // ForgetVaultAccessors drops the records of tokens that have been revoked or have expired.
-type ForgetVaultAccessors struct {
-	Accessors []string
-	Node      model.ID // if set, only its records are dropped
-}
+type ForgetVaultAccessors struct{ Accessors []string }
 
 func (c *ForgetVaultAccessors) apply(tx *Tx) error {
 	for _, accessor := range c.Accessors {
-		if row := VaultAccessors.Get(tx, accessor); row != nil && (c.Node.IsZero() || c.Node == row.NodeID) {
-			VaultAccessors.Delete(tx, accessor)
-		}
+		VaultAccessors.Delete(tx, accessor)
 	}
 	return nil
 }

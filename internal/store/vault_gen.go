@@ -9,19 +9,12 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *ForgetVaultAccessors) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 2
+	// map header, size 1
 	// string "Accessors"
-	o = append(o, 0x82, 0xa9, 0x41, 0x63, 0x63, 0x65, 0x73, 0x73, 0x6f, 0x72, 0x73)
+	o = append(o, 0x81, 0xa9, 0x41, 0x63, 0x63, 0x65, 0x73, 0x73, 0x6f, 0x72, 0x73)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Accessors)))
 	for za0001 := range z.Accessors {
 		o = msgp.AppendString(o, z.Accessors[za0001])
-	}
-	// string "Node"
-	o = append(o, 0xa4, 0x4e, 0x6f, 0x64, 0x65)
-	o, err = z.Node.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Node")
-		return
 	}
 	return
 }
@@ -63,12 +56,6 @@ func (z *ForgetVaultAccessors) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
-		case "Node":
-			bts, err = z.Node.UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Node")
-				return
-			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -87,7 +74,6 @@ func (z *ForgetVaultAccessors) Msgsize() (s int) {
 	for za0001 := range z.Accessors {
 		s += msgp.StringPrefixSize + len(z.Accessors[za0001])
 	}
-	s += 5 + z.Node.Msgsize()
 	return
 }
 

@@ -144,6 +144,7 @@ func (c *checker) schedule(s *api.TaskSchedule) {
 
 func (c *checker) credentials(t *model.Task) {
 	if v := t.Vault; v != nil {
+		c.must(v.Cluster == "default", &v.Cluster, `vault cluster must be "default", not %q: muster uses one Vault`, v.Cluster)
 		c.oneOf(&v.ChangeMode, "Unknown vault change mode", "noop", "restart", "signal")
 		if v.ChangeMode == "signal" {
 			c.must(v.ChangeSignal != "", v, `Signal must be specified when using change mode "signal"`)
@@ -174,6 +175,12 @@ func (c *checker) identity(id *api.WorkloadIdentity) {
 	c.must((id.ChangeMode == "signal") == (id.ChangeSignal != ""), id, `change_signal and change_mode = "signal" go together`)
 	c.advise(func() { c.signal(&id.ChangeSignal) })
 	c.atLeast(&id.TTL, "ttl", 0)
+	if len(id.Audience) == 0 {
+		c.warn(id, "Identity %q has no aud, so most verifiers refuse it and the rest cannot tell whom it was meant for", id.Name)
+	}
+	if id.Env && !id.File && id.TTL > 0 && id.ChangeMode != "restart" {
+		c.warn(id, `Identity %q expires in the task's environment: set change_mode = "restart", or use file`, id.Name)
+	}
 	c.must(id.Filepath == "" || id.File, id, "file parameter must be true in order to specify filepath")
 	c.inside(&id.Filepath, "filepath", "task")
 }
