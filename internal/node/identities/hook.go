@@ -30,19 +30,19 @@ func Hook(servers *api.Client) runner.Hook {
 		earlier := set.recall()
 		for _, name := range names {
 			id, ok := earlier[name]
-			var err error
-			if !s.Resumed() && (!ok || passed(id.Expires)) {
-				if id, err = set.await(ctx, name); err != nil {
+			switch {
+			case ok && (s.Resumed() || !passed(id.Expires)): // its file is still there
+				set.setEnv(name, id)
+			case s.Resumed():
+				s.Go(func() { set.keep(ctx, name, model.Now()) })
+				continue
+			default:
+				var err error
+				if id, err = set.obtain(ctx, name); err != nil {
 					return err
 				}
-				ok = true
 			}
-			if !ok {
-				id.Renew = model.Now()
-			} else if err := set.show(name, id); err != nil {
-				return err
-			}
-			if !ok || visible(&id.Spec) {
+			if visible(&id.Spec) && id.Renew != 0 {
 				s.Go(func() { set.keep(ctx, name, id.Renew) })
 			}
 		}
@@ -68,41 +68,53 @@ func wanted(task *model.Task) (names []string) {
 // keep replaces an identity each time that it is due.
 func (set *Set) keep(ctx context.Context, name string, due model.Instant) {
 	for due != 0 && retry.Sleep(ctx, due.Sub(model.Now())) {
-		id, err := set.await(ctx, name)
-		if err == nil {
-			err = set.show(name, id)
-		}
-		if err == nil && !visible(&id.Spec) {
-			return
-		}
-		if err == nil {
+		id, err := set.obtain(ctx, name)
+		if err == nil && visible(&id.Spec) {
 			err = set.scope.Apply(id.Spec.ChangeMode, id.Spec.ChangeSignal, fmt.Sprintf("Identity[%s]: new Identity token acquired", name))
 		}
-		if err != nil {
-			if ctx.Err() == nil {
-				set.scope.Fail(err)
-			}
+		if err != nil && ctx.Err() == nil {
+			set.scope.Fail(err)
+		}
+		if err != nil || !visible(&id.Spec) {
 			return
 		}
 		due = id.Renew
 	}
 }
 
-// show puts an identity where its block says, under Nomad's names.
-func (set *Set) show(name string, id signed) error {
-	s, task := set.scope, set.scope.Task().Name
-	variable, file := "NOMAD_TOKEN_"+name, "secrets/nomad_"+name+".jwt"
-	if name == "default" {
-		variable, file = "NOMAD_TOKEN", "secrets/nomad_token"
+// obtain gets a new identity, and puts it where its block says.
+func (set *Set) obtain(ctx context.Context, name string) (signed, error) {
+	id, err := set.await(ctx, name)
+	if err != nil {
+		return id, err
 	}
-	if id.Spec.Env {
-		s.SetEnv(variable, map[string]string{variable: id.JWT})
-	}
-	if id.Spec.File {
-		if err := s.Dir.Write(path.Join(task, cmp.Or(id.Spec.Filepath, file)), []byte(id.JWT), 0o644, s.Owner); err != nil {
-			return fmt.Errorf("cannot write the identity %q: %w", name, err)
+	if s := set.scope; id.Spec.File {
+		_, file := places(name)
+		if err := s.Dir.Write(path.Join(s.Task().Name, cmp.Or(id.Spec.Filepath, file)), []byte(id.JWT), 0o644, s.Owner); err != nil {
+			return id, fmt.Errorf("cannot write the identity %q: %w", name, err)
 		}
 	}
+	set.setEnv(name, id)
+	set.remember(name, id)
+	return id, nil
+}
+
+// places gives Nomad's names for an identity's variable and file.
+func places(name string) (variable, file string) {
+	if name == "default" {
+		return "NOMAD_TOKEN", "secrets/nomad_token"
+	}
+	return "NOMAD_TOKEN_" + name, "secrets/nomad_" + name + ".jwt"
+}
+
+func (set *Set) setEnv(name string, id signed) {
+	if variable, _ := places(name); id.Spec.Env {
+		set.scope.SetEnv(variable, map[string]string{variable: id.JWT})
+	}
+}
+
+func (set *Set) remember(name string, id signed) {
+	s, task := set.scope, set.scope.Task().Name
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	set.shown[name] = id
@@ -113,7 +125,6 @@ func (set *Set) show(name string, id signed) error {
 	if err != nil {
 		s.Logger.Warn("cannot store a task's identities, so a restarted agent would replace them", "alloc", s.Alloc().ID, "task", task, "error", err)
 	}
-	return nil
 }
 
 // recall returns what the task was given before. Without that, it is simply given more.
