@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/telemetry"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/vault"
 )
 
 // An Agent is a running muster.
@@ -36,9 +37,11 @@ type Agent struct {
 	credentials *transport.Credentials
 	// inward takes the calls that the agent's own parts make on its faces.
 	inward *transport.Queue
-	url    string
-	failed chan error
-	undo   []func() error // what Close does, last first
+	// fromTasks takes the connections to the tasks' API sockets.
+	fromTasks *transport.Queue
+	url       string
+	failed    chan error
+	undo      []func() error // what Close does, last first
 
 	reloading sync.Mutex
 
@@ -171,6 +174,11 @@ func (a *Agent) startServer(rpc net.Listener) (err error) {
 
 func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) {
 	cfg, client := a.config, a.config.Client
+	vaultClient, err := vault.New(cfg.Vault)
+	if err != nil {
+		return err
+	}
+	a.fromTasks = transport.NewQueue(calls.Addr())
 	a.node, err = node.Start(node.Config{
 		Name: cfg.Name, Region: cfg.Region, Datacenter: cfg.Datacenter, Class: client.NodeClass, Pool: client.NodePool,
 		HTTPAddr: cfg.Advertise.HTTP, HTTPS: cfg.TLS.HTTP, StateDir: client.StateDir, AllocDir: client.AllocDir,
@@ -187,6 +195,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		},
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
+		Vault: vaultClient, ServeTask: a.fromTasks.Push,
 		Link: nodelink.Config{
 			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {
@@ -195,7 +204,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		},
 	})
 	if err == nil {
-		a.undo = append(a.undo, a.node.Close, calls.Close)
+		a.undo = append(a.undo, a.node.Close, calls.Close, a.fromTasks.Close)
 		a.metrics.Add(a.node.Gauges)
 		if cfg.Telemetry.PublishNodeMetrics {
 			a.metrics.Add(a.node.HostGauges)

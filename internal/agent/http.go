@@ -78,6 +78,7 @@ func (a *Agent) serveScheduler(api *nomadapi.API, router, onNode route.Router, p
 		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(face, api.EnrollRoutes()), pki.MaxMessage), 0)
 	}
 	if a.node != nil {
+		a.serve(a.fromTasks, api.ForTasks(handler), 0)
 		a.serve(calls, onNode.Handler(face, slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })), 0)
 	}
 	return handler

@@ -40,6 +40,9 @@ func (n *Node) run(a *allocation) {
 	n.wg.Go(func() {
 		a.Run(n.ctx)
 		close(a.stopped)
+		if n.vault != nil && a.EndedAt() != 0 {
+			n.vault.Release(a.ID)
+		}
 		_ = a.Stored() // if the disk fails, the servers are told all the same
 		n.mu.Lock()
 		a.endedAt = a.EndedAt()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"net"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/fingerprint"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/vault"
 )
 
 // Config describes a node.
@@ -52,6 +54,9 @@ type Config struct {
 
 	// API reaches the agent's own Nomad face, under any host name, and through that the servers.
 	API *http.Client
+	// ServeTask takes a connection that a task has made to its API socket.
+	ServeTask func(net.Conn)
+	Vault     *vault.Client // nil unless it is enabled
 
 	Link   nodelink.Config // the node fills in Region and Secret
 	Logger *slog.Logger

@@ -15,7 +15,7 @@ import (
 func (n *Node) openCredentials(config Config) (err error) {
 	n.servers, err = api.NewClient(&api.Config{Address: "http://agent", HttpClient: config.API, SecretID: string(n.Token())})
 	if err == nil && config.Vault != nil {
-		n.vault, err = vaulttoken.Open(config.Vault, n.servers, filepath.Join(config.StateDir, "vault"), n.logger)
+		n.vault, err = vaulttoken.Open(config.Vault, n.servers, filepath.Join(config.StateDir, "vault"), config.Ephemeral, n.logger)
 	}
 	return err
 }

@@ -1,6 +1,11 @@
 package node
 
-import "github.com/muster/muster/internal/node/runner"
+import (
+	"github.com/muster/muster/internal/node/identities"
+	"github.com/muster/muster/internal/node/runner"
+	"github.com/muster/muster/internal/node/taskapi"
+	"github.com/muster/muster/internal/node/vaulttoken"
+)
 
 // groupHooks are what an allocation is given before any of its tasks starts, in order.
 func (n *Node) groupHooks(config Config) []runner.Hook {
@@ -11,5 +16,8 @@ func (n *Node) groupHooks(config Config) []runner.Hook {
 func (n *Node) taskHooks(config Config) []runner.Hook {
 	return []runner.Hook{
 		runner.WritePayload,
+		taskapi.Hook(config.ServeTask),
+		identities.Hook(n.servers),
+		vaulttoken.Hook(n.vault),
 	}
 }

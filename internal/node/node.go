@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/driver/rawexec"
 	"github.com/muster/muster/internal/model"
@@ -18,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/node/runner"
 	"github.com/muster/muster/internal/node/state"
 	"github.com/muster/muster/internal/node/taskenv"
+	"github.com/muster/muster/internal/node/vaulttoken"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/supervisor"
 )
@@ -30,6 +33,8 @@ type Node struct {
 	link        *nodelink.Client
 	api         *http.Client
 	identity    atomic.Pointer[signedIdentity]
+	servers     *api.Client        // as the node itself
+	vault       *vaulttoken.Keeper // nil unless Vault is enabled
 	watcher     logs.Watcher
 	logger      *slog.Logger
 	ended       chan struct{} // an allocation has
@@ -79,6 +84,9 @@ func Start(config Config) (*Node, error) {
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
 		State:   db, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
+	if err := n.openCredentials(config); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(config), n.taskHooks(config)
 	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
 	if err != nil {
@@ -86,10 +94,13 @@ func Start(config Config) (*Node, error) {
 	}
 	n.meta = newMeta(config.Meta, db.Meta)
 	fingerprint.Meta = model.NewLabels(n.meta.Meta)
-	n.fingerprint.Store(&fingerprint)
+	n.fingerprint.Store(new(n.withVault(fingerprint)))
 	n.host.Gate = runner.NewGate(fingerprint.Capacity())
 	n.restore(records)
 	n.wg.Go(func() { n.link.Run(n.ctx) })
+	if n.vault != nil {
+		n.wg.Go(n.resumeVault)
+	}
 	if config.GC.Interval > 0 {
 		n.wg.Go(func() { n.collectGarbage(config.GC) })
 	}
@@ -105,6 +116,9 @@ func (n *Node) shutDown() error {
 	n.mu.Unlock()
 	n.wg.Wait()
 	n.supervisor.Close()
+	if n.vault != nil {
+		n.vault.Close()
+	}
 	n.watcher.Close()
 	return n.host.State.Close()
 }

@@ -11,7 +11,16 @@ import (
 func (a *API) identityRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/.well-known/openid-configuration", At: route.AnyServer, Allow: route.Public, Do: route.Do(a.describeIssuer)},
+		{Get: "/v1/internal/identity/{alloc}", Allow: anyNode, Do: route.Do(a.signIdentity)},
 	}
+}
+
+func (a *API) signIdentity(r *route.Request) (*model.SignedIdentity, error) {
+	alloc, err := r.ID("alloc")
+	if err != nil {
+		return nil, err
+	}
+	return a.Issuer.ForTask(r.Context(), r.State(), grant(r).Node, alloc, r.Query.Get("task"), r.Query.Get("name"))
 }
 
 // issuerView is the provider metadata of OpenID Connect Discovery.

@@ -55,7 +55,7 @@ func (a *API) Routes() []route.Route {
 		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
-		a.identityRoutes(),
+		a.identityRoutes(), vaultRoutes,
 		a.keyringRoutes(), a.variableRoutes(),
 		a.joinRoutes(),
 		a.aclRoutes(), a.nodeIdentityRoutes(),

@@ -63,11 +63,11 @@ var rules = []struct{ packages, mayImport string }{
 	// The node.
 	{"supervisor/**", "supervisor/**"},
 	{"driver/**", "driver/** supervisor/**"},
-	{"node/**", "node/** driver/** supervisor/** nodelink"},
+	{"node/**", "vault node/** driver/** supervisor/** nodelink"},
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry"},
+	{"agent", "vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry"},
 	{"cli/**", "cli/** pki agent cluster store simulate supervisor jobspec config"},
 }
 

@@ -127,21 +127,15 @@ func (r *Runner) buildFolder() (map[string]account, error) {
 
 // unsupported refuses a task that would run wrongly here.
 func (h *Host) unsupported(group *model.TaskGroup, spec *model.Task) error {
-	identity := spec.Identity != nil && (spec.Identity.Env || spec.Identity.File)
-	for _, other := range spec.Identities {
-		identity = identity || other.Env || other.File
-	}
 	for _, feature := range []struct {
 		name string
 		used bool
 	}{
 		{"a template", len(spec.Templates) > 0},
 		{"an artifact", len(spec.Artifacts) > 0},
-		{"a vault block", spec.Vault != nil},
 		{"a secret block", len(spec.Secrets) > 0},
 		{"a volume_mount", len(spec.VolumeMounts) > 0},
 		{"a csi_plugin", spec.CSIPluginConfig != nil},
-		{"an identity in its environment or a file", identity},
 		{"a device", len(spec.Resources.Devices) > 0},
 		{"a schedule", spec.Schedule != nil},
 	} {

@@ -119,7 +119,9 @@ func (h *Holder) renew(ctx context.Context, t token) {
 				t.Expires = asked.Add(lease)
 			}
 			return finalIfRefused(err)
-		}, func(err error) { h.scope.Note("Vault", "Cannot renew the Vault token, and will keep trying: "+err.Error()) })
+		}, func(err error) {
+			h.scope.Note("Vault", "Cannot renew the Vault token, and will keep trying: "+err.Error())
+		})
 		if err != nil {
 			return
 		}

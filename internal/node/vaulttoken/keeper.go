@@ -26,10 +26,11 @@ const lastChance = 2 * time.Second
 
 // A Keeper answers for all of a node's tokens, from their login until Vault and the servers have forgotten them.
 type Keeper struct {
-	vault   *vault.Client
-	servers *api.Client
-	disk    disk
-	logger  *slog.Logger
+	vault     *vault.Client
+	servers   *api.Client
+	disk      disk
+	logger    *slog.Logger
+	ephemeral bool // the tasks end with the agent
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -40,8 +41,8 @@ type Keeper struct {
 }
 
 // Open reads what an earlier agent left in a folder. Call Sweep once the node knows its allocations.
-func Open(client *vault.Client, servers *api.Client, dir string, logger *slog.Logger) (*Keeper, error) {
-	k := &Keeper{vault: client, servers: servers, disk: disk(dir), logger: logger, tokens: map[model.ID][]token{}}
+func Open(client *vault.Client, servers *api.Client, dir string, ephemeral bool, logger *slog.Logger) (*Keeper, error) {
+	k := &Keeper{vault: client, servers: servers, disk: disk(dir), ephemeral: ephemeral, logger: logger, tokens: map[model.ID][]token{}}
 	tokens, err := k.disk.open(logger)
 	if err != nil {
 		return nil, err
@@ -69,8 +70,8 @@ func (k *Keeper) Sweep(running func(alloc model.ID) bool) {
 func (k *Keeper) Release(alloc model.ID) { k.retire(alloc, func(token) bool { return true }) }
 
 // Close leaves what is unfinished to the next agent. If there is to be none, it revokes what it can in a moment.
-func (k *Keeper) Close(forGood bool) {
-	if forGood {
+func (k *Keeper) Close() {
+	if k.ephemeral {
 		k.Sweep(func(model.ID) bool { return false })
 		defer time.AfterFunc(lastChance, k.cancel).Stop()
 		k.revoking.Wait()
