@@ -46,7 +46,7 @@ task %q {
 }
 
 // countsHangups is a script that runs until it is stopped.
-const countsHangups = `trap 'echo >> local/hangups' HUP; trap exit INT; while :; do sleep 600 & wait $!; done`
+const countsHangups = `trap 'echo >> local/hangups' HUP; trap 'kill $(jobs -p); exit' INT; while :; do sleep 600 & wait $!; done`
 
 // submitGroup submits a job of one group through an agent, and returns what the command printed.
 func submitGroup(t *testing.T, through *agent, name, group string) string {
@@ -214,7 +214,7 @@ identity {
   name = "other"
   aud  = ["other.test"]
   env  = true
-}`, "trap '"+listJobs+"; exit' INT; echo > local/ready; sleep 600 & wait")+
+}`, "trap '"+listJobs+"; kill $!; exit' INT; sleep 600 & echo > local/ready; wait")+
 		shellTask("after", exposed+`lifecycle { hook = "poststop" }`, listJobs))
 	submitGroup(t, server, "witness", shellTask("main", "", "exec sleep 600"))
 	p, witness := placedOn(t, node, "web"), placedOn(t, node, "witness")
