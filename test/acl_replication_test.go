@@ -43,16 +43,21 @@ func (a *agent) awaitReplication(failure string) {
 func TestRegionsShareACLsAndABadTokenDeletesNothing(t *testing.T) {
 	t.Parallel()
 	const root, config = "11111111-2222-3333-4444-555555555555", aclsOn + "server {\n bootstrap_expect = 1\n authoritative_region = \"east\"\n}"
-	replicateWith := func(token string) string { return fmt.Sprintf("acl { replication_token = %q }", token) }
 	east := newRegion(t, "east", config).addServer("")
-	west := newRegion(t, "west", config).addServer(replicateWith(root) + fmt.Sprintf("\nserver {\n server_join { retry_join = [%q] }\n}", east.gossip()))
+	west := newRegion(t, "west", config).addServer(fmt.Sprintf("server {\n server_join { retry_join = [%q] }\n}", east.gossip()))
 	eventually(t, func() error {
 		_, _, err := west.API.ACLTokens().BootstrapOpts(root, nil)
 		return err
 	})
 	east.use(root)
 	west.use(root)
-	west.awaitReplication("")
+	replicateWith := func(token, failure string) {
+		west.Stop()
+		west.configure("4-token.hcl", fmt.Sprintf("acl { replication_token = %q }", token))
+		west.Start()
+		west.awaitReplication(failure)
+	}
+	replicateWith(root, "")
 
 	// All is written through the west, and held by both.
 	provider := logintest.Start(t)
@@ -84,16 +89,10 @@ func TestRegionsShareACLsAndABadTokenDeletesNothing(t *testing.T) {
 
 	held := west.sharedNames()
 	for token, failure := range map[string]string{"": "no replication token", revoked.SecretID: "403", reader.SecretID: "Permission denied"} {
-		west.Stop()
-		west.configure("4-token.hcl", replicateWith(token))
-		west.Start()
-		west.awaitReplication(failure)
+		replicateWith(token, failure)
 		require.Equal(t, held, west.sharedNames())
 	}
-	west.Stop()
-	west.configure("4-token.hcl", replicateWith(root))
-	west.Start()
-	west.awaitReplication("")
+	replicateWith(root, "")
 	require.Equal(t, held, west.sharedNames())
 	require.NotContains(t, west.Log(), root)
 }
