@@ -86,6 +86,9 @@ func TestRegionsShareACLsAndABadTokenDeletesNothing(t *testing.T) {
 	ofWest, ofEast := west.loginByBrowser(provider), east.makeToken(api.ACLToken{Name: "eastern", Type: "management"})
 	refusedWith(t, east.knows(ofWest.SecretID), "403")
 	refusedWith(t, west.knows(ofEast.SecretID), "403")
+	ofWest.Global = true
+	_, _, err = west.API.ACLTokens().Update(&ofWest, nil)
+	refusedWith(t, err, "cannot toggle global mode")
 
 	held := west.sharedNames()
 	for token, failure := range map[string]string{"": "no replication token", revoked.SecretID: "403", reader.SecretID: "Permission denied"} {

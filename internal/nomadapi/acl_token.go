@@ -99,13 +99,17 @@ func (a *API) putToken(r *route.Request, body *tokenBody) (_ *tokenView, err err
 	if err := agree(r, &token.AccessorID, "ACL token accessor"); err != nil {
 		return nil, err
 	}
+	old := store.ACLTokens.Get(s, token.AccessorID)
+	if old != nil && old.Global != token.Global { // before it moves to a region that would take it for an upload
+		return nil, model.Invalidf("cannot toggle global mode of %s", old.AccessorID)
+	}
 	if err := a.goAuthoritative(r, token.Global); err != nil {
 		return nil, err
 	}
 	if token.Roles, err = linkRoles(s, token.Roles); err != nil {
 		return nil, err
 	}
-	switch old := store.ACLTokens.Get(s, token.AccessorID); {
+	switch {
 	case old != nil:
 		return updateToken(r, *old, token)
 	case token.AccessorID.IsZero() && token.SecretID == "":
@@ -161,8 +165,6 @@ func (a *API) createToken(r *route.Request, token *model.ACLToken) (*tokenView, 
 
 func updateToken(r *route.Request, token model.ACLToken, asked *model.ACLToken) (*tokenView, error) {
 	switch {
-	case asked.Global != token.Global:
-		return nil, model.Invalidf("cannot toggle global mode of %s", token.AccessorID)
 	case cmp.Or(asked.ExpirationTTL, token.ExpirationTTL) != token.ExpirationTTL:
 		return nil, model.Invalidf("cannot update expiration TTL")
 	case cmp.Or(asked.ExpirationTime, token.ExpirationTime) != token.ExpirationTime:
