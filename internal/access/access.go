@@ -82,26 +82,31 @@ func withPolicies(s *store.Snapshot, grant *acl.Grant, names ...string) *acl.Gra
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		if row := store.ACLPolicies.Get(s, name); row != nil {
-			grant.PolicyNames, grant.Policies = append(grant.PolicyNames, name), append(grant.Policies, parsed(row))
+			grant.PolicyNames, grant.Policies = append(grant.PolicyNames, name), append(grant.Policies, remembered(row, parsePolicy))
 		}
 	}
 	return grant
 }
 
+func parsePolicy(row *model.ACLPolicy) *acl.Policy {
+	policy, err := acl.Parse(row.Rules)
+	if err != nil { // written by a newer muster; what it denies is unknown
+		return acl.DenyAll()
+	}
+	return policy
+}
+
 // parsedRules holds each row's rules for as long as the row is in memory.
 var parsedRules sync.Map
 
-func parsed(row *model.ACLPolicy) *acl.Policy {
+func remembered[Row, Policy any](row *Row, parse func(*Row) Policy) Policy {
 	key := weak.Make(row)
 	if policy, ok := parsedRules.Load(key); ok {
-		return policy.(*acl.Policy)
+		return policy.(Policy)
 	}
-	policy, err := acl.Parse(row.Rules)
-	if err != nil { // written by a newer muster; what it denies is unknown
-		policy = acl.DenyAll()
-	}
+	policy := parse(row)
 	if _, known := parsedRules.LoadOrStore(key, policy); !known {
-		runtime.AddCleanup(row, func(key weak.Pointer[model.ACLPolicy]) { parsedRules.Delete(key) }, key)
+		runtime.AddCleanup(row, func(key weak.Pointer[Row]) { parsedRules.Delete(key) }, key)
 	}
 	return policy
 }

@@ -76,6 +76,9 @@ func (a *Agent) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := a.openAgentTokens(); err != nil {
+		return err
+	}
 	if err := a.listenForDiscovery(); err != nil {
 		return err
 	}
@@ -161,6 +164,7 @@ func (a *Agent) startServer(rpc net.Listener) (err error) {
 	}
 	a.undo = append(a.undo, a.server.Close)
 	if !a.config.DiscoveryOnly {
+		a.discovery.tokens.OnChange(func() { a.server.ConsulReplicator.SetToken(a.discovery.tokens.Replication()) })
 		a.metrics.Add(a.server.Gauges)
 	}
 	go func() {

@@ -11,13 +11,12 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/internal/acl"
+	"github.com/muster/muster/internal/agenttoken"
 	"github.com/muster/muster/internal/config"
-	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/route"
-	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
 	"github.com/muster/muster/internal/version"
 )
@@ -25,6 +24,7 @@ import (
 // discovery is the agent's Consul face.
 type discovery struct {
 	api       *consulapi.API
+	tokens    *agenttoken.Set
 	listeners []net.Listener
 	url       string                 // empty if there are none
 	https     *transport.Credentials // nil unless one of them is HTTPS
@@ -76,11 +76,11 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	cfg := a.config
 	api := &consulapi.API{
 		Config: cfg, Self: a.introduce(), Member: a.member, Tokens: a.consulTokens(), Client: a.client(consulapi.FaceName),
-		Metrics: a.metrics, Log: a.log, Logger: a.logger,
+		AgentTokens: a.discovery.tokens, Metrics: a.metrics, Log: a.log, Logger: a.logger,
 		Control: consulapi.Control{Reload: a.Reload, Leave: func() { a.Leave(); a.fail(ErrLeft) }, AsOperator: a.asOperator(scheduler)},
 	}
 	if a.server != nil {
-		api.Cluster, api.Replicator = a.server.Cluster, a.server.Replicator
+		api.Cluster, api.Replicator = a.server.Cluster, a.server.ConsulReplicator
 	}
 	a.discovery.api = api
 	handler := a.measured(router.Handler(api.Face(), api.Routes()))
@@ -114,22 +114,6 @@ func (a *Agent) introduce() model.Introduction {
 	return self
 }
 
-func (a *Agent) consulTokens() *route.Tokens[*consulacl.Grant] {
-	tokens := &route.Tokens[*consulacl.Grant]{
-		Enabled: func(model.Secret) bool { return a.config.Discovery.ACL.Enabled },
-		Open:    consulacl.Open(),
-		Resolve: func(*store.Snapshot, model.Secret) (*consulacl.Grant, error) {
-			return nil, model.Forbiddenf("ACL not found")
-		},
-		Path: "/v1/internal/grant", Client: a.client(consulapi.FaceName),
-	}
-	if a.server != nil {
-		tokens.Server = a.server
-	}
-	a.undo = append(a.undo, tokens.Close)
-	return tokens
-}
-
 // asOperator keeps a token of Consul's from being a way to the scheduler's cluster.
 func (a *Agent) asOperator(scheduler *route.Tokens[*acl.Grant]) func(*route.Request, model.Secret) error {
 	if a.config.DiscoveryOnly || !a.guarded() {
@@ -144,8 +128,9 @@ func (a *Agent) asOperator(scheduler *route.Tokens[*acl.Grant]) func(*route.Requ
 	}
 }
 
-// reloadDiscovery takes up the certificates of HTTPS anew.
+// reloadDiscovery takes up the agent's tokens and the certificates of HTTPS anew.
 func (a *Agent) reloadDiscovery(settings *config.Discovery) error {
+	a.discovery.tokens.Configure(settings.ACL.Tokens)
 	if a.discovery.https == nil {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 // consulCommands is the program under the name consul. Its files are named consul_*.go.
 func consulCommands() []command.Command {
 	return slices.Concat(
+		consulACLCommands(), consulConfigCommands(), consulConnectCommands(), consulIntentionCommands(),
 		consulAgentCommands(),
 	)
 }

@@ -18,8 +18,7 @@ acl: disabled_ttl msp_disable_bootstrap policy_ttl role_ttl
 acl.tokens: managed_service_provider
 addresses: grpc grpc_tls
 autopilot: redundancy_zone_tag upgrade_version_tag
-connect: ca_provider=consul enable_mesh_gateway_wan_federation enable_serverless_plugin
-connect.ca_config: *
+connect: enable_mesh_gateway_wan_federation enable_serverless_plugin
 dns_config: cache_max_age disable_compression prefer_namespace use_cache=true
 http_config: idle_timeout max_header_bytes read_header_timeout read_timeout use_cache=true write_timeout
 limits: https_handshake_timeout request_limits rpc_client_timeout rpc_handshake_timeout rpc_max_burst
@@ -36,7 +35,7 @@ tls: grpc
 
 // consulProtective is as protective, for the settings of Consul's.
 const consulProtective = `
-: auto_config ca_path default_intention_policy partition=default segment segments serf_lan_allowed_cidrs serf_wan_allowed_cidrs
+: auto_config ca_path partition=default segment segments serf_lan_allowed_cidrs serf_wan_allowed_cidrs
 audit: enabled sink
 auto_encrypt: allow_tls dns_san ip_san tls
 tls.defaults: ca_path

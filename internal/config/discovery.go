@@ -43,6 +43,8 @@ type Discovery struct {
 
 	ACL     DiscoveryACL `setting:"acl"`
 	Connect Connect      `setting:"connect"`
+	// DefaultIntentionPolicy decides where no intention does. Unless it is set, it follows the ACLs.
+	DefaultIntentionPolicy string `setting:"default_intention_policy"`
 
 	// What the settings above come to: the IP addresses of each listener, none if it is off.
 	BindHTTP, BindHTTPS, BindDNS []string
@@ -79,7 +81,7 @@ func defaultDiscovery() Discovery {
 	return Discovery{
 		ClientAddr: loopback, Ports: DiscoveryPorts{HTTP: 8500, HTTPS: Closed, DNS: 8600},
 		Domain: "consul.", DNS: DefaultDNS(), SessionTTLMin: 10 * time.Second, KVMaxValueSize: 512 << 10, TxnMaxReqLen: 512 << 10,
-		ACL: defaultDiscoveryACL(),
+		ACL: defaultDiscoveryACL(), Connect: Connect{Enabled: true},
 	}
 }
 

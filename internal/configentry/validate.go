@@ -24,7 +24,11 @@ func validate(entry api.ConfigEntry) error {
 
 func checkName(entry api.ConfigEntry) error {
 	only := map[string]string{api.ProxyDefaults: api.ProxyConfigGlobal, api.ExportedServices: "default"}[entry.GetKind()]
-	switch name := entry.GetName(); {
+	name := entry.GetName()
+	if proxy, ok := entry.(*api.ProxyConfigEntry); ok {
+		name = proxy.Name // its method gives the right one, whatever it has
+	}
+	switch {
 	case name == "":
 		return errors.New("it needs a Name")
 	case only != "" && name != only:

@@ -18,17 +18,19 @@ type Grant struct {
 	Policies     []Policy `json:",omitempty"`
 	// Accessor names the token, if the caller has one of this face.
 	Accessor string `json:",omitempty"`
+	// Global says that the token is known in every datacenter.
+	Global bool `json:",omitzero"`
 	// Job is set for a task that showed its identity.
 	Job *model.JobKey `json:",omitempty"`
 	// Expires is when the token does, or 0.
 	Expires model.Instant `json:",omitzero"`
 }
 
-// Expiry is when the grant ends by itself, or 0.
-func (g *Grant) Expiry() model.Instant { return g.Expires }
-
 // Open returns the grant that may do everything.
 func Open() *Grant { return &Grant{Unlimited: true, DefaultAllow: true} }
+
+// Expiry is when the grant ends by itself, or 0.
+func (g *Grant) Expiry() model.Instant { return g.Expires }
 
 // May reports whether the grant reaches that level for a name. The intentions of
 // "*" are those of every service: reading them takes any service's, and writing all.

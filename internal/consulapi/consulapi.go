@@ -6,9 +6,12 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync"
 
+	"github.com/muster/muster/internal/agenttoken"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/connect"
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/model"
@@ -32,6 +35,10 @@ type API struct {
 	Log     *telemetry.Log
 	Logger  *slog.Logger
 	Control Control
+
+	AgentTokens     *agenttoken.Set
+	leaves          connect.Leaves
+	changingEntries sync.Mutex
 }
 
 // Control is what the routes need of the agent around them.
@@ -47,6 +54,7 @@ type Control struct {
 func (a *API) Routes() []route.Route {
 	return slices.Concat(
 		[]route.Route{a.Tokens.Route()},
+		a.aclRoutes(), a.configEntryRoutes(), a.intentionRoutes(), a.connectRoutes(),
 		a.statusRoutes(),
 		a.agentRoutes(),
 		a.memberRoutes(),

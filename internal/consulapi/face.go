@@ -2,6 +2,8 @@ package consulapi
 
 import (
 	"cmp"
+	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -71,7 +73,10 @@ func (a *API) chooseConsistency(r *route.Request) error {
 }
 
 // reword gives the router's refusals the words that Consul's clients match on.
-func reword(_ error, status int, message string) (int, string) {
+func reword(err error, status int, message string) (int, string) {
+	if errors.Is(err, errACLsOff) {
+		return http.StatusUnauthorized, message
+	}
 	if strings.HasPrefix(message, "No path to region") {
 		return status, "No path to datacenter"
 	}

@@ -19,9 +19,17 @@ func (a *API) Public(routes http.Handler) http.Handler {
 		case !mayWrite(r, settings.Writers):
 			route.Refuse(w, http.StatusForbidden, "Access is restricted")
 		default:
+			a.supplyToken(r)
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// supplyToken gives a request that has none the default token of the agent that was asked, and of no other on its way.
+func (a *API) supplyToken(r *http.Request) {
+	if token := a.AgentTokens.Default(); token != "" && tokenOf(&route.Request{Request: r, Query: r.URL.Query()}) == "" {
+		r.Header.Set("X-Consul-Token", string(token))
+	}
 }
 
 func mayWrite(r *http.Request, writers []netip.Prefix) bool {

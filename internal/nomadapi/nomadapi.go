@@ -59,6 +59,7 @@ func (a *API) Routes() []route.Route {
 		a.keyringRoutes(), a.variableRoutes(),
 		a.joinRoutes(),
 		a.aclRoutes(), a.nodeIdentityRoutes(),
+		a.connectRoutes(),
 		a.planRoutes(), deploymentRoutes, maintenanceRoutes,
 		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),
 		a.serviceRoutes(),

@@ -50,24 +50,30 @@ type follower[K comparable, V any, R Row[V]] struct {
 }
 
 func (f *follower[K, V, R]) run(ctx context.Context) {
+	f.repeat(ctx, f.kind.Name, &f.theirs, f.pass)
+}
+
+// repeat makes passes until the context ends. Theirs is the index that they have reached, which a failure resets.
+func (r *Replicator) repeat(ctx context.Context, name string, theirs *uint64, pass func(context.Context) error) {
 	limiter := rate.NewLimiter(passesPerSecond, passBurst)
 	for backoff := minBackoff; limiter.Wait(ctx) == nil; {
-		err := f.pass(ctx)
+		err := pass(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if err == nil {
-			f.note(f.kind.Name, func(s *Status) { s.ReplicatedIndex, s.LastSuccess = f.theirs, model.Now() })
+			r.note(name, func(s *Status) { s.ReplicatedIndex, s.LastSuccess = *theirs, model.Now() })
 			backoff = minBackoff
 			continue
 		}
-		f.note(f.kind.Name, func(s *Status) { s.LastError, s.LastErrorMessage = model.Now(), err.Error() })
-		f.Logger.Warn("cannot replicate", "table", f.kind.Name, "from", f.Authority, "error", err)
+		r.note(name, func(s *Status) { s.LastError, s.LastErrorMessage = model.Now(), err.Error() })
+		r.Logger.Warn("cannot replicate", "table", name, "from", r.Authority, "error", err)
 		select {
 		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		case <-r.tokenChanged():
 		case <-ctx.Done():
 		}
-		f.theirs, backoff = 0, min(2*backoff, maxBackoff)
+		*theirs, backoff = 0, min(2*backoff, maxBackoff)
 	}
 }
 

@@ -39,6 +39,32 @@ type Replicator struct {
 
 	mu       sync.Mutex
 	statuses map[string]Status
+	newToken chan struct{} // closed by SetToken
+}
+
+// SetToken replaces the Token of a replicator that may be running, which then tries again at once.
+func (r *Replicator) SetToken(token model.Secret) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Token = token; r.newToken != nil {
+		close(r.newToken)
+		r.newToken = nil
+	}
+}
+
+func (r *Replicator) ownToken() model.Secret {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.Token
+}
+
+func (r *Replicator) tokenChanged() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.newToken == nil {
+		r.newToken = make(chan struct{})
+	}
+	return r.newToken
 }
 
 // IsAuthority reports whether this is the region that the others copy.
@@ -85,7 +111,7 @@ func ask[Reply any](ctx context.Context, r *Replicator, c call) (reply Reply, in
 		return reply, 0, err
 	}
 	r.Dialect.Address(request, c.region)
-	token := cmp.Or(r.Token, c.token)
+	token := cmp.Or(r.ownToken(), c.token)
 	if token != "" {
 		request.Header.Set(r.Dialect.TokenHeader, string(token))
 	}
@@ -96,7 +122,7 @@ func ask[Reply any](ctx context.Context, r *Replicator, c call) (reply Reply, in
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10)) // the status says enough without it
-		if response.StatusCode == http.StatusForbidden && r.Token == "" {
+		if response.StatusCode == http.StatusForbidden && r.ownToken() == "" {
 			text = append(text, " (this server has no replication token)"...)
 		}
 		return reply, 0, fmt.Errorf("region %q answered %s: %s", c.region, response.Status, text)

@@ -43,7 +43,7 @@ func (router *Router) dispatch(route Route, r *Request) error {
 	defer release()
 	r.watchBody()
 	var deadline time.Time
-	wait, _ := r.wait() // a bad one is refused where the request arrives
+	wait, _ := r.Wait() // a bad one is refused where the request arrives
 	waitUntil := time.Now().Add(wait)
 	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := router.try(ctx, route, r)

@@ -15,7 +15,8 @@ import (
 // How long a blocking query waits if it does not say, and at most.
 const defaultWait, maxWait = 5 * time.Minute, 10 * time.Minute
 
-func (r *Request) wait() (time.Duration, error) {
+// Wait is how long a blocking query may last.
+func (r *Request) Wait() (time.Duration, error) {
 	wait, err := parameter(r, "wait", 0, time.ParseDuration)
 	if wait <= 0 {
 		wait = defaultWait
@@ -31,7 +32,7 @@ func Read[Reply any](read func(*Request, *store.Snapshot) (Reply, error)) Handle
 // Block is Read for a handler that has more to do afterwards.
 func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, error)) (reply Reply, err error) {
 	after, errIndex := r.Uint("index")
-	wait, errWait := r.wait()
+	wait, errWait := r.Wait()
 	if err := errors.Join(errIndex, errWait); err != nil {
 		return reply, err
 	}

@@ -28,6 +28,8 @@ type Tokens[G Grant] struct {
 	Open    G
 	// Resolve refuses an unknown or expired token with model.ErrForbidden.
 	Resolve func(*store.Snapshot, model.Secret) (G, error)
+	// Own, if set, knows the tokens that this agent honours by itself, with no server.
+	Own func(model.Secret) (G, bool)
 	// Path is that of Route, which the face has to serve.
 	Path string
 
@@ -102,11 +104,25 @@ func (t *Tokens[G]) Close() error {
 	return nil
 }
 
-func (t *Tokens[G]) checks(token model.Secret) bool { return t.Enabled(token) }
+func (t *Tokens[G]) checks(token model.Secret) bool {
+	_, fixed := t.fixed(token)
+	return !fixed
+}
+
+// fixed returns the grant of a token that the servers have no say in.
+func (t *Tokens[G]) fixed(token model.Secret) (grant G, ok bool) {
+	if !t.Enabled(token) {
+		return t.Open, true
+	}
+	if t.Own != nil {
+		return t.Own(token)
+	}
+	return grant, false
+}
 
 func (t *Tokens[G]) grantOf(ctx context.Context, token model.Secret) (Grant, error) {
-	if !t.Enabled(token) {
-		return t.Open, nil
+	if grant, ok := t.fixed(token); ok {
+		return grant, nil
 	}
 	return t.Identify(ctx, token)
 }

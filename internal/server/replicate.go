@@ -30,12 +30,17 @@ func (s *Server) replicating(withACLs bool) cluster.Controller {
 			replicate.Follow(r, replicate.AuthMethods), replicate.Follow(r, replicate.BindingRules),
 		)
 	}
+	return together(followers)
+}
+
+// together runs several controllers as one, which fails as soon as any does.
+func together(controllers []cluster.Controller) cluster.Controller {
 	return func(ctx context.Context, log store.Writer) error {
-		var following errgroup.Group
-		for _, follow := range followers {
-			following.Go(func() error { return follow(ctx, log) })
+		group, ctx := errgroup.WithContext(ctx)
+		for _, control := range controllers {
+			group.Go(func() error { return control(ctx, log) })
 		}
-		return following.Wait()
+		return group.Wait()
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/internal/variables"
 	"github.com/muster/muster/internal/vault"
 	"github.com/muster/muster/internal/workload"
@@ -45,6 +46,8 @@ type Server struct {
 	Events     *events.Broker
 	Replicator *replicate.Replicator
 	Logins     *login.Desk
+	// ConsulReplicator copies what Consul's datacenters share.
+	ConsulReplicator *replicate.Replicator
 
 	authoritativeRegion string
 	regions             *regions
@@ -85,14 +88,21 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	})
 	s.Replicator = s.newReplicator(cfg, logger)
 	s.Logins = &login.Desk{OwnKey: s.Issuer.Key, Logger: logger}
+	s.ConsulReplicator = s.newConsulReplicator(cfg, logger)
+	keeper, err := trust.NewKeeper(&cfg.Discovery, cfg.Region == s.AuthoritativeRegion(), s.Store, logger)
+	if err != nil {
+		return nil, errors.Join(err, s.RPC.Close(), s.Cluster.Close())
+	}
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
-			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server), s.syncServers(ctx, log), s.guardServiceNames(ctx, log, cfg))
+			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server), s.syncServers(ctx, log), s.guardServiceNames(ctx, log, cfg),
+				keeper.Prepare(ctx, log))
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),
 			forScheduler(cfg, s.replicating(cfg.ACL.Enabled)),
+			together(s.trustControllers(keeper, &cfg.Discovery)),
 			s.Hub.Run,
 			s.followServers,
 			workload.Step(store.ReapAfter(cfg.Consul.ReconnectTimeout)).On(s.Store),

@@ -75,7 +75,7 @@ type CreateConsulToken struct {
 func (c *CreateConsulToken) apply(tx *Tx) error {
 	token := new(c.Token)
 	if task := token.Task; task != nil {
-		if taskEnded(tx, task) {
+		if TaskEnded(tx, task) {
 			return model.Forbiddenf("allocation %s has ended", task.AllocID)
 		}
 		if c.Stored = TaskToken(tx, *task); c.Stored != nil {
@@ -130,7 +130,8 @@ func TaskToken(r table.Reader, task model.TokenTask) *model.ConsulToken {
 	return nil
 }
 
-func taskEnded(r table.Reader, task *model.TokenTask) bool {
+// TaskEnded reports whether the allocation that a token was made for is over.
+func TaskEnded(r table.Reader, task *model.TokenTask) bool {
 	alloc := Allocs.Get(r, task.AllocID)
 	return alloc == nil || alloc.Status.Terminal()
 }

@@ -48,19 +48,32 @@ func ServiceNamesAreExclusive(r table.Reader) bool {
 func claimedNames(job *model.JobSpec) (names []string) {
 	for _, group := range job.TaskGroups {
 		for service, task := range group.AllServices() {
-			known := []string{
-				"${NOMAD_NAMESPACE}", job.Namespace, "${NOMAD_JOB_NAME}", job.Name, "${NOMAD_JOB_ID}", job.ID, "${NOMAD_GROUP_NAME}", group.Name,
-			}
-			if task != nil {
-				known = append(known, "${NOMAD_TASK_NAME}", task.Name)
-			}
-			name := strings.NewReplacer(known...).Replace(service.Name)
+			name := knownName(job, group, task, service.Name)
 			if model.Provider(service.Provider) == model.ConsulProvider && model.IsServiceName(name) {
 				names = append(names, model.Fold(name))
 			}
 		}
 	}
 	return names
+}
+
+// knownName fills in the variables of a service's name that do not depend on where it runs.
+func knownName(job *model.JobSpec, group *model.TaskGroup, task *model.Task, name string) string {
+	known := []string{
+		"${NOMAD_NAMESPACE}", job.Namespace, "${NOMAD_JOB_NAME}", job.Name, "${NOMAD_JOB_ID}", job.ID, "${NOMAD_GROUP_NAME}", group.Name,
+	}
+	if task != nil {
+		known = append(known, "${NOMAD_TASK_NAME}", task.Name)
+	}
+	return strings.NewReplacer(known...).Replace(name)
+}
+
+// ServiceIdentityOf returns the identity of a service of an allocation's group, if its namespace may have that name.
+func ServiceIdentityOf(r table.Reader, alloc *model.Alloc, name string) (model.ServiceIdentity, error) {
+	if name = knownName(&alloc.Job.JobSpec, alloc.TaskGroup(), nil, name); !model.IsServiceName(name) {
+		return model.ServiceIdentity{}, model.Invalidf("the name of the Connect service %q may use only the variables of its namespace, job and group", name)
+	}
+	return model.ServiceIdentity{ServiceName: name}, admitServiceName(r, alloc.Job.Namespace, name)
 }
 
 // keepClaims follows a job from one version to the next, either of which may be nil. A child has its parent's.

@@ -30,11 +30,12 @@ var rules = []struct{ packages, mayImport string }{
 	// Formats and protocols.
 	{"config nodelink", ""},
 	{"acl login/**", ""},
-	{"access", "acl store identity keyring"},
+	{"access", "acl store identity keyring consulacl"},
 	{"pki", "config"},
 	{"vault", "config"},
 	{"consulacl connect intention", ""},
 	{"configentry", "consulacl intention"},
+	{"agenttoken", "config"},
 	{"jobspec/**", "jobspec/**"},
 	{"telemetry", "config"},
 
@@ -47,6 +48,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"cluster", "store gossip"},
 	{"events search replicate", "store acl"},
 	{"catalog", "store"},
+	{"trust", "store config configentry connect consulacl intention"},
+	{"replicate", "store connect"},
 	{"keyring", "store config"},
 	{"variables", "keyring store workload"},
 	{"scheduler/reconcile scheduler/place", ""},
@@ -56,19 +59,19 @@ var rules = []struct{ packages, mayImport string }{
 	{"fleet", "cluster store nodelink"},
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
-	{"nomadapi", "login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler"},
-	{"consulapi", "consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry"},
-	{"server", "login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config"},
+	{"nomadapi", "login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
+	{"consulapi", "consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
+	{"server", "login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},
 	{"driver/**", "driver/** supervisor/**"},
-	{"node/**", "vault node/** driver/** supervisor/** nodelink"},
+	{"node/**", "vault node/** driver/** supervisor/** nodelink connect"},
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry"},
-	{"cli/**", "cli/** pki agent cluster store simulate supervisor jobspec config"},
+	{"agent", "vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry agenttoken"},
+	{"cli/**", "cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
 }
 
 // walls say what packages must not reach, even through others.

@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"path/filepath"
+
+	"github.com/muster/muster/internal/access"
+	"github.com/muster/muster/internal/agenttoken"
+	"github.com/muster/muster/internal/consulacl"
+	"github.com/muster/muster/internal/consulapi"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+)
+
+func (a *Agent) openAgentTokens() (err error) {
+	settings, path := &a.config.Discovery.ACL, ""
+	if settings.EnableTokenPersistence && a.config.DataDir != "" {
+		path = filepath.Join(a.config.DataDir, "acl-tokens.json")
+	}
+	a.discovery.tokens, err = agenttoken.Open(settings.Tokens, path)
+	return err
+}
+
+func (a *Agent) consulTokens() *route.Tokens[*consulacl.Grant] {
+	cfg := a.config
+	resolver := access.Consul{
+		Datacenter: model.DatacenterOf(cfg.Region), DefaultAllow: cfg.Discovery.ACL.DefaultPolicy == "allow",
+		Scheduling: !cfg.DiscoveryOnly, SchedulerACLs: a.guarded(),
+	}
+	recovery := &consulacl.Grant{Accessor: "agent-recovery", Policies: []consulacl.Policy{consulacl.ForRecovery(a.introduce().Name)}}
+	tokens := &route.Tokens[*consulacl.Grant]{
+		Enabled: func(model.Secret) bool { return cfg.Discovery.ACL.Enabled },
+		Open:    consulacl.Open(), Resolve: resolver.Resolve,
+		Own: func(token model.Secret) (*consulacl.Grant, bool) {
+			return recovery, a.discovery.tokens.IsRecovery(token)
+		},
+		Path: "/v1/internal/grant", Client: a.client(consulapi.FaceName),
+	}
+	if a.server != nil {
+		tokens.Server = a.server
+	}
+	a.undo = append(a.undo, tokens.Close)
+	return tokens
+}

@@ -1,0 +1,142 @@
+package consulapi
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/consul/api"
+
+	"github.com/muster/muster/internal/consulacl"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/replicate"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/trust"
+)
+
+func (a *API) aclRoutes() []route.Route {
+	routes := slices.Concat(a.policyRoutes(), a.roleRoutes(), a.tokenRoutes(), []route.Route{
+		{Put: "/v1/acl/bootstrap", At: route.AuthoritativeRegion, Allow: a.mayBootstrap(), Do: route.With(a.bootstrap)},
+		{Get: "/v1/acl/replication", Allow: route.Public, Do: route.Do(a.replicationStatus)},
+		{Get: replicate.ConsulPolicies.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulPolicies.Copy)},
+		{Get: replicate.ConsulRoles.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulRoles.Copy)},
+		{Get: replicate.ConsulTokens.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulTokens.Copy)},
+		{Put: "/v1/agent/token/{name}", At: route.Local, Allow: a.maySetToken, Do: route.With(a.setAgentToken)},
+	})
+	for _, path := range []string{"login", "logout", "auth-methods", "auth-method", "auth-method/{name}", "binding-rules", "binding-rule", "binding-rule/{id}"} {
+		path = "/v1/acl/" + path
+		routes = append(routes, route.Route{Get: path, Put: path, Delete: path, At: route.Local, Allow: route.Public, Do: noAuthMethods})
+	}
+	if !a.Config.Discovery.ACL.Enabled {
+		return refusing(routes, errACLsOff)
+	}
+	return routes
+}
+
+var errACLsOff = model.Forbiddenf("ACL support disabled")
+
+var readACLs, writeACLs = needs(consulacl.Read, consulacl.ACL), needs(consulacl.Write, consulacl.ACL)
+
+// refusing returns the routes of a feature that is turned off.
+func refusing(routes []route.Route, refusal error) []route.Route {
+	for i := range routes {
+		routes[i].At, routes[i].Allow = route.Local, func(*route.Request) error { return refusal }
+	}
+	return routes
+}
+
+func noAuthMethods(*route.Request) (any, error) {
+	return nil, model.Invalidf("Consul's auth methods are not supported: a task shows its workload identity as its token, with no login")
+}
+
+func copyOf(read func(table.Reader) (replicate.Copy, error)) route.Handler {
+	return route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy, error) { return read(s) })
+}
+
+// mayBootstrap asks for the scheduler's management token if there is one. Otherwise any task could come first.
+func (a *API) mayBootstrap() route.Gate {
+	if a.Config.ACL.Enabled {
+		return writeACLs
+	}
+	return route.Public
+}
+
+// bootstrapResetFile, in the leader's data folder, holds the index that allows another bootstrap.
+const bootstrapResetFile = "acl-bootstrap-reset"
+
+func (a *API) bootstrap(r *route.Request, body *struct{ BootstrapSecret model.Secret }) (*tokenView, error) {
+	secret, err := secretOrNew(body.BootstrapSecret)
+	if err != nil {
+		return nil, err
+	}
+	command := &store.BootstrapConsul{CreateConsulToken: trust.ManagementToken(secret, "Bootstrap Token (Global Management)")}
+	path := filepath.Join(a.Config.DataDir, bootstrapResetFile)
+	if file, err := os.ReadFile(path); err == nil && a.Config.DataDir != "" {
+		text, _ := textfile.Decode(file) // what cannot be decoded is no number either
+		if command.ResetIndex, err = strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err != nil {
+			return nil, model.Invalidf("the leader's file %s must hold the reset index and nothing else", bootstrapResetFile)
+		}
+	}
+	if err := command.Check(r.State()); err != nil { // so that strangers cannot fill the log with refusals
+		return nil, err
+	}
+	if _, err := r.Write(command); err != nil {
+		return nil, err
+	}
+	if command.ResetIndex != 0 {
+		_ = os.Remove(path) // its index is of no use any more
+	}
+	view := viewToken(r.State(), command.Stored, true)
+	view.ID = view.SecretID
+	return view, nil
+}
+
+func (a *API) replicationStatus(*route.Request) (status api.ACLReplicationStatus, _ error) {
+	if a.Replicator.IsAuthority() {
+		return status, nil
+	}
+	all := a.Replicator.Statuses()
+	policies, roles, tokens := all[replicate.ConsulPolicies.Name], all[replicate.ConsulRoles.Name], all[replicate.ConsulTokens.Name]
+	failed := slices.MaxFunc([]replicate.Status{policies, roles, tokens}, func(a, b replicate.Status) int { return cmp.Compare(a.LastError, b.LastError) })
+	return api.ACLReplicationStatus{
+		Enabled: true, Running: true, SourceDatacenter: model.DatacenterOf(a.Replicator.Authority), ReplicationType: "tokens",
+		ReplicatedIndex: policies.ReplicatedIndex, ReplicatedRoleIndex: roles.ReplicatedIndex, ReplicatedTokenIndex: tokens.ReplicatedIndex,
+		LastSuccess: min(policies.LastSuccess, roles.LastSuccess, tokens.LastSuccess).Time(),
+		LastError:   failed.LastError.Time(), LastErrorMessage: failed.LastErrorMessage,
+	}, nil
+}
+
+// maySetToken asks the primary datacenter about a token that is unknown here, since
+// none of its tokens arrives before the replication token has been set.
+func (a *API) maySetToken(r *route.Request) error {
+	refusal, primary := a.onAgent(consulacl.Write)(r), a.Config.Discovery.PrimaryDatacenter
+	if !errors.Is(refusal, model.ErrForbidden) || primary == datacenter(r) || r.PathValue("name") != "replication" {
+		return refusal
+	}
+	var there struct{ Grant consulacl.Grant }
+	if _, err := a.ask(r.Context(), r.Token(), a.Tokens.Path+"?dc="+url.QueryEscape(primary), nil, &there); err != nil || !there.Grant.Global {
+		return refusal
+	}
+	// A policy may count there and not here, so it takes one who could change that.
+	return there.Grant.Require(consulacl.Write, consulacl.ACL, "")
+}
+
+func (a *API) setAgentToken(r *route.Request, body *struct{ Token model.Secret }) (route.Empty, error) {
+	return route.Empty{}, a.AgentTokens.Put(r.PathValue("name"), body.Token)
+}
+
+// contentHash is the Hash by which clients tell that something has changed.
+func contentHash(parts ...any) []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))
+	return sum[:]
+}

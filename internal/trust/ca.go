@@ -1,0 +1,29 @@
+package trust
+
+import (
+	"time"
+
+	"github.com/muster/muster/internal/connect"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// TendCA is the step by which the primary datacenter makes its CA, renews the root and forgets old ones.
+func (k *Keeper) TendCA(s *store.Snapshot, now model.Instant) (store.Command, model.Instant) {
+	var due *model.ConnectCA
+	var next time.Time
+	var err error
+	if ca := store.ConnectCA.Get(s); ca == nil {
+		due, err = connect.Configure(nil, k.ca, now.Time())
+	} else {
+		due, next, err = connect.Upkeep(ca, now.Time())
+	}
+	switch {
+	case err != nil:
+		k.logger.Error("cannot set up the Connect CA", "error", err)
+		return nil, now.Add(time.Minute)
+	case due == nil:
+		return nil, model.At(next)
+	}
+	return &store.SetConnectCA{CA: *due}, 0
+}
