@@ -123,6 +123,9 @@ func (h *Holder) renew(ctx context.Context, t token) {
 			h.scope.Note("Vault", "Cannot renew the Vault token, and will keep trying: "+err.Error())
 		})
 		if err != nil {
+			if ctx.Err() == nil {
+				h.scope.Note("Vault", "Replacing the Vault token, whose renewal was "+err.Error())
+			}
 			return
 		}
 		// At its maximum TTL a renewal succeeds, and gains nothing but rounding.
