@@ -32,51 +32,69 @@ type exchange struct {
 	aliases int    // how many led to this question
 	// described holds, for each SRV record, how many extra records there are up to its own.
 	described []int
+	cutShort  bool // by the context
 }
 
-// ServeDNS answers a message that has one question, since the library refuses any other.
+// ServeDNS answers for the library's server.
 func (s *Server) ServeDNS(w dns.ResponseWriter, request *dns.Msg) {
-	if len(request.Question) == 0 { // its header promised one
-		_ = w.WriteMsg(new(dns.Msg).SetRcodeFormatError(request))
-		return
-	}
 	_, overUDP := w.LocalAddr().(*net.UDPAddr)
-	edns := request.IsEdns0()
-	x := exchange{Server: s, ctx: s.alive, Question: request.Question[0], reply: new(dns.Msg).SetReply(request)}
-	x.reply.RecursionAvailable = len(s.Recursors) > 0
+	if reply := s.reply(s.alive, request, overUDP); reply != nil {
+		_ = w.WriteMsg(reply) // a client that has gone needs no answer
+	}
+}
 
-	room := dns.MaxMsgSize
-	if x.limit = s.ARecordLimit; x.Qtype == dns.TypeSRV {
-		x.limit = 0
-	}
-	switch {
-	case overUDP && edns != nil:
-		room = min(max(int(edns.UDPSize()), dns.MinMsgSize), maxDatagram)
-	case overUDP:
-		room = dns.MinMsgSize
-	}
-	if room == dns.MinMsgSize && (x.limit == 0 || x.limit > s.UDPAnswerLimit) {
-		x.limit, x.clipped = s.UDPAnswerLimit, s.EnableTruncate
-	}
-
+// reply returns nil if the context ends before the answer is known.
+func (s *Server) reply(ctx context.Context, request *dns.Msg, overUDP bool) *dns.Msg {
 	switch {
 	case request.Opcode != dns.OpcodeQuery:
-		x.reply.Rcode = dns.RcodeNotImplemented
+		return new(dns.Msg).SetRcode(request, dns.RcodeNotImplemented)
+	case len(request.Question) != 1:
+		return new(dns.Msg).SetRcodeFormatError(request)
+	}
+	x := exchange{Server: s, ctx: ctx, Question: request.Question[0], reply: new(dns.Msg).SetReply(request)}
+	x.reply.RecursionAvailable = len(s.Recursors) > 0
+	edns := request.IsEdns0()
+	room := x.setLimit(edns, overUDP)
+	switch {
 	case edns != nil && edns.Version() != 0:
 		x.reply.Rcode = dns.RcodeBadVers
 	case !x.answer():
-		if relayed := s.recurse(x.ctx, request, overUDP); relayed != nil {
+		if relayed := x.recurse(request, overUDP); relayed != nil {
 			relayed.Truncate(room)
-			_ = w.WriteMsg(relayed) // a client that has gone needs no answer
-			return
+			return relayed
 		}
 		x.reply.Rcode = dns.RcodeServerFailure
+	}
+	if x.cutShort {
+		return nil
 	}
 	if edns != nil {
 		x.reply.Extra = append(x.reply.Extra, ednsReply(edns))
 	}
 	x.fit(room)
-	_ = w.WriteMsg(x.reply)
+	return x.reply
+}
+
+// setLimit settles how many hosts the answer may have, and returns how many bytes.
+func (x *exchange) setLimit(edns *dns.OPT, overUDP bool) (room int) {
+	if x.Qtype != dns.TypeSRV {
+		x.limit = x.ARecordLimit
+	}
+	switch {
+	case !overUDP:
+		return dns.MaxMsgSize
+	case edns != nil && edns.UDPSize() > dns.MinMsgSize:
+		return min(int(edns.UDPSize()), maxDatagram)
+	case x.limit == 0 || x.limit > x.UDPAnswerLimit:
+		x.limit, x.clipped = x.UDPAnswerLimit, x.EnableTruncate
+	}
+	return dns.MinMsgSize
+}
+
+func (x *exchange) hosts(lookup Lookup) ([]Host, error) {
+	hosts, err := x.source(x.ctx, lookup)
+	x.cutShort = x.cutShort || err != nil && x.ctx.Err() != nil
+	return hosts, err
 }
 
 // fit drops the records for which there is no room. Any few instances are a whole answer, so
@@ -148,7 +166,9 @@ func (x *exchange) inDomain(labels string) {
 		exists, err = x.lookUp(labels)
 	}
 	if err != nil {
-		x.Logger.Debug("cannot answer a DNS question", "name", x.Name, "error", err)
+		if !x.cutShort {
+			x.Logger.Debug("cannot answer a DNS question", "name", x.Name, "error", err)
+		}
 		x.reply.Rcode = dns.RcodeServerFailure
 		return
 	}
@@ -175,7 +195,7 @@ func (x *exchange) lookUp(labels string) (exists bool, err error) {
 	if n.Datacenter == x.Datacenter {
 		n.Datacenter = ""
 	}
-	hosts, err := x.source(x.ctx, n.Lookup)
+	hosts, err := x.hosts(n.Lookup)
 	if err != nil || len(hosts) == 0 {
 		return false, err
 	}
@@ -206,9 +226,10 @@ func (x *exchange) follow(host string) []dns.RR {
 		next.Qtype = dns.TypeA
 	}
 	if next.answer() {
+		x.cutShort = x.cutShort || next.cutShort
 		return next.reply.Answer
 	}
-	if relayed := x.recurse(x.ctx, new(dns.Msg).SetQuestion(host, next.Qtype).SetEdns0(maxUDP, false), true); relayed != nil {
+	if relayed := x.recurse(new(dns.Msg).SetQuestion(host, next.Qtype).SetEdns0(maxUDP, false), true); relayed != nil {
 		return relayed.Answer
 	}
 	return nil

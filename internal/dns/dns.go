@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -34,13 +35,14 @@ type Config struct {
 // A Server answers on any number of addresses.
 type Server struct {
 	Config
-	source      Source
-	domains     []string // the longest first, since one may be under the other
-	serviceTTLs map[string]time.Duration
-	recursions  *semaphore.Weighted
+	source              Source
+	domains             []string // the longest first, since one may be under the other
+	serviceTTLs         map[string]time.Duration
+	recursions, waiting *semaphore.Weighted
 
-	alive context.Context
-	stop  context.CancelFunc
+	alive   context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []*dns.Server
@@ -48,7 +50,8 @@ type Server struct {
 
 // New returns a server that has no address yet.
 func New(cfg Config, source Source) *Server {
-	s := &Server{Config: cfg, source: source, serviceTTLs: map[string]time.Duration{}, recursions: semaphore.NewWeighted(maxRecursions)}
+	s := &Server{Config: cfg, source: source, serviceTTLs: map[string]time.Duration{}}
+	s.recursions, s.waiting = semaphore.NewWeighted(maxRecursions), semaphore.NewWeighted(maxWaiting)
 	s.alive, s.stop = context.WithCancel(context.Background())
 	s.Domain, s.Datacenter = dns.CanonicalName(cfg.Domain), strings.ToLower(cfg.Datacenter)
 	if s.domains = []string{s.Domain}; cfg.AltDomain != "" {
@@ -70,10 +73,15 @@ func (s *Server) Listen(address string) (port int, err error) {
 	if err := s.serve(&dns.Server{Listener: stream}); err != nil {
 		return 0, errors.Join(err, stream.Close(), packets.Close())
 	}
-	if err := s.serve(&dns.Server{PacketConn: packets, UDPSize: maxUDP}); err != nil {
-		return 0, errors.Join(err, packets.Close())
+	bound := stream.Addr().(*net.TCPAddr)
+	if bound.IP.IsUnspecified() { // the library finds out which address each answer has to come from
+		return bound.Port, s.serve(&dns.Server{PacketConn: packets, UDPSize: maxUDP})
 	}
-	return stream.Addr().(*net.TCPAddr).Port, nil
+	s.running.Go(func() { <-s.alive.Done(); _ = packets.Close() })
+	for range max(runtime.GOMAXPROCS(0)/2, 1) {
+		s.running.Go(func() { s.readUDP(packets.(*net.UDPConn)) })
+	}
+	return bound.Port, nil
 }
 
 func bind(address string) (net.Listener, net.PacketConn, error) {
@@ -120,5 +128,6 @@ func (s *Server) Close() (err error) {
 	for _, listener := range s.listeners {
 		err = errors.Join(err, listener.Shutdown())
 	}
+	s.running.Wait()
 	return err
 }

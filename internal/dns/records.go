@@ -198,7 +198,7 @@ func metaRecords(owner string, meta model.Labels, ttl time.Duration) (records []
 
 // pointer answers a reverse question, if the catalog has the address.
 func (x *exchange) pointer(ip netip.Addr) (known bool) {
-	hosts, _ := x.source(x.ctx, Lookup{Kind: Address, Name: ip.String()}) // a failure leaves it to the recursors
+	hosts, _ := x.hosts(Lookup{Kind: Address, Name: ip.String()}) // a failure leaves it to the recursors
 	if len(hosts) == 0 {
 		return false
 	}
@@ -223,7 +223,7 @@ func (x *exchange) soa() dns.RR {
 
 // nameServers names up to three of the servers, and adds their addresses to the reply.
 func (x *exchange) nameServers() (records []dns.RR) {
-	servers, _ := x.source(x.ctx, Lookup{Kind: Service, Name: "consul"}) // the zone is there without them
+	servers, _ := x.hosts(Lookup{Kind: Service, Name: "consul"}) // the zone is there without them
 	for server := range shuffled(servers) {
 		if ip := server.target().IP; ip.IsValid() && len(records) < 3 {
 			target := x.targetName(server, "")

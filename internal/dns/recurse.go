@@ -1,7 +1,6 @@
 package dns
 
 import (
-	"context"
 	"math/rand/v2"
 
 	"github.com/miekg/dns"
@@ -11,26 +10,29 @@ import (
 const maxRecursions = 1024
 
 // recurse returns the first real answer that a recursor gives, or nil.
-func (s *Server) recurse(ctx context.Context, request *dns.Msg, overUDP bool) *dns.Msg {
-	if len(s.Recursors) == 0 || !s.recursions.TryAcquire(1) {
+func (x *exchange) recurse(request *dns.Msg, overUDP bool) *dns.Msg {
+	if len(x.Recursors) == 0 {
 		return nil
 	}
-	defer s.recursions.Release(1)
-	client := dns.Client{Net: "tcp", Timeout: s.RecursorTimeout}
+	if x.cutShort = x.ctx.Err() != nil; x.cutShort || !x.recursions.TryAcquire(1) {
+		return nil
+	}
+	defer x.recursions.Release(1)
+	client := dns.Client{Net: "tcp", Timeout: x.RecursorTimeout}
 	if overUDP {
 		client.Net = "udp"
 	}
 	first := 0
-	if s.RecursorStrategy == "random" {
-		first = rand.N(len(s.Recursors))
+	if x.RecursorStrategy == "random" {
+		first = rand.N(len(x.Recursors))
 	}
-	for i := range s.Recursors {
-		recursor := s.Recursors[(first+i)%len(s.Recursors)]
-		reply, _, err := client.ExchangeContext(ctx, request, recursor)
+	for i := range x.Recursors {
+		recursor := x.Recursors[(first+i)%len(x.Recursors)]
+		reply, _, err := client.ExchangeContext(x.ctx, request, recursor)
 		if err == nil && (reply.Rcode == dns.RcodeSuccess || reply.Rcode == dns.RcodeNameError) {
 			return reply
 		}
-		s.Logger.Debug("a DNS recursor gave no answer", "recursor", recursor, "name", request.Question[0].Name, "error", err)
+		x.Logger.Debug("a DNS recursor gave no answer", "recursor", recursor, "name", request.Question[0].Name, "error", err)
 	}
 	return nil
 }

@@ -25,6 +25,9 @@ type Remote struct {
 
 // Hosts is the Source that asks every time.
 func (r *Remote) Hosts(ctx context.Context, lookup Lookup) ([]Host, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	hosts, _, err := r.Fetch(ctx, lookup, 0)

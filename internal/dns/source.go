@@ -58,4 +58,5 @@ type Target struct {
 }
 
 // A Source returns the hosts that the agent's token may see. Callers share the result, and must not change it.
+// One that has them at hand ignores the context, so a context that has ended asks only for those.
 type Source func(context.Context, Lookup) ([]Host, error)

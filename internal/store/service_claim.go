@@ -132,6 +132,13 @@ func holdersOf(r table.Reader, name string) (namespaces []string) {
 	if instance := CatalogServicesByName.First(r, name); instance != nil && namespaces == nil {
 		return []string{cmp.Or(instance.Job, new(model.JobOrigin)).Namespace}
 	}
+	if namespaces == nil { // DNS then gives the name to the default namespace's service of the nomad provider
+		for instance := range NomadServicesByName.Of(r, name) {
+			if instance.Job.Namespace == model.DefaultNamespace {
+				return []string{model.DefaultNamespace}
+			}
+		}
+	}
 	return slices.Compact(namespaces)
 }
 
