@@ -116,7 +116,7 @@ func (a *Agent) start(ctx context.Context) error {
 	if a.server != nil { // first of all, while requests can still be passed on
 		a.undo = append(a.undo, func() error { a.server.StepDown(); return nil })
 	}
-	return a.writePID()
+	return errors.Join(a.serveDNS(a.discovery.api), a.startWatches(), a.writePID())
 }
 
 // listenForScheduler opens the port of Nomad's API, or under the name consul returns nil.
@@ -234,7 +234,7 @@ func (a *Agent) Reload() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.reloadTLS(&cfg.TLS), a.reloadDiscovery(&cfg.Discovery)); err != nil {
+	if err := errors.Join(a.reloadTLS(&cfg.TLS), a.reloadDiscovery(&cfg.Discovery), a.replaceWatches(cfg.Discovery.Watches)); err != nil {
 		return err
 	}
 	a.log.SetLevel(cfg.LogLevel)

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/agenttoken"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulapi"
+	"github.com/muster/muster/internal/dns"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/route"
@@ -28,6 +29,9 @@ type discovery struct {
 	listeners []net.Listener
 	url       string                 // empty if there are none
 	https     *transport.Credentials // nil unless one of them is HTTPS
+
+	dns         *dns.Server
+	stopWatches func()
 }
 
 // DiscoveryURL is where this machine reaches Consul's HTTP API, or "".
@@ -81,9 +85,10 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	}
 	if a.server != nil {
 		api.Cluster, api.Replicator = a.server.Cluster, a.server.ConsulReplicator
+		api.Leases, api.Directory = &a.server.Sessions, new(dns.Directory)
 	}
 	a.discovery.api = api
-	handler := a.measured(router.Handler(api.Face(), api.Routes()))
+	handler := a.measured(consulapi.KeysAsWritten(router.Handler(api.Face(), api.Routes())))
 
 	hostname, _ := os.Hostname()
 	guard := route.Guard{

@@ -12,6 +12,9 @@ func consulCommands() []command.Command {
 	return slices.Concat(
 		consulACLCommands(), consulConfigCommands(), consulConnectCommands(), consulIntentionCommands(),
 		consulAgentCommands(),
+		consulKVCommands(),
+		consulLockCommands(),
+		consulWatchCommands(),
 	)
 }
 

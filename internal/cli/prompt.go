@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -21,7 +22,9 @@ func isYes(answer string) bool { return answer == "y" || answer == "yes" }
 func (c *remoteCall) confirm(question string) bool { return isYes(c.ask(question + " [y/N]")) }
 
 // attended reports whether a person is there to answer.
-func (c *remoteCall) attended() bool {
-	file, ok := c.In.(*os.File)
+func (c *remoteCall) attended() bool { return isTerminal(c.In) }
+
+func isTerminal(in io.Reader) bool {
+	file, ok := in.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

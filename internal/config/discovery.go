@@ -106,6 +106,11 @@ func (l *loader) resolveDiscovery() {
 	d.PrimaryDatacenter = cmp.Or(d.PrimaryDatacenter, a.defaultPrimary())
 	l.resolveDiscoveryACL()
 	l.resolveDNS()
+	for _, path := range []string{"discovery.limits.kv_max_value_size", "discovery.limits.txn_max_req_len"} {
+		if l.settings[path].field.Int() > 8<<20 {
+			l.refuse(path, "must be at most 8388608, since a larger write would hold up all others")
+		}
+	}
 	l.checkHeaders("discovery.http_config.response_headers", d.ResponseHeaders)
 	for _, text := range d.AllowWriteHTTPFrom {
 		network, err := netip.ParsePrefix(text)

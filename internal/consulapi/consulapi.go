@@ -13,6 +13,8 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/connect"
 	"github.com/muster/muster/internal/consulacl"
+	"github.com/muster/muster/internal/dns"
+	"github.com/muster/muster/internal/kv"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/replicate"
@@ -27,6 +29,8 @@ type API struct {
 	Self       model.Introduction
 	Cluster    *cluster.Cluster      // nil unless the agent is a server
 	Replicator *replicate.Replicator // nil unless it is a server
+	Leases     *kv.Leases            // nil unless it is a server
+	Directory  *dns.Directory        // nil unless it is a server
 	Member     *member.Client        // nil unless it is a client under the name consul
 	Tokens     *route.Tokens[*consulacl.Grant]
 	// Client reaches this face in this agent, under any host name.
@@ -58,5 +62,9 @@ func (a *API) Routes() []route.Route {
 		a.statusRoutes(),
 		a.agentRoutes(),
 		a.memberRoutes(),
+		a.kvRoutes(),
+		a.sessionRoutes(),
+		eventRoutes(),
+		a.dnsRoutes(),
 	)
 }

@@ -28,6 +28,7 @@ func datacenter(r *route.Request) string { return model.DatacenterOf(r.Region())
 
 // prepare turns Consul's parameters into the router's.
 func (a *API) prepare(r *route.Request) error {
+	a.noteAsked(r)
 	if err := a.barNodes(r); err != nil || len(r.Query) == 0 {
 		return err
 	}
@@ -79,6 +80,9 @@ func reword(err error, status int, message string) (int, string) {
 	}
 	if strings.HasPrefix(message, "No path to region") {
 		return status, "No path to datacenter"
+	}
+	if _, ok := errors.AsType[tooLarge](err); ok {
+		return http.StatusRequestEntityTooLarge, message
 	}
 	for _, words := range [...][2]string{
 		{"failed to read filter expression", "Failed to create boolean expression evaluator"},

@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-viper/mapstructure/v2"
 	"github.com/hashicorp/consul/api"
 	"github.com/hashicorp/consul/api/watch"
 	"github.com/hashicorp/go-hclog"
@@ -53,12 +54,8 @@ func Parse(params map[string]any) (*Watch, error) {
 	case hasScript:
 		w.command = Shell(fmt.Sprint(script))
 	case hasArgs:
-		words, _ := args.([]any)
-		if len(words) == 0 {
-			return nil, errors.New("args must be a list that starts with a program")
-		}
-		for _, word := range words {
-			w.command = append(w.command, fmt.Sprint(word))
+		if err := mapstructure.Decode(args, &w.command); err != nil || len(w.command) == 0 {
+			return nil, errors.New("args must be a list of strings that starts with a program")
 		}
 	}
 	return w, nil

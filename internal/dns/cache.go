@@ -25,7 +25,14 @@ const (
 
 // A Fetch asks the servers, and if after is not 0 waits some minutes for a result that is newer.
 // Its error is model.ErrForbidden if they refuse the token.
-type Fetch func(ctx context.Context, lookup Lookup, after uint64) (hosts []Host, index uint64, err error)
+type Fetch func(ctx context.Context, lookup Lookup, after uint64) (Fetched, error)
+
+// Fetched is a server's answer.
+type Fetched struct {
+	Hosts      []Host
+	Index      uint64
+	Leaderless bool
+}
 
 // A Cache follows the names that have been asked for, and keeps their last hosts while the servers are away.
 type Cache struct {
@@ -125,14 +132,17 @@ func (w *watch) publish(hosts []Host, err error) {
 
 func (c *Cache) follow(ctx context.Context, lookup Lookup, w *watch) {
 	defer w.stop()
-	var after uint64
+	var after, newest uint64
 	var lostAt time.Time
 	for pause := minPoll; ctx.Err() == nil; {
 		began := time.Now()
-		hosts, index, err := c.fetch(ctx, lookup, after)
+		got, err := c.fetch(ctx, lookup, after)
+		if err == nil && got.Leaderless && got.Index < newest { // as one that has restarted from an old snapshot is
+			err = model.Unavailablef("the server is behind, and has no leader")
+		}
 		if err == nil {
-			w.publish(hosts, nil)
-			after, pause, lostAt = max(index, 1), minPoll, time.Time{}
+			w.publish(got.Hosts, nil)
+			after, newest, pause, lostAt = max(got.Index, 1), got.Index, minPoll, time.Time{}
 		} else {
 			if lostAt.IsZero() {
 				lostAt = time.Now()

@@ -2,6 +2,7 @@ package dns
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
@@ -23,17 +24,23 @@ type uplink struct {
 	fetches int
 }
 
-func (u *uplink) fetch(ctx context.Context, lookup Lookup, after uint64) (hosts []Host, _ uint64, _ error) {
-	if err := u.count(1); err != nil {
-		return nil, 0, err
+// errBehind has the uplink answer as a server that has only just started.
+var errBehind = errors.New("behind")
+
+func (u *uplink) fetch(ctx context.Context, lookup Lookup, after uint64) (got Fetched, _ error) {
+	if err := u.count(1); err != nil && !errors.Is(err, errBehind) {
+		return got, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	index, _ := u.Query(ctx, after, func(s *store.Snapshot) error {
-		hosts = u.directory.Hosts(s, consulacl.Open(), lookup)
+	got.Index, _ = u.Query(ctx, after, func(s *store.Snapshot) error {
+		got.Hosts = u.directory.Hosts(s, consulacl.Open(), lookup)
 		return nil
 	})
-	return hosts, index, u.count(0)
+	if err := u.count(0); !errors.Is(err, errBehind) {
+		return got, err
+	}
+	return Fetched{Index: 1, Leaderless: true}, nil
 }
 
 func (u *uplink) count(fetches int) error {
@@ -78,6 +85,9 @@ func TestCache(t *testing.T) {
 		require.Equal(t, -1, count("new"))
 		pass(2 * idleTime)
 		require.Equal(t, 2, count("web"), "the last answer outlasts wrong names and an outage")
+		link.fail(errBehind)
+		pass(time.Minute)
+		require.Equal(t, 2, count("web"), "and a server that knows less")
 		pass(24 * time.Hour)
 		require.Equal(t, -1, count("web"), "but not max_stale")
 

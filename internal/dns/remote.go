@@ -30,12 +30,12 @@ func (r *Remote) Hosts(ctx context.Context, lookup Lookup) ([]Host, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	hosts, _, err := r.Fetch(ctx, lookup, 0)
-	return hosts, err
+	got, err := r.Fetch(ctx, lookup, 0)
+	return got.Hosts, err
 }
 
 // Fetch is a Cache's Fetch.
-func (r *Remote) Fetch(ctx context.Context, lookup Lookup, after uint64) (hosts []Host, index uint64, _ error) {
+func (r *Remote) Fetch(ctx context.Context, lookup Lookup, after uint64) (got Fetched, _ error) {
 	query := url.Values{
 		"kind": {string(lookup.Kind)}, "name": {lookup.Name}, "within": {lookup.Namespace}, "dc": {lookup.Datacenter},
 		"index": {strconv.FormatUint(after, 10)},
@@ -45,28 +45,29 @@ func (r *Remote) Fetch(ctx context.Context, lookup Lookup, after uint64) (hosts 
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent"+Path+"?"+query.Encode(), nil)
 	if err != nil {
-		return nil, 0, err
+		return got, err
 	}
 	request.Header.Set("X-Consul-Token", string(r.Token()))
 	reply, err := r.Client.Do(request)
 	if err != nil {
-		return nil, 0, err
+		return got, err
 	}
 	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
 	switch {
 	case err != nil:
-		return nil, 0, err
+		return got, err
 	case reply.StatusCode == http.StatusForbidden:
-		return nil, 0, model.Forbiddenf("%s", body)
+		return got, model.Forbiddenf("%s", body)
 	case reply.StatusCode != http.StatusOK:
-		return nil, 0, model.Unavailablef("%s", body)
+		return got, model.Unavailablef("%s", body)
 	}
-	if index, err = strconv.ParseUint(reply.Header.Get("X-Consul-Index"), 10, 64); err != nil {
-		return nil, 0, err
+	if got.Index, err = strconv.ParseUint(reply.Header.Get("X-Consul-Index"), 10, 64); err != nil {
+		return got, err
 	}
-	err = json.Unmarshal(body, &hosts, model.JSON)
-	return hosts, index, err
+	got.Leaderless = reply.Header.Get("X-Consul-Knownleader") != "true"
+	err = json.Unmarshal(body, &got.Hosts, model.JSON)
+	return got, err
 }
 
 // LookupIn reads the query that Fetch sent.

@@ -86,20 +86,29 @@ func parameter[T any](r *Request, name string, absent T, parse func(string) (T, 
 	return value, nil
 }
 
-// Bytes reads the whole body, within the limits.
-func (r *Request) Bytes() ([]byte, error) {
-	if r.ContentLength > MaxBody {
-		return nil, &http.MaxBytesError{Limit: MaxBody}
+// Raw reads the whole body, whatever it holds, if it is no larger than limit.
+func (r *Request) Raw(limit int64) ([]byte, error) {
+	if r.ContentLength > limit {
+		return nil, &http.MaxBytesError{Limit: limit}
 	}
 	// Neither call can fail on the connections that an agent serves.
 	control := http.NewResponseController(r.w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, MaxBody))
+	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, limit))
 	if err != nil {
 		return nil, err
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	r.whole = body
+	return body, nil
+}
+
+// Bytes reads a whole body of JSON, within the limits.
+func (r *Request) Bytes() ([]byte, error) {
+	body, err := r.Raw(MaxBody)
+	if err != nil {
+		return nil, err
+	}
 	if bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("[")) <= maxNesting {
 		return body, nil
 	}
@@ -138,6 +147,14 @@ func (r *Request) OnServer() bool { return r.router.Server != nil }
 
 // State is the latest state of the server that answers.
 func (r *Request) State() *store.Snapshot { return r.router.Server.State().Snapshot() }
+
+// Confirm makes sure that this server still leads, for a request other than GET that may be answered without a write.
+func (r *Request) Confirm() error {
+	if err := r.router.Server.Confirm(r.Context(), r.seat); err != nil {
+		return setback{err, r.seat.Held}
+	}
+	return nil
+}
 
 // Write commits a command, and gives the reply its index.
 func (r *Request) Write(command store.Command) (uint64, error) {

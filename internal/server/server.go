@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/fleet"
 	"github.com/muster/muster/internal/identity"
 	"github.com/muster/muster/internal/keyring"
+	"github.com/muster/muster/internal/kv"
 	"github.com/muster/muster/internal/login"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/scheduler"
@@ -42,6 +43,7 @@ type Server struct {
 
 	Scheduling cluster.Switch
 	Leases     variables.Leases
+	Sessions   kv.Leases
 	// Events is nil if the event stream is turned off.
 	Events     *events.Broker
 	Replicator *replicate.Replicator
@@ -105,6 +107,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			together(s.trustControllers(keeper, &cfg.Discovery)),
 			s.Hub.Run,
 			s.followServers,
+			s.Sessions.Keeper(s.Store),
+			kv.Sweeper(s.Store),
 			workload.Step(store.ReapAfter(cfg.Consul.ReconnectTimeout)).On(s.Store),
 			s.keepKeys(cfg.Server),
 			func(ctx context.Context, log store.Writer) error { return s.Leases.Expire(ctx, s.Store, log) },

@@ -60,8 +60,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
 	{"nomadapi", "login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
-	{"consulapi", "consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
-	{"server", "login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
+	{"consulapi", "dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
+	{"server", "kv login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},
@@ -70,8 +70,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry agenttoken"},
-	{"cli/**", "cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
+	{"agent", "consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry agenttoken"},
+	{"cli/**", "consulwatch cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
 }
 
 // walls say what packages must not reach, even through others.

@@ -12,6 +12,9 @@ import (
 // Flags are a command's flags. Help leaves out those with no usage text.
 type Flags struct {
 	*flag.FlagSet
+	// EndAtArguments says that the arguments hold another program's flags, which may look like this one's.
+	EndAtArguments bool
+
 	general  []string
 	refusal  error
 	warnings []string
@@ -94,7 +97,7 @@ func (f *Flags) parse(args []string) error {
 	// Else "job stop web -purge" would take the flag for a second job.
 	for _, arg := range f.Args() {
 		name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if strings.HasPrefix(arg, "-") && f.Lookup(name) != nil && !slices.Contains(args, "--") {
+		if strings.HasPrefix(arg, "-") && f.Lookup(name) != nil && !f.EndAtArguments && !slices.Contains(args, "--") {
 			return fmt.Errorf("put -%s before the arguments", name)
 		}
 	}
