@@ -103,7 +103,7 @@ func TestALockSurvivesAnElectionAndStillExpires(t *testing.T) {
 		for i, s := range servers {
 			if s.RPC == address {
 				leader, survivor = s, servers[(i+1)%3]
-				if survivor.serfHealth(survivor.Name) == consul.HealthPassing {
+				if strings.HasPrefix(survivor.says("PUT", "/v1/session/create", ""), "200") { // so it is in the catalog
 					return nil
 				}
 			}
