@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,13 +40,14 @@ func (a *Agent) serveDNS(api *consulapi.API) error {
 // dnsSource is a server's own state where that will do, and otherwise the servers.
 func (a *Agent) dnsSource(api *consulapi.API) dns.Source {
 	settings := &a.config.Discovery
-	token := func() model.Secret { return cmp.Or(settings.ACL.Tokens.DNS, settings.ACL.Tokens.Default) }
+	token := a.discovery.tokens.DNS
 	leader := &dns.Remote{Client: api.Client, Token: token}
 	if !settings.DNS.AllowStale {
 		return leader.Hosts
 	}
 	cache := dns.NewCache((&dns.Remote{Client: api.Client, Token: token, Stale: true}).Fetch, settings.DNS.MaxStale)
 	a.undo = append(a.undo, func() error { cache.Close(); return nil })
+	a.discovery.tokens.OnChange(cache.Refresh)
 	if a.server == nil {
 		return cache.Hosts
 	}

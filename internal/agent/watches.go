@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -56,9 +57,10 @@ func (a *Agent) prepareWatch(block document.Entry) (run func(context.Context), _
 	if !watch.HasHandler() {
 		return nil, fmt.Errorf("the %s watch needs args or an http_handler_config", watch.Type)
 	}
+	token := func() string { return cmp.Or(watch.Token, string(a.discovery.tokens.Default())) }
 	client, err := consul.NewClient(&consul.Config{
 		Address: "agent", Scheme: "http", Datacenter: watch.Datacenter,
-		HttpClient: &http.Client{Transport: withToken{a.discovery.api.Client.Transport, watch.Token}},
+		HttpClient: &http.Client{Transport: withToken{a.discovery.api.Client.Transport, token}},
 	})
 	logger := a.logger.With("watch", block.At)
 	return func(ctx context.Context) {
@@ -75,12 +77,12 @@ func (a *Agent) prepareWatch(block document.Entry) (run func(context.Context), _
 // withToken overrides the token that the client library takes from the agent's environment.
 type withToken struct {
 	next  http.RoundTripper
-	token string
+	token func() string
 }
 
 func (t withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.Header.Set("X-Consul-Token", t.token)
+	r.Header.Set("X-Consul-Token", t.token())
 	return t.next.RoundTrip(r)
 }
 

@@ -45,13 +45,17 @@ type Cache struct {
 
 	mu      sync.Mutex
 	watches map[Lookup]*watch
+	// round ends when what has been fetched so far is to be fetched again.
+	round    context.Context
+	endRound context.CancelFunc
 }
 
 type watch struct {
 	latest atomic.Pointer[result]
 	ready  chan struct{} // closed once there is a latest
 	stop   context.CancelFunc
-	used   time.Time // under the cache's lock
+	round  context.Context // of its last fetch
+	used   time.Time       // under the cache's lock
 }
 
 type result struct {
@@ -63,7 +67,29 @@ type result struct {
 func NewCache(fetch Fetch, maxStale time.Duration) *Cache {
 	c := &Cache{fetch: fetch, maxStale: maxStale, watches: map[Lookup]*watch{}}
 	c.alive, c.stop = context.WithCancel(context.Background())
+	c.round, c.endRound = context.WithCancel(c.alive)
 	return c
+}
+
+// Refresh has every name fetched anew, as when the token has changed.
+func (c *Cache) Refresh() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.endRound()
+	c.round, c.endRound = context.WithCancel(c.alive)
+}
+
+// poll is one fetch, which waits only while its round lasts.
+func (c *Cache) poll(ctx context.Context, lookup Lookup, w *watch, after uint64) (Fetched, error) {
+	c.mu.Lock()
+	if w.round != c.round {
+		w.round, after = c.round, 0
+	}
+	c.mu.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.round, cancel)()
+	return c.fetch(ctx, lookup, after)
 }
 
 // Close ends the watches.
@@ -136,7 +162,7 @@ func (c *Cache) follow(ctx context.Context, lookup Lookup, w *watch) {
 	var lostAt time.Time
 	for pause := minPoll; ctx.Err() == nil; {
 		began := time.Now()
-		got, err := c.fetch(ctx, lookup, after)
+		got, err := c.poll(ctx, lookup, w, after)
 		if err == nil && got.Leaderless && got.Index < newest { // as one that has restarted from an old snapshot is
 			err = model.Unavailablef("the server is behind, and has no leader")
 		}

@@ -96,7 +96,8 @@ func TestCache(t *testing.T) {
 		pass(time.Minute)
 		require.Equal(t, 3, count("web"))
 		link.fail(model.Forbiddenf("ACL not found"))
-		pass(6 * time.Minute)
+		cache.Refresh()
+		pass(time.Second)
 		require.Equal(t, -1, count("web"), "nor its token")
 
 		link.fail(nil)
