@@ -11,8 +11,6 @@ import (
 	consul "github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/muster/muster/internal/acl"
 )
 
 const guardedByRoot = `acl { enabled = true, default_policy = "deny", tokens { initial_management = "root", agent = "root" } }` + "\n"
@@ -33,7 +31,7 @@ func writeDefaults(c *consul.Client, token, service string) error {
 	return err
 }
 
-func refusedWith(err error, want string) error {
+func isRefusal(err error, want string) error {
 	if err == nil || !strings.Contains(err.Error(), want) {
 		return fmt.Errorf("got %v, want a refusal with %q", err, want) //nolint:errorlint // it may be nil
 	}
@@ -95,7 +93,7 @@ func TestConsulTokensFollowTheirRolesOnEveryAgent(t *testing.T) {
 	eventually(t, leaf)
 	_, err = acl.RoleDelete(role.ID, nil)
 	require.NoError(t, err)
-	eventually(t, func() error { return refusedWith(leaf(), "403") })
+	eventually(t, func() error { return isRefusal(leaf(), "403") })
 
 	server.Kill()
 	_, err = stranger.Agent().UpdateAgentACLToken("another", &consul.WriteOptions{Token: "rescue"})
@@ -157,7 +155,7 @@ func TestDatacentersShareThePrimarysTrust(t *testing.T) {
 	require.NoError(t, err)
 	eventually(t, func() error {
 		_, _, err := second.Consul.ACL().TokenReadSelf(&consul.QueryOptions{Token: global.SecretID})
-		return refusedWith(err, "ACL not found")
+		return isRefusal(err, "ACL not found")
 	})
 	_, _, err = second.Consul.ACL().TokenReadSelf(&consul.QueryOptions{Token: local.SecretID})
 	require.NoError(t, err)

@@ -3,6 +3,7 @@ package node
 import (
 	"github.com/muster/muster/internal/node/identities"
 	"github.com/muster/muster/internal/node/runner"
+	"github.com/muster/muster/internal/node/sitoken"
 	"github.com/muster/muster/internal/node/taskapi"
 	"github.com/muster/muster/internal/node/vaulttoken"
 )
@@ -19,5 +20,6 @@ func (n *Node) taskHooks(config Config) []runner.Hook {
 		taskapi.Hook(config.ServeTask),
 		identities.Hook(n.servers),
 		vaulttoken.Hook(n.vault),
+		sitoken.Hook(n.servers),
 	}
 }
