@@ -9,7 +9,9 @@ import (
 )
 
 // guarded reports whether the scheduler's API asks for tokens.
-func (a *Agent) guarded() bool { return a.config.ACL.Enabled || a.node != nil && a.node.Link().Guarded() }
+func (a *Agent) guarded() bool {
+	return a.config.ACL.Enabled || a.node != nil && a.node.Link().Guarded()
+}
 
 func (a *Agent) nomadTokens() *route.Tokens[*acl.Grant] {
 	tokens := &route.Tokens[*acl.Grant]{

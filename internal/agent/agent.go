@@ -48,9 +48,10 @@ type Agent struct {
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
 
-	own    *transport.Credentials     // the user's certificates, for HTTPS or as credentials
-	keeper *pki.Keeper                // nil unless the cluster issues the certificates
-	tls    atomic.Pointer[config.TLS] // as last loaded
+	own      *transport.Credentials     // the user's certificates, for HTTPS or as credentials
+	keeper   *pki.Keeper                // nil unless the cluster issues the certificates
+	founding bool                       // this start has made the cluster's CA
+	tls      atomic.Pointer[config.TLS] // as last loaded
 }
 
 // Start starts what the configuration asks for, and fills in its folders and ports.
@@ -113,6 +114,11 @@ func (a *Agent) start(ctx context.Context) error {
 		a.stayEnrolled()
 	}
 	a.serveHTTP(public, calls)
+	if a.founding {
+		if err := a.issueFirstTokens(ctx); err != nil {
+			return fmt.Errorf("cannot issue the cluster's first tokens: %w", err)
+		}
+	}
 	if a.server != nil { // first of all, while requests can still be passed on
 		a.undo = append(a.undo, func() error { a.server.StepDown(); return nil })
 	}
@@ -219,6 +225,9 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 
 // URL is where this machine reaches Nomad's HTTP API, or "" under the name consul.
 func (a *Agent) URL() string { return a.url }
+
+// Founded reports whether this start has made a cluster, and left its first tokens.
+func (a *Agent) Founded() bool { return a.founding }
 
 // Logger is the agent's log.
 func (a *Agent) Logger() *slog.Logger { return a.logger }

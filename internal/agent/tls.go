@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,6 +90,8 @@ func (a *Agent) enroll(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	_, err = os.Stat(enrollment.Path)
+	a.founding = cfg.TLS.Founds && errors.Is(err, fs.ErrNotExist)
 	if a.keeper, err = pki.Open(ctx, enrollment); err != nil {
 		return err
 	}

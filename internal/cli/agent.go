@@ -99,6 +99,9 @@ func banner(p *output.Printer, cfg *config.Agent, a *agent.Agent) {
 		if a.DiscoveryURL() != "" {
 			r.Add("Discovery", a.DiscoveryURL())
 		}
+		if a.Founded() {
+			r.Add("Tokens", cfg.TokensDir())
+		}
 		r.Add("Region", cfg.Region)
 		r.Add("Datacenter", cfg.Datacenter)
 		r.Add("Server", cfg.Server.Enabled)

@@ -48,6 +48,9 @@ const (
 // IdentityFile holds what the agent has been given under TLS.Auto.
 func (a *Agent) IdentityFile() string { return filepath.Join(a.DataDir, "tls", "identity.json") }
 
+// TokensDir is where the first server of a cluster leaves its first tokens.
+func (a *Agent) TokensDir() string { return filepath.Join(a.DataDir, "tokens") }
+
 // resolveToken comes before all else, since a join token stands for settings that are left out.
 func (l *loader) resolveToken() {
 	a, t := l.agent, &l.agent.TLS
@@ -96,6 +99,9 @@ func (l *loader) resolveTLS() {
 		l.refuse("tls.auto", "is for the first server alone, so leave out bootstrap_expect; the others need -join-token")
 	case t.Invitation != nil && s.Enabled && s.BootstrapExpect == 1 && a.Region == t.Invitation.Region && len(l.errors) == 0:
 		l.refuse("tls.join_token", "joins region %q, of which bootstrap_expect = 1 or -dev would start a second", a.Region)
+	}
+	if t.Auto && l.settings["acl.enabled"].at == "" {
+		a.ACL.Enabled = true
 	}
 	if t.AutoCertTTL = cmp.Or(t.AutoCertTTL, defaultCertTTL); t.AutoCertTTL < minCertTTL {
 		l.refuse("tls.auto_cert_ttl", "must be at least %v, not %v", minCertTTL, t.AutoCertTTL)
@@ -165,9 +171,12 @@ func (a *Agent) exposure(listener string) string {
 	}
 	switch t := &a.TLS; {
 	case a.Insecure:
-	case listener == "http" && (!t.HTTP || !t.VerifyHTTPSClient):
-		return "tls.http and tls.verify_https_client for the HTTP API"
-	case !a.Server.Enabled || t.Auto: // a node opens no other port
+	case listener == "http" && (!t.HTTP || !a.ACL.Enabled):
+		return "acl.enabled and tls.http for the HTTP API"
+	case !a.Server.Enabled: // a node opens no other port
+	case listener == "rpc" && (t.Auto || t.RPC) && !a.ACL.Enabled:
+		return "acl.enabled for the requests that nodes pass on"
+	case t.Auto:
 	case listener == "rpc" && !t.RPC:
 		return "-auto-tls, -join-token or tls.rpc for the RPC port"
 	case listener == "serf" && a.Server.Encrypt == "":
