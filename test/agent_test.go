@@ -115,6 +115,9 @@ func (a *agent) Start() {
 }
 
 func (a *agent) connectToScheduler() (err error) {
+	if token, err := os.ReadFile(filepath.Join(a.Dir, "data", "tokens", "management")); err == nil {
+		a.Token = strings.TrimSpace(string(token))
+	}
 	a.API, err = api.NewClient(&api.Config{Address: a.URL, TLSConfig: a.TLS, SecretID: a.Token})
 	must(a.t, err)
 	if err = a.ready(); err == nil {

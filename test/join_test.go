@@ -36,6 +36,14 @@ func (a *agent) joinToken(flags ...string) string {
 	return strings.TrimSpace(string(token))
 }
 
+// admit starts a node with one of the server's join tokens.
+func (a *agent) admit(t *testing.T, config, token string) *agent {
+	joined := prepareAgent(t, config, "-join-token", token)
+	joined.Token = a.Token
+	joined.Start()
+	return joined
+}
+
 func altered(t *testing.T, token string, alter func(*model.Invitation)) string {
 	invitation, err := model.ParseInvitation(model.Secret(token))
 	must(t, err)
@@ -91,8 +99,10 @@ func enrolled(t *testing.T, token string, id model.ID) (*pki.Keeper, error) {
 func TestNodeJoinsWithAToken(t *testing.T) {
 	t.Parallel()
 	server := startAgent(t, "enable_debug = true", "-server", "-auto-tls")
-	token := server.joinToken()
-	joined := startAgent(t, withRawExec+"enable_debug = true", "-join-token", token)
+	first, err := os.ReadFile(filepath.Join(server.Dir, "data", "tokens", "join-node"))
+	must(t, err)
+	token := strings.TrimSpace(string(first))
+	joined := server.admit(t, withRawExec+"enable_debug = true", token)
 	server.runsAJob()
 
 	t.Run("secrets stay where they belong", func(t *testing.T) {
@@ -107,7 +117,7 @@ func TestNodeJoinsWithAToken(t *testing.T) {
 			require.Equal(t, fs.FileMode(0o600), info.Mode())
 			shown := a.Log() + a.get("/v1/agent/self") + a.get("/debug/pprof/cmdline")
 			encode := base64.StdEncoding.EncodeToString
-			for _, secret := range []string{token, string(invitation.Secret), encode(ofServer.CA.Key), encode(ofServer.GossipKey), encode(ofNode.Key)} {
+			for _, secret := range []string{token, server.Token, string(invitation.Secret), encode(ofServer.CA.Key), encode(ofServer.GossipKey), encode(ofNode.Key)} {
 				require.NotContains(t, shown, secret)
 			}
 		}
@@ -115,9 +125,11 @@ func TestNodeJoinsWithAToken(t *testing.T) {
 
 	t.Run("a node is no server and no other node", func(t *testing.T) {
 		for _, args := range [][]string{{"join-token", "create", "-server"}, {"join-token", "list"}, {"operator", "snapshot", "save", filepath.Join(t.TempDir(), "s")}} {
-			output, err := joined.command("", args...).CombinedOutput()
+			command := joined.command("", args...)
+			command.Env = command.Env[:1]
+			output, err := command.CombinedOutput()
 			require.Error(t, err)
-			require.Contains(t, string(output), "a node may not ask this")
+			require.Contains(t, string(output), "Permission denied")
 		}
 		other, err := enrolled(t, token, model.NewID())
 		require.NoError(t, err)
@@ -175,11 +187,13 @@ func TestNodeJoinsWithAToken(t *testing.T) {
 func TestClusterFromTokensOutlivesItsFirstServer(t *testing.T) {
 	t.Parallel()
 	r := newRegion(t, "global", "")
+	// Without ACLs, so that only its certificate keeps a node from the servers' secrets.
+	const open = "acl { enabled = false }\n"
 	join := func(token, config string) *member {
-		return r.start(fmt.Sprintf("tls { join_token = %q }\n%s", token, config))
+		return r.start(fmt.Sprintf("tls { join_token = %q }\n%s", token, open+config))
 	}
 	const often = steady + `tls { auto_cert_ttl = "1m" }`
-	first := r.start("server { enabled = true }\ntls { auto = true }\n" + often)
+	first := r.start("server { enabled = true }\ntls { auto = true }\n" + open + often)
 	early := join(first.joinToken(), withRawExec)
 	second := join(first.joinToken("-server"), often)
 	r.awaitVoters(first, second)
@@ -228,7 +242,7 @@ func TestClusterFromTokensOutlivesItsFirstServer(t *testing.T) {
 	eventually(t, late.ready)
 
 	// The same kind of token starts another region.
-	eu := newRegion(t, "eu", "").start(fmt.Sprintf("tls { join_token = %q }\nserver { bootstrap_expect = 1 }", second.joinToken("-server")))
+	eu := newRegion(t, "eu", "").start(open + fmt.Sprintf("tls { join_token = %q }\nserver { bootstrap_expect = 1 }", second.joinToken("-server")))
 	eventually(t, func() error {
 		_, _, err := eu.API.Jobs().Info("after", &api.QueryOptions{Region: "global"})
 		return err
@@ -238,7 +252,7 @@ func TestClusterFromTokensOutlivesItsFirstServer(t *testing.T) {
 func TestCertificatesRenewThemselves(t *testing.T) {
 	t.Parallel()
 	server := startAgent(t, `tls { auto_cert_ttl = "1m" }`, "-server", "-auto-tls")
-	joined := startAgent(t, withRawExec, "-join-token", server.joinToken())
+	joined := server.admit(t, withRawExec, server.joinToken())
 	first := joined.identity()
 	server.awaitLog("renewed the certificate", 1)
 	// The second renewal is asked for with the certificate of the first.

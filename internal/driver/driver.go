@@ -38,13 +38,68 @@ type Task struct {
 	Cores      model.CoreSet // to pin it to, if any
 	StopSignal syscall.Signal
 	Logs       Logs
+
+	Alloc *model.Alloc
+	Name  string // of the task in it
+	// Mounts are the volumes and files that hooks have added, with their sources already checked.
+	Mounts  []Mount
+	Network *Network // nil for the host's
+	// Note adds an event to the task, as of a download's progress.
+	Note func(message string)
 }
+
+// A Mount shows a task a folder or file of the host.
+type Mount struct {
+	Source, Target string
+	ReadOnly       bool
+	Propagation    string // as a volume_mount has it
+	SELinuxLabel   string
+}
+
+// A Network is what the tasks of a group share in place of the host's.
+type Network struct {
+	Namespace string // its path
+	Hostname  string
+	// Holder is what a NetworkOwner returned, if one made the namespace.
+	Holder string
+}
+
+// A NetworkOwner is a driver whose tasks can join only a namespace that it has made.
+type NetworkOwner interface {
+	// CreateNetwork makes an allocation's empty namespace, or finds the one that it has.
+	CreateNetwork(ctx context.Context, alloc *model.Alloc, hostname string) (Network, error)
+	// DestroyNetwork removes it, if it is there.
+	DestroyNetwork(ctx context.Context, alloc model.ID) error
+}
+
+// An Isolator is a driver whose tasks see their folders as /alloc, /local and /secrets.
+type Isolator interface {
+	// InheritsEnv reports whether its tasks get the agent's environment too.
+	InheritsEnv() bool
+}
+
+// Usage is what a run has taken. A zero is a figure that its driver does not measure.
+type Usage struct {
+	User, System, Throttled             time.Duration
+	ThrottledPeriods                    uint64
+	RSS, Cache, Swap, Memory, MaxMemory uint64 // in bytes
+}
+
+// A Meter is a run that can be measured.
+type Meter interface {
+	Usage(ctx context.Context) (Usage, error)
+}
+
+// A WindowSize is that of a terminal, in characters.
+type WindowSize struct{ Rows, Columns uint16 }
 
 // A Command is run beside a task. Any of its streams may be nil.
 type Command struct {
 	Args           []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Terminal, if set, asks for one, with all output on Stdout, and delivers its sizes.
+	Terminal <-chan WindowSize
 }
 
 // A Run is one start of a task.

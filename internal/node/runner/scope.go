@@ -120,7 +120,13 @@ func (s *Scope) Env() (*taskenv.Env, error) {
 	if spec == nil {
 		spec = new(model.Task)
 	}
-	env, err := s.runner.host.Env.New(s.Alloc(), spec, s.Dir, accounts[spec.Name].env)
+	host := s.runner.host.Env
+	if isolator, ok := s.runner.host.Drivers[spec.Driver].(driver.Isolator); ok {
+		if host.Isolated = true; !isolator.InheritsEnv() {
+			host.Inherited = nil
+		}
+	}
+	env, err := host.New(s.Alloc(), spec, s.Dir, accounts[spec.Name].env)
 	for scope := range s.outsideIn {
 		for _, source := range scope.env {
 			maps.Copy(env.Vars, source.vars)

@@ -82,7 +82,8 @@ func (t task) describe(now situation, scope *Scope) (prepared driver.Task, err e
 	accounts, _ := t.accounts() // or there would be no environment
 	prepared = driver.Task{
 		RunID: RunID{t.ID, t.i, now.Tasks[t.i].Run}.String(), Env: env.Vars, Dir: t.Dir.Path(spec.Name),
-		User: accounts[spec.Name].credential, Resources: spec.Resources,
+		User: accounts[spec.Name].credential, Resources: spec.Resources, Alloc: alloc, Name: spec.Name,
+		Note: func(message string) { scope.Note("Driver", message, "driver_message", message) },
 	}
 	prepared.Cores = alloc.CoresOf(spec.Name)
 	prepared.StopSignal, _ = killSignal(spec)

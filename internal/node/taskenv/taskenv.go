@@ -18,6 +18,8 @@ type Host struct {
 	Node      func() *model.Fingerprint
 	Region    string
 	Inherited map[string]string
+	// Isolated gives the folders the names that they have in a task's own file system.
+	Isolated bool
 }
 
 // Inherit returns the agent's environment without the denied names. Nil denies the usual credentials.
@@ -74,6 +76,9 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 		"NOMAD_CPU_CORES":      "",
 		"NOMAD_MEMORY_LIMIT":   strconv.Itoa(task.Resources.MemoryMB),
 	})
+	if h.Isolated {
+		e.Vars["NOMAD_ALLOC_DIR"], e.Vars["NOMAD_TASK_DIR"], e.Vars["NOMAD_SECRETS_DIR"] = "/alloc", "/local", "/secrets"
+	}
 	if cores := alloc.CoresOf(task.Name); len(cores) > 0 {
 		e.Vars["NOMAD_CPU_CORES"] = cores.String()
 		e.Vars["NOMAD_CPU_LIMIT"] = strconv.FormatInt(e.node.NodeResources.CPU.SharesOf(len(cores)), 10)
