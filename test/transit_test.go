@@ -2,13 +2,7 @@ package test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -19,18 +13,12 @@ import (
 // rsaKeyStart is how the DER form of any 2048-bit RSA private key goes on after its length.
 const rsaKeyStart = "\x02\x01\x00\x02\x82\x01\x01\x00"
 
-func failsWith(err error, text string) error {
-	if err == nil || !strings.Contains(err.Error(), text) {
-		return fmt.Errorf("got the error %w, want one with %q", err, text)
-	}
-	return nil
-}
-
 func TestKeysWrappedByVault(t *testing.T) {
 	t.Parallel()
-	v := startTransit(t)
+	v := startTokenVault(t)
+	token := v.mountTransit()
 	transit := func(active bool) string {
-		return fmt.Sprintf("keyring \"transit\" {\nactive = %t\naddress = %q\ntoken = %q\nkey_name = \"muster\"\n}\n", active, v.Address(), v.token)
+		return fmt.Sprintf("keyring \"transit\" {\nactive = %t\naddress = %q\ntoken = %q\nkey_name = \"muster\"\n}\n", active, v.Address(), token)
 	}
 	restart := func(a *agent, keyrings string) {
 		a.Kill()
@@ -52,27 +40,26 @@ func TestKeysWrappedByVault(t *testing.T) {
 	_, err := born.putVariable("a", "1")
 	must(t, err)
 	awaitPlainKeys(born, false)
+	awaitValue(t, true, func() bool { return v.about(token)["last_renewal"] != nil })
 
 	// It rides out an outage, and waits out one that it starts in.
 	v.seal()
 	must(t, born.hasVariable("a", "1"))
 	restart(born, transit(true))
-	must(t, failsWith(born.hasVariable("a", "1"), "Vault is sealed"))
+	refusedWith(t, born.hasVariable("a", "1"), "Vault is sealed")
 	_, err = born.API.NodePools().Register(&api.NodePool{Name: "meanwhile"}, nil)
 	must(t, err)
-	eventually(t, func() error {
-		return failsWith(errors.New(born.Log()), "variables and identities wait for the keyring")
-	})
+	awaitValue(t, true, func() bool { return strings.Contains(born.Log(), "variables and identities wait for the keyring") })
 	v.unseal()
 	must(t, born.hasVariable("a", "1"))
 
 	// Without its block it stores nothing plain either.
 	restart(born, "")
-	must(t, failsWith(born.hasVariable("a", "1"), `keyring "transit", which this server's configuration lacks`))
+	refusedWith(t, born.hasVariable("a", "1"), `keyring "transit", which this server's configuration lacks`)
 	_, _, err = born.API.Keyring().Rotate(nil, nil)
-	must(t, failsWith(err, "configuration lacks"))
+	refusedWith(t, err, "configuration lacks")
 	born.Kill()
-	if found := filesWith(t, born.Dir+"/data", rsaKeyStart, v.token); found != nil || strings.Contains(born.Log(), v.token) {
+	if found := filesWith(t, born.Dir+"/data", rsaKeyStart, token); found != nil || strings.Contains(born.Log(), token) {
 		t.Errorf("a key or Vault's token is in the log or in %v", found)
 	}
 
@@ -92,7 +79,7 @@ func TestKeysWrappedByVault(t *testing.T) {
 	})
 	earlier := len(moved.Log())
 	restart(moved, transit(false)+`keyring "aead" { active = true }`)
-	eventually(t, func() error { return failsWith(errors.New(moved.Log()[earlier:]), "root keys rewrapped") })
+	awaitValue(t, true, func() bool { return strings.Contains(moved.Log()[earlier:], "root keys rewrapped") })
 	restart(moved, "")
 	must(t, moved.hasVariable("b", "2"))
 
@@ -103,57 +90,12 @@ func TestKeysWrappedByVault(t *testing.T) {
 	must(t, born.hasVariable("b", "2"))
 }
 
-// A transitVault is a Vault with the transit key "muster".
-type transitVault struct {
-	*vault.Client
-	t         *testing.T
-	token     string // may use that key, and no more
-	unsealKey string
-}
-
-func startTransit(t *testing.T) *transitVault {
-	if _, err := exec.LookPath("vault"); err != nil {
-		t.Skip("vault is not on PATH")
-	}
-	dir := t.TempDir()
-	log, err := os.Create(filepath.Join(dir, "vault.log"))
-	must(t, err)
-	defer log.Close()
-	address := fmt.Sprintf("127.%d.%d.1:28200", 1+rand.N(254), rand.N(256))
-	process := exec.Command("vault", "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root", "-dev-listen-address="+address)
-	process.Env, process.Stdout, process.Stderr = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir + "/"}, log, log
-	must(t, process.Start())
-	t.Cleanup(func() {
-		killProcessesIn(t, dir)
-		_ = process.Wait() // it was killed
-	})
-
-	v := &transitVault{t: t}
-	eventually(t, func() error {
-		text, err := os.ReadFile(log.Name())
-		match := regexp.MustCompile(`Unseal Key: (\S+)\n`).FindSubmatch(text)
-		if match == nil {
-			return errors.Join(err, fmt.Errorf("no Vault has started:\n%s", text))
-		}
-		v.unsealKey = string(match[1])
-		return nil
-	})
-	v.Client, err = vault.NewClient(&vault.Config{Address: "http://" + address})
-	must(t, err)
-	v.SetToken("root")
-	must(t, v.Sys().Mount("transit", &vault.MountInput{Type: "transit"}))
-	_, err = v.Logical().Write("transit/keys/muster", nil)
-	must(t, err)
-	must(t, v.Sys().PutPolicy("muster", `path "transit/+/muster" { capabilities = ["update"] }`))
-	token, err := v.Auth().Token().Create(&vault.TokenCreateRequest{Policies: []string{"muster"}, Period: "1h"})
-	must(t, err)
-	v.token = token.Auth.ClientToken
-	return v
-}
-
-func (v *transitVault) seal() { must(v.t, v.Sys().Seal()) }
-
-func (v *transitVault) unseal() {
-	_, err := v.Sys().Unseal(v.unsealKey)
+// mountTransit makes the transit key "muster", and a token that may use it and no more.
+func (v *tokenVault) mountTransit() (token string) {
+	must(v.t, v.Sys().Mount("transit", &vault.MountInput{Type: "transit"}))
+	v.write("transit/keys/muster", nil)
+	must(v.t, v.Sys().PutPolicy("transit", `path "transit/+/muster" { capabilities = ["update"] }`))
+	made, err := v.Auth().Token().Create(&vault.TokenCreateRequest{Policies: []string{"transit"}, Period: "1h"})
 	must(v.t, err)
+	return made.Auth.ClientToken
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"github.com/hashicorp/nomad/api/contexts"
 	"github.com/klauspost/compress/s2"
+	"github.com/stretchr/testify/require"
 )
 
 func (a *agent) putVariable(path, value string) (*api.Variable, error) {
@@ -167,4 +168,86 @@ func TestLockedCommandStopsWhenTheLockIsLost(t *testing.T) {
 	if err := locker.Wait(); err == nil || !strings.HasPrefix(output.String(), "lost the lock") {
 		t.Fatalf("it ended with %v and said %q", err, &output)
 	}
+}
+
+func TestVariablesShowOnlyWhatATokenMaySee(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, loneServer+aclsOn)
+	_, err := a.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "app", Rules: `namespace "default" {
+  variables {
+    path "read/*" { capabilities = ["read"] }
+    path "drop/*" { capabilities = ["write"] }
+  }
+}`}, nil)
+	must(t, err)
+	_, err = a.API.Namespaces().Register(&api.Namespace{Name: "other"}, nil)
+	must(t, err)
+	for _, path := range []string{"read/a", "drop/a", "hidden/a"} {
+		_, err := a.putVariable(path, "hush")
+		must(t, err)
+	}
+	_, _, err = a.API.Variables().AcquireLock(&api.Variable{Path: "read/a"}, nil)
+	must(t, err)
+	secret := a.makeToken(api.ACLToken{Type: "client", Policies: []string{"app"}}).SecretID
+	client, err := api.NewClient(&api.Config{Address: a.URL, SecretID: secret})
+	must(t, err)
+	vars := client.Variables()
+
+	read, _, err := vars.Read("read/a", nil)
+	must(t, err)
+	require.Equal(t, "hush", read.Items["k"])
+	require.Nil(t, read.Lock, "a reader could release the lock")
+	list, _, err := vars.List(&api.QueryOptions{Namespace: "*"})
+	must(t, err)
+	require.Equal(t, []*api.VariableMetadata{read.Metadata()}, list)
+	list, _, err = vars.List(&api.QueryOptions{Filter: `Lock.ID matches "."`})
+	require.Empty(t, list, "a filter saw the lock (%v)", err)
+	found, _, err := client.Search().FuzzySearch("/a", contexts.Variables, nil)
+	must(t, err)
+	require.Equal(t, []api.FuzzyMatch{{ID: "read/a", Scope: []string{"default", "read/a"}}}, found.Matches[contexts.Variables])
+
+	// Neither a conflict nor a lock shows a writer the items.
+	_, _, err = vars.CheckedCreate(&api.Variable{Path: "drop/a", Items: read.Items}, nil)
+	conflict, ok := errors.AsType[api.ErrCASConflict](err)
+	require.True(t, ok, "got %v", err)
+	require.Empty(t, conflict.Conflict.Items)
+	locked, _, err := vars.AcquireLock(&api.Variable{Path: "drop/a"}, nil)
+	must(t, err)
+	require.Empty(t, locked.Items)
+
+	_, _, err = vars.Read("drop/a", nil)
+	refusedWith(t, err, "403")
+	_, err = vars.Delete("drop/a", nil)
+	refusedWith(t, err, "403")
+	_, _, err = vars.Create(&api.Variable{Namespace: "other", Path: "drop/a", Items: read.Items}, nil)
+	refusedWith(t, err, "403")
+}
+
+func TestRedactedSnapshotHasNoKeyOrToken(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, loneServer+aclsOn)
+	_, err := a.putVariable("a", "1")
+	must(t, err)
+	file, old := filepath.Join(a.Dir, "saved"), a.Token
+	must(t, os.WriteFile(file, backUp(t, a, nil).Bytes(), 0o644))
+	holds := func(secret string) bool {
+		saved, err := os.ReadFile(file)
+		must(t, err)
+		return strings.Contains(stateIn(t, bytes.NewReader(saved)), secret)
+	}
+	require.True(t, holds(old) && holds(rsaKeyStart))
+	must(t, a.command("", "operator", "snapshot", "redact", file).Run())
+	require.False(t, holds(old) || holds(rsaKeyStart))
+	for path, want := range map[string]fs.FileMode{file: 0o600, a.Dir + "/data/server/snapshots": 0o700} {
+		info, err := os.Stat(path)
+		must(t, err)
+		require.Equal(t, want, info.Mode().Perm(), path)
+	}
+
+	must(t, a.command("", "operator", "snapshot", "restore", "-token", old, file).Run())
+	require.Error(t, a.knows(old))
+	must(t, a.bootstrap())
+	refusedWith(t, a.hasVariable("a", "1"), "redacted snapshot")
+	_, err = a.putVariable("a", "2")
+	must(t, errors.Join(err, a.hasVariable("a", "2")))
 }

@@ -25,7 +25,11 @@ type safeSnapshots struct {
 
 func openSnapshots(dir string, logger hclog.Logger) (safeSnapshots, error) {
 	files, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, logger)
-	return safeSnapshots{files, filepath.Join(dir, "snapshots")}, err
+	folder := filepath.Join(dir, "snapshots")
+	if err == nil { // Raft lets anybody read its files, and these hold keys and tokens
+		err = os.Chmod(folder, 0o700)
+	}
+	return safeSnapshots{files, folder}, err
 }
 
 // newest verifies the snapshot that Raft will start from. With none, its index is 0.
