@@ -122,7 +122,7 @@ func (a *agent) ask(t *testing.T, token, call string, about team, namespace stri
 
 // allCalls lists every route, those that do least harm first.
 func allCalls(t *testing.T) (calls []string) {
-	for _, row := range (&nomadapi.API{Config: new(config.Agent), Tokens: new(route.Tokens[*acl.Grant])}).Routes() {
+	for _, row := range (&nomadapi.API{Config: new(config.Agent), Tokens: &route.Tokens[*acl.Grant]{Path: nomadapi.GrantPath}}).Routes() {
 		for _, call := range []string{"GET " + row.Get, "PUT " + row.Put, "DELETE " + row.Delete} {
 			if !strings.HasSuffix(call, " ") {
 				require.NotNil(t, row.Allow, "%s has no authorizer", call)
@@ -188,7 +188,7 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 			}
 		}
 	}
-	table := "# Who is let in besides a management token. With a *, also when asking about another team, to an empty reply.\n"
+	table := "# Who is let in besides a management token. With a *, also when asking about another team, which the reply leaves out.\n"
 	for _, call := range slices.SortedFunc(slices.Values(calls), func(a, b string) int {
 		return strings.Compare(a[strings.Index(a, " "):]+" "+a, b[strings.Index(b, " "):]+" "+b)
 	}) {
@@ -203,8 +203,9 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 
 	for _, call := range calls {
 		status, reply := a.ask(t, a.Token, call, theirs, "theirs")
-		forNodes := slices.Equal(admitted[call], []string{"node*"})
-		assert.Equal(t, forNodes, status == http.StatusForbidden && strings.HasPrefix(reply, "Permission denied"), "%s as management: %d %s", call, status, reply)
+		// Those take a node's token, or a secret in the body.
+		refused := strings.Contains(call, "/internal/") && !strings.HasSuffix(call, "/grant") || strings.HasSuffix(call, "/exchange")
+		assert.Equal(t, refused, status == http.StatusForbidden && strings.HasPrefix(reply, "Permission denied"), "%s as management: %d %s", call, status, reply)
 	}
 }
 

@@ -20,7 +20,7 @@ func (a *Agent) nomadTokens() *route.Tokens[*acl.Grant] {
 			return ofNode || a.guarded()
 		},
 		Open: &acl.Grant{Kind: acl.Open}, Resolve: access.Resolve,
-		Path: "/v1/internal/grant", Client: a.client(nomadapi.FaceName),
+		Path: nomadapi.GrantPath, Client: a.client(nomadapi.FaceName),
 	}
 	if a.server != nil {
 		tokens.Server = a.server

@@ -175,7 +175,7 @@ func (a *Agent) exposure(listener string) string {
 		return "acl.enabled and tls.http for the HTTP API"
 	case !a.Server.Enabled: // a node opens no other port
 	case listener == "rpc" && (t.Auto || t.RPC) && !a.ACL.Enabled:
-		return "acl.enabled for the requests that nodes pass on"
+		return "acl.enabled for the RPC port"
 	case t.Auto:
 	case listener == "rpc" && !t.RPC:
 		return "-auto-tls, -join-token or tls.rpc for the RPC port"

@@ -13,6 +13,9 @@ import (
 // FaceName is the face's, in headers.
 const FaceName = "Nomad"
 
+// GrantPath is where a node asks what a token stands for.
+const GrantPath = "/v1/internal/grant"
+
 // Face is the API's dialect.
 func (a *API) Face() route.Face {
 	return route.Face{Name: FaceName, Callers: a.Tokens, Token: func(r *route.Request) model.Secret {
