@@ -55,7 +55,7 @@ func (a *agent) launch() {
 	log, err := os.Create(filepath.Join(a.Dir, "agent.log"))
 	must(a.t, err)
 	defer log.Close()
-	process, exited := exec.Command(binary, a.args...), make(chan struct{})
+	process, exited := exec.Command(a.program, a.args...), make(chan struct{})
 	process.Stdout, process.Stderr = log, log
 	must(a.t, process.Start())
 	a.process, a.exited = process, exited

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -95,7 +96,9 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 		Hosts:   append([]string{hostname, api.Self.Name, api.Self.Address, "consul", "consul.service.consul"}, cfg.AllowedHosts...),
 		Headers: cfg.Discovery.ResponseHeaders,
 	}
-	public := guard.Wrap(api.Public(handler))
+	alive, stop := context.WithCancel(context.Background())
+	a.undo = append(a.undo, func() error { stop(); return nil })
+	public := guard.Wrap(api.Public(alive, handler))
 	for _, listener := range a.discovery.listeners {
 		a.serve(listener, public, cfg.Limits.HTTPMaxConnsPerClient)
 	}

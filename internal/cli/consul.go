@@ -11,7 +11,7 @@ import (
 func consulCommands() []command.Command {
 	return slices.Concat(
 		consulACLCommands(), consulConfigCommands(), consulConnectCommands(), consulIntentionCommands(),
-		consulAgentCommands(),
+		consulAgentCommands(), consulMemberCommands(), consulOperatorCommands(), consulSnapshotCommands(),
 		consulKVCommands(),
 		consulLockCommands(),
 		consulWatchCommands(),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/muster/muster/internal/cli/command"
@@ -20,22 +21,33 @@ func consulAgentCommands() []command.Command {
 		{Name: "validate", Args: "PATH...", Summary: "Check an agent's configuration files and folders", Define: consulValidate},
 		{Name: "keygen", Summary: "Print a new gossip key", Define: keyGenerate},
 		{Name: "info", Summary: "Show the agent's statistics", Define: consulRemote(consulInfo)},
+		{Name: "monitor", Summary: "Follow the agent's log", Define: consulRemote(consulMonitor)},
 		{Name: "reload", Summary: "Have the agent read its configuration again", Define: consulRemote(consulReload)},
 	}
 }
 
-func consulVersion(c *command.Call) func() error {
+// prettyOrJSON defines -format. Its result prints the data, or has pretty do so.
+func prettyOrJSON(c *command.Call) func(data any, pretty func()) error {
 	format := c.Flags.String("format", "pretty", "The `format`: pretty or json.")
-	return func() error {
+	return func(data any, pretty func()) error {
 		switch *format {
-		case "pretty": // tools read the first line to learn which features they may use
-			c.Out.Linef("Consul v%s\nThis is muster v%s, which follows that release.", version.Consul, version.Muster)
 		case "json":
-			c.Out.Linef("{\n  \"Version\": %q,\n  \"Revision\": \"\",\n  \"Prerelease\": \"\",\n  \"Muster\": %q\n}", version.Consul, version.Muster)
-		default:
-			return fmt.Errorf("-format must be pretty or json, not %q", *format)
+			return c.Out.JSON(data)
+		case "pretty":
+			pretty()
+			return nil
 		}
-		return nil
+		return fmt.Errorf("-format must be pretty or json, not %q", *format)
+	}
+}
+
+func consulVersion(c *command.Call) func() error {
+	format := prettyOrJSON(c)
+	return func() error {
+		return format(struct{ Version, Revision, Prerelease, Muster string }{Version: version.Consul, Muster: version.Muster}, func() {
+			// Tools read the first line to learn which features they may use.
+			c.Out.Linef("Consul v%s\nThis is muster v%s, which follows that release.", version.Consul, version.Muster)
+		})
 	}
 }
 
@@ -78,5 +90,35 @@ func consulReload(c *consulCall) func() error {
 			c.Out.Linef("Configuration reload triggered")
 		}
 		return err
+	}
+}
+
+func consulMonitor(c *consulCall) func() error {
+	level := c.Flags.String("log-level", "INFO", "Show the log from this `level`.")
+	asJSON := c.Flags.Bool("log-json", false, "Show it as JSON.")
+	return func() error {
+		ctx, release := untilInterrupted()
+		defer release()
+		monitor := c.api.Agent().Monitor
+		if *asJSON {
+			monitor = c.api.Agent().MonitorJSON
+		}
+		lines, err := monitor(*level, ctx.Done(), c.query().WithContext(ctx))
+		if err != nil {
+			return err
+		}
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case line := <-lines:
+				if line == "" && ctx.Err() == nil { // which is how the client reports the end
+					return errors.New("the agent has ended the log")
+				}
+				if c.Out.Linef("%s", line); c.Out.Failure() != nil {
+					return c.Out.Failure()
+				}
+			}
+		}
 	}
 }

@@ -116,21 +116,29 @@ func snapshotRestore(c *remoteCall) func() error {
 func snapshotInspect(c *command.Call) func() error {
 	format := output.FormatFlags(c.Flags.FlagSet)
 	return func() error {
-		var found cluster.Inspection
-		if err := readSnapshot(c, func(file io.Reader) (err error) {
-			found, err = cluster.Inspect(file)
+		found, err := inspectSnapshot(c)
+		if err != nil {
 			return err
-		}); err != nil {
-			return fmt.Errorf("inspecting %s: %w", c.Args[0], err)
 		}
-		found.Stats = slices.DeleteFunc(found.Stats, func(s store.SectionStats) bool { return s.Count == 0 })
-		slices.SortStableFunc(found.Stats, func(a, b store.SectionStats) int { return cmp.Compare(b.Sum, a.Sum) })
 		if format.Chosen() {
 			return format.Print(c.Out, found)
 		}
 		printInspection(c.Out, found)
 		return nil
 	}
+}
+
+// inspectSnapshot lists the sections that have rows, largest first.
+func inspectSnapshot(c *command.Call) (found cluster.Inspection, _ error) {
+	if err := readSnapshot(c, func(file io.Reader) (err error) {
+		found, err = cluster.Inspect(file)
+		return err
+	}); err != nil {
+		return found, fmt.Errorf("inspecting %s: %w", c.Args[0], err)
+	}
+	found.Stats = slices.DeleteFunc(found.Stats, func(s store.SectionStats) bool { return s.Count == 0 })
+	slices.SortStableFunc(found.Stats, func(a, b store.SectionStats) int { return cmp.Compare(b.Sum, a.Sum) })
+	return found, nil
 }
 
 func printInspection(p *output.Printer, found cluster.Inspection) {

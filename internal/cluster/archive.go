@@ -37,6 +37,10 @@ func (c *Cluster) Archive() (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.archive(state)
+}
+
+func (c *Cluster) archive(state *store.Snapshot) (*Archive, error) {
 	now, term := time.Now(), c.raft.CurrentTerm()
 	return newArchive(c.config.Dir, state, raft.SnapshotMeta{
 		Version: raft.SnapshotVersionMax, ID: fmt.Sprintf("%d-%d-%d", term, state.Index, now.UnixMilli()),

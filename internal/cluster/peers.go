@@ -34,6 +34,22 @@ func (c *Cluster) Configuration() (peers []Peer) {
 	return peers
 }
 
+// FindPeer returns the server with an ID, or else the one at an address.
+func (c *Cluster) FindPeer(id, address string) (Peer, error) {
+	if (id == "") == (address == "") {
+		return Peer{}, model.Invalidf("Must specify either the peer's id or its address")
+	}
+	for _, peer := range c.Configuration() {
+		if peer.ID == id || peer.Address == address {
+			return peer, nil
+		}
+	}
+	if id != "" {
+		return Peer{}, model.Conflictf("id %q was not found in the Raft configuration", id)
+	}
+	return Peer{}, model.Conflictf("address %q was not found in the Raft configuration", address)
+}
+
 // Peers lists the RPC addresses of the servers.
 func (c *Cluster) Peers() []string {
 	addresses := []string{}
@@ -114,6 +130,15 @@ func (c *Cluster) TransferLeadership(ctx context.Context, to Peer) error {
 		return model.Conflictf("%s is not a voter", to.Address)
 	}
 	return c.handOver(ctx, raft.Server{ID: raft.ServerID(to.ID), Address: raft.ServerAddress(to.Address)})
+}
+
+// TransferToAny makes whichever other voter is ready first the leader.
+func (c *Cluster) TransferToAny(ctx context.Context) error {
+	others := c.otherVoters()
+	if len(others) == 0 {
+		return model.Conflictf("there is no other voter")
+	}
+	return c.handOver(ctx, others...)
 }
 
 // handOver passes the leadership to the first of the candidates to show that it is keeping up.

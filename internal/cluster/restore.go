@@ -32,9 +32,14 @@ func (c *Cluster) Restore(ctx context.Context, archive io.Reader) (index uint64,
 	case ours != nil && theirs.Region != ours.Region:
 		return 0, model.Invalidf("the snapshot is of region %q and this is %q; pass -region to restore it there", theirs.Region, ours.Region)
 	}
+	return c.replaceBetweenTerms(ctx, func() (*store.Snapshot, error) { return state, nil })
+}
+
+// replaceBetweenTerms stops the leader's work for replaceState, and then has it start again.
+func (c *Cluster) replaceBetweenTerms(ctx context.Context, next func() (*store.Snapshot, error)) (index uint64, err error) {
 	done := make(chan struct{})
 	select {
-	case c.interludes <- func() { defer close(done); index, err = c.replaceState(ctx, state) }:
+	case c.interludes <- func() { defer close(done); index, err = c.replaceState(ctx, next) }:
 		<-done
 		return index, err
 	case <-ctx.Done():
@@ -45,13 +50,17 @@ func (c *Cluster) Restore(ctx context.Context, archive io.Reader) (index uint64,
 }
 
 // replaceState runs while the leader's work, which rests on the old state, is stopped.
-func (c *Cluster) replaceState(ctx context.Context, state *store.Snapshot) (uint64, error) {
+func (c *Cluster) replaceState(ctx context.Context, next func() (*store.Snapshot, error)) (uint64, error) {
 	// With every budget taken no write is under way, so each comes wholly before or after.
 	for _, share := range c.budgets {
 		if err := share.Acquire(ctx, budget); err != nil {
 			return 0, err
 		}
 		defer share.Release(budget)
+	}
+	state, err := next()
+	if err != nil {
+		return 0, err
 	}
 	// No query may report an index that either history has used.
 	index := max(c.raft.LastIndex(), state.Index) + restoreGap

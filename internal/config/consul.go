@@ -35,6 +35,7 @@ type Consul struct {
 	SkipLeaveOnInt   bool          `setting:"skip_leave_on_interrupt"`
 	// ReconnectTimeout is how long a client that has failed or left is remembered.
 	ReconnectTimeout time.Duration `setting:"reconnect_timeout"`
+	MetricsPrefix    string        `setting:"telemetry.metrics_prefix"`
 	PIDFile          string        `setting:"pid_file"`
 	// PrometheusRetention turns the format on. Nothing expires, since gauges are worked out when they are read.
 	PrometheusRetention time.Duration `setting:"telemetry.prometheus_retention_time,zero"`
@@ -125,7 +126,7 @@ func (l *loader) resolveConsul() {
 	if _, err := model.ParseID(c.NodeID); err != nil && c.NodeID != "" {
 		l.refuse("consul.node_id", "must be a UUID, not %q", c.NodeID)
 	}
-	a.Telemetry.PrometheusMetrics = c.PrometheusRetention > 0
+	a.Telemetry.PrometheusMetrics, a.Telemetry.Prefix = c.PrometheusRetention > 0, cmp.Or(c.MetricsPrefix, "consul")
 	l.checkTelemetry()
 	l.resolveConsulFolder()
 	l.resolveConsulTLS()

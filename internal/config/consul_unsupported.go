@@ -29,7 +29,7 @@ telemetry: circonus_api_app circonus_api_token circonus_api_url circonus_broker_
 	circonus_check_display_name circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id
 	circonus_check_search_tag circonus_check_tags circonus_submission_interval circonus_submission_url
 	disable_compat_1.9=true disable_per_tenancy_usage_metrics dogstatsd_addr dogstatsd_tags enable_host_metrics
-	metrics_prefix retry_failed_connection
+	retry_failed_connection
 tls: grpc
 `
 

@@ -8,6 +8,7 @@ import (
 
 // Telemetry says which metrics are kept, and where they go.
 type Telemetry struct {
+	Prefix            string `json:"-"` // of every name, if it is not "nomad"
 	PrometheusMetrics bool   `setting:"prometheus_metrics"`
 	StatsdAddress     string `setting:"statsd_address" json:"StatsdAddr"`
 	StatsiteAddress   string `setting:"statsite_address" json:"StatsiteAddr"`

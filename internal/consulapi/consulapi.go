@@ -61,7 +61,7 @@ func (a *API) Routes() []route.Route {
 		a.aclRoutes(), a.configEntryRoutes(), a.intentionRoutes(), a.connectRoutes(),
 		a.statusRoutes(),
 		a.agentRoutes(),
-		a.memberRoutes(),
+		a.memberRoutes(), a.operatorRoutes(), a.observeRoutes(), a.snapshotRoutes(),
 		a.kvRoutes(),
 		a.sessionRoutes(),
 		eventRoutes(),

@@ -1,6 +1,7 @@
 package consulapi
 
 import (
+	"context"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -9,9 +10,10 @@ import (
 	"github.com/muster/muster/internal/route"
 )
 
-// Public wraps the routes in what applies only at the listeners that users call.
-func (a *API) Public(routes http.Handler) http.Handler {
-	settings, next := &a.Config.Discovery, routes
+// Public wraps the routes in what applies only at the listeners that users call. The context ends their cache.
+func (a *API) Public(alive context.Context, routes http.Handler) http.Handler {
+	settings := &a.Config.Discovery
+	next := &cache{alive: alive, client: a.Client, next: routes, entries: map[cacheKey]*cacheEntry{}}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case slices.ContainsFunc(settings.BlockEndpoints, func(prefix string) bool { return strings.HasPrefix(r.URL.Path, prefix) }):

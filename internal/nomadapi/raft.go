@@ -6,7 +6,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 )
 
@@ -29,19 +28,7 @@ func (a *API) raftConfiguration(*route.Request) (reply api.RaftConfiguration, _ 
 
 // findPeer returns the server that the request names.
 func (a *API) findPeer(r *route.Request) (cluster.Peer, error) {
-	id, address := r.Query.Get("id"), r.Query.Get("address")
-	if (id == "") == (address == "") {
-		return cluster.Peer{}, model.Invalidf("Must specify either the peer's id or its address")
-	}
-	for _, peer := range a.Cluster.Configuration() {
-		if peer.ID == id || peer.Address == address {
-			return peer, nil
-		}
-	}
-	if id != "" {
-		return cluster.Peer{}, model.Conflictf("id %q was not found in the Raft configuration", id)
-	}
-	return cluster.Peer{}, model.Conflictf("address %q was not found in the Raft configuration", address)
+	return a.Cluster.FindPeer(r.Query.Get("id"), r.Query.Get("address"))
 }
 
 func (a *API) removePeer(r *route.Request) (route.Empty, error) {

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/transport"
 )
@@ -18,6 +19,9 @@ const maxFileSize = 4 << 20
 // FromFiles reads the user's own certificates.
 func FromFiles(settings *config.TLS) (trust transport.Trust, err error) {
 	trust = transport.Trust{AnyName: !settings.VerifyServerHostname, MinVersion: settings.Version, CipherSuites: settings.Suites}
+	if settings.ConsulNames {
+		trust.Datacenter = model.DatacenterOf
+	}
 	cert, err := readPEM(settings.CertFile)
 	if err != nil {
 		return trust, err
@@ -38,7 +42,7 @@ func FromFiles(settings *config.TLS) (trust transport.Trust, err error) {
 // CheckRole refuses an agent's own certificate if every other agent would.
 func CheckRole(trust *transport.Trust, role transport.Role, region string) error {
 	if is := trust.Identify(trust.Certificate.Leaf, region); is.Role < role || is.Region != region {
-		name, _ := transport.Peer{Role: role, Region: region}.Names()
+		name := trust.NameOf(transport.Peer{Role: role, Region: region})
 		return fmt.Errorf("the certificate is that of %v, and lacks the name %s", is, name)
 	}
 	return nil

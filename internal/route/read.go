@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -24,6 +25,14 @@ func (r *Request) Wait() (time.Duration, error) {
 	return min(wait, maxWait), err
 }
 
+// Blocking reads the index that a query waits to be passed, and for how long.
+func Blocking(query url.Values) (after uint64, wait time.Duration, _ error) {
+	r := &Request{Query: query}
+	after, errIndex := r.Uint("index")
+	wait, errWait := r.Wait()
+	return after, wait, errors.Join(errIndex, errWait)
+}
+
 // Read returns a handler that blocks, if the request has an index, until what read looks at is newer.
 func Read[Reply any](read func(*Request, *store.Snapshot) (Reply, error)) Handler {
 	return func(r *Request) (any, error) { return Block(r, read) }
@@ -31,9 +40,8 @@ func Read[Reply any](read func(*Request, *store.Snapshot) (Reply, error)) Handle
 
 // Block is Read for a handler that has more to do afterwards.
 func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, error)) (reply Reply, err error) {
-	after, errIndex := r.Uint("index")
-	wait, errWait := r.Wait()
-	if err := errors.Join(errIndex, errWait); err != nil {
+	after, wait, err := Blocking(r.Query)
+	if err != nil {
 		return reply, err
 	}
 	ctx := r.Context()

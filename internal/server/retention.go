@@ -24,3 +24,12 @@ func (s *Server) collect(ctx context.Context, log store.Writer, cfg config.Serve
 		ACLToken: cfg.ACLTokenGCThreshold, Authoritative: s.Replicator.IsAuthority(),
 	})
 }
+
+// dropRestore forgets the pieces of a restore that an election has cut short.
+func (s *Server) dropRestore(ctx context.Context, log store.Writer) error {
+	if store.RestoreParts.Len(s.Store.Snapshot()) == 0 {
+		return nil
+	}
+	_, err := log.Write(ctx, &store.AbandonRestore{})
+	return err
+}

@@ -99,7 +99,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
 			return errors.Join(s.found(ctx, log, cfg), s.trackVersions(ctx, log, cfg.Server), s.syncServers(ctx, log), s.guardServiceNames(ctx, log, cfg),
-				keeper.Prepare(ctx, log))
+				s.dropRestore(ctx, log), keeper.Prepare(ctx, log))
 		},
 		Controllers: []cluster.Controller{
 			s.announce(cfg),

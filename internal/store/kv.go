@@ -19,7 +19,8 @@ var (
 	KV         = define("consul-kv", func(p *model.KVPair) string { return p.Key }, strings.Compare)
 	LockDelays = define("consul-lock-delays", func(d *model.LockDelay) string { return d.Key }, strings.Compare)
 	// Tombstones has a row for each key deleted of late, and one at Horizon for all those before.
-	Tombstones = define("consul-tombstones", func(t *model.Tombstone) string { return t.Key }, strings.Compare)
+	// They are this log's own, so a Consul snapshot leaves them out.
+	Tombstones = define("kv-tombstones", func(t *model.Tombstone) string { return t.Key }, strings.Compare)
 )
 
 // Horizon is the one key that no pair can have.

@@ -59,8 +59,13 @@ func listAgent(tx *Tx, name string) bool {
 	if len(agents) == 0 {
 		return false
 	}
-	slices.SortStableFunc(agents, func(a, b *model.Member) int { return cmp.Compare(a.Status, b.Status) })
-	agent := agents[0]
+	rank := func(m *model.Member) int {
+		if m.Server {
+			return 2 * int(m.Status)
+		}
+		return 2*int(m.Status) + 1
+	}
+	agent := slices.MinFunc(agents, func(a, b *model.Member) int { return cmp.Compare(rank(a), rank(b)) })
 	putAgentNode(tx, agent)
 
 	// Neither put can fail, since the node is there.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"strings"
 	"reflect"
 
 	"github.com/tinylib/msgp/msgp"
@@ -33,6 +34,9 @@ type storable[V any] interface {
 // define adds a table to the state, and under that name to its snapshots.
 func define[K comparable, V any, R storable[V]](name string, key func(R) K, compare func(a, b K) int) *table.Table[K, R] {
 	t := table.New(schema, key, compare)
+	if strings.HasPrefix(name, discoveryPrefix) {
+		addDiscoveryTable[K, V](t)
+	}
 	sections = append(sections, section{
 		name: name, row: reflect.TypeFor[R](), marks: t.Marks, loadMarks: t.LoadMarks,
 		save: func(s *Snapshot, w *chunkWriter) error {

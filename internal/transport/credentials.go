@@ -16,6 +16,9 @@ type Trust struct {
 	CAs         []*x509.Certificate
 	// AnyName drops the check of regions, and takes a certificate that names no role for a server's.
 	AnyName bool
+	// Datacenter, if set, has certificates read by Consul's names in place of Nomad's.
+	// It turns a region's name into its datacenter's, and back.
+	Datacenter func(string) string
 	// Enrolls opens the Enroll protocol, to callers without a certificate too.
 	Enrolls      bool
 	MinVersion   uint16
@@ -24,6 +27,9 @@ type Trust struct {
 
 // Identify reads whom a verified certificate stands for, to an agent that expects a region.
 func (t *Trust) Identify(cert *x509.Certificate, region string) Peer {
+	if t.Datacenter != nil {
+		cert = t.fromConsul(cert)
+	}
 	peer := Identify(cert, region)
 	if t.AnyName {
 		if _, isCommand := namedRegion(cert, commandPrefix, region); peer.Role == Stranger && !isCommand {

@@ -111,8 +111,7 @@ func (g *generation) checkServer(chain []*x509.Certificate, region string) error
 		return err
 	}
 	if peer := g.Identify(chain[0], region); peer.Role != Server || peer.Region != region {
-		name, _ := Peer{Role: Server, Region: region}.Names()
-		return fmt.Errorf("its certificate is that of %v, and lacks the name %s", peer, name)
+		return fmt.Errorf("its certificate is that of %v, and lacks the name %s", peer, g.NameOf(Peer{Role: Server, Region: region}))
 	}
 	return nil
 }

@@ -1,0 +1,106 @@
+package consulapi
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	consul "github.com/hashicorp/consul/api"
+
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/version"
+)
+
+func readAutopilotConfig(_ *route.Request, s *store.Snapshot) (*consul.AutopilotConfiguration, error) {
+	c := store.AutopilotConfig.Get(s)
+	if c == nil {
+		return nil, cluster.ErrNoLeader
+	}
+	return &consul.AutopilotConfiguration{
+		CleanupDeadServers: c.CleanupDeadServers, LastContactThreshold: consul.NewReadableDuration(c.LastContactThreshold),
+		MaxTrailingLogs: c.MaxTrailingLogs, MinQuorum: c.MinQuorum, ServerStabilizationTime: consul.NewReadableDuration(c.ServerStabilizationTime),
+		DisableUpgradeMigration: c.DisableUpgradeMigration, CreateIndex: c.CreateIndex, ModifyIndex: c.ModifyIndex,
+	}, nil
+}
+
+// setAutopilotConfig keeps the settings that only the scheduler's API has names for.
+func setAutopilotConfig(r *route.Request, c *consul.AutopilotConfiguration) (bool, error) {
+	if c.RedundancyZoneTag != "" || c.UpgradeVersionTag != "" {
+		return false, model.Invalidf("RedundancyZoneTag and UpgradeVersionTag are not supported")
+	}
+	set := store.SetAutopilotConfig{Config: model.AutopilotConfig{
+		CleanupDeadServers: c.CleanupDeadServers, LastContactThreshold: c.LastContactThreshold.Duration(), MaxTrailingLogs: c.MaxTrailingLogs,
+		MinQuorum: c.MinQuorum, ServerStabilizationTime: c.ServerStabilizationTime.Duration(), DisableUpgradeMigration: c.DisableUpgradeMigration,
+	}}
+	if old := store.AutopilotConfig.Get(r.State()); old != nil {
+		set.Config.EnableRedundancyZones, set.Config.EnableCustomUpgrades = old.EnableRedundancyZones, old.EnableCustomUpgrades
+	}
+	if r.Query.Has("cas") {
+		cas, err := r.Uint("cas")
+		if err != nil {
+			return false, err
+		}
+		set.CAS = &cas
+	}
+	_, err := r.Write(&set)
+	return set.Updated, err
+}
+
+// autopilotHealth has the status 429 unless every server is healthy, so that a script need not read the reply.
+func (a *API) autopilotHealth(r *route.Request) (http.HandlerFunc, error) {
+	health, err := a.Cluster.Health(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	reply := consul.OperatorHealthReply{Healthy: health.Healthy, FailureTolerance: health.FailureTolerance}
+	for _, server := range health.Servers {
+		s := autopilotServer(r, server)
+		reply.Servers = append(reply.Servers, consul.ServerHealth{
+			ID: s.ID, Name: s.Name, Address: s.Address, SerfStatus: s.NodeStatus, Version: s.Version, Leader: server.Server.IsLeader,
+			LastContact: s.LastContact, LastTerm: s.LastTerm, LastIndex: s.LastIndex, Healthy: s.Healthy, Voter: server.HasVotingRights(), StableSince: s.StableSince,
+		})
+	}
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if !health.Healthy {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		_ = json.MarshalWrite(w, reply, model.JSON) // the client has gone
+	}, nil
+}
+
+func (a *API) autopilotState(r *route.Request) (*consul.AutopilotState, error) {
+	health, err := a.Cluster.Health(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	state := &consul.AutopilotState{
+		Healthy: health.Healthy, FailureTolerance: health.FailureTolerance, OptimisticFailureTolerance: health.FailureTolerance,
+		Servers: map[string]consul.AutopilotServer{}, Leader: a.Cluster.ID(),
+	}
+	for _, server := range health.Servers {
+		view := autopilotServer(r, server)
+		if state.Servers[view.ID] = view; server.HasVotingRights() {
+			state.Voters = append(state.Voters, view.ID)
+		} else if server.Replica {
+			state.ReadReplicas = append(state.ReadReplicas, view.ID)
+		}
+	}
+	return state, nil
+}
+
+func autopilotServer(r *route.Request, s cluster.ServerHealth) consul.AutopilotServer {
+	view := consul.AutopilotServer{
+		ID: string(s.Server.ID), Name: shortName(r, s.Server.Name), Address: string(s.Server.Address), NodeStatus: string(s.Server.NodeStatus),
+		Version: version.Consul, LastContact: consul.NewReadableDuration(s.Stats.LastContact), LastTerm: s.Stats.LastTerm, LastIndex: s.Stats.LastIndex,
+		Healthy: s.Health.Healthy, StableSince: s.Health.StableSince.Round(time.Second).UTC(), RedundancyZone: s.Zone, ReadReplica: s.Replica,
+		Status: consul.AutopilotServerStatus(s.State), NodeType: consul.AutopilotTypeVoter,
+	}
+	if s.Replica {
+		view.NodeType = consul.AutopilotTypeReadReplica
+	}
+	return view
+}
