@@ -120,8 +120,8 @@ func (a *API) agentProfile(r *route.Request) (http.HandlerFunc, error) {
 }
 
 func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
-	if !a.Config.EnableDebug && !a.Config.DevMode {
-		return nil, model.Forbiddenf("Permission denied: profiles need enable_debug")
+	if grant(r).Kind == acl.Open && !a.Config.EnableDebug && !a.Config.DevMode {
+		return nil, model.Forbiddenf("Permission denied: without ACLs, profiles need enable_debug")
 	}
 	switch name := r.PathValue("profile"); name {
 	case "":
