@@ -57,7 +57,7 @@ func allowed(c *consul.Client, source, target string, want bool) error {
 
 func TestALeafFollowsTheRootAndOutlastsTheServers(t *testing.T) {
 	t.Parallel()
-	server := startConsul(t, loneServer)
+	server := startConsul(t, loneConsul)
 	agent := startConsul(t, fmt.Sprintf("retry_join = [%q]", server.LAN)).Consul.Agent()
 	oldRoot := activeRoot(t, server.Consul)
 	first, meta, err := agent.ConnectCALeaf("web", nil)
@@ -87,7 +87,7 @@ func TestALeafFollowsTheRootAndOutlastsTheServers(t *testing.T) {
 
 func TestConfigEntriesOfTheFilesDoNotOverwrite(t *testing.T) {
 	t.Parallel()
-	server := startConsul(t, loneServer+`config_entries { bootstrap = [
+	server := startConsul(t, loneConsul+`config_entries { bootstrap = [
 		{ kind = "service-router", name = "web" },
 		{ kind = "service-defaults", name = "web", protocol = "http" },
 	] }`)
@@ -114,7 +114,7 @@ func TestConfigEntriesOfTheFilesDoNotOverwrite(t *testing.T) {
 
 func TestIntentionsWrittenAtOnceAreAllKept(t *testing.T) {
 	t.Parallel()
-	c := startConsul(t, loneServer+`default_intention_policy = "deny"`).Consul
+	c := startConsul(t, loneConsul+`default_intention_policy = "deny"`).Consul
 	var writers sync.WaitGroup
 	for i := range 10 {
 		writers.Go(func() {

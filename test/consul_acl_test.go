@@ -40,7 +40,7 @@ func isRefusal(err error, want string) error {
 
 func TestConsulBootstrapHappensOnceUnlessReset(t *testing.T) {
 	t.Parallel()
-	server := startConsul(t, loneServer+`acl { enabled = true }`)
+	server := startConsul(t, loneConsul+`acl { enabled = true }`)
 	first, _, err := server.Consul.ACL().Bootstrap()
 	require.NoError(t, err)
 	_, _, err = server.Consul.ACL().Bootstrap()
@@ -64,7 +64,7 @@ func TestConsulBootstrapHappensOnceUnlessReset(t *testing.T) {
 
 func TestConsulTokensFollowTheirRolesOnEveryAgent(t *testing.T) {
 	t.Parallel()
-	server := startConsul(t, loneServer+guardedByRoot)
+	server := startConsul(t, loneConsul+guardedByRoot)
 	client := startConsul(t, guardedByRoot+fmt.Sprintf("retry_join = [%q]\n", server.LAN)+
 		`acl { enable_token_persistence = true, tokens { agent_recovery = "rescue" } }`)
 	acl, stranger := server.Consul.ACL(), consulClient(t, client.URL, "")
@@ -102,9 +102,9 @@ func TestConsulTokensFollowTheirRolesOnEveryAgent(t *testing.T) {
 
 func TestDatacentersShareThePrimarysTrust(t *testing.T) {
 	t.Parallel()
-	primary := startConsul(t, loneServer+guardedByRoot)
+	primary := startConsul(t, loneConsul+guardedByRoot)
 	copier := consulToken(t, primary.Consul, "copier", `acl = "write" operator = "write"`)
-	second := startConsul(t, loneServer+fmt.Sprintf(`datacenter = "dc2"
+	second := startConsul(t, loneConsul+fmt.Sprintf(`datacenter = "dc2"
 		primary_datacenter = "dc1"
 		retry_join_wan = [%q]
 		acl { enabled = true, default_policy = "deny", tokens { agent_recovery = "root" } }

@@ -33,7 +33,7 @@ var unsupported = []feature{
 	{name: "ephemeral_disk migrate", field: "EphemeralDisk", instead: "data moves only to a successor on the same node",
 		group: func(g *api.TaskGroup) bool { return deref(deref(g.EphemeralDisk).Migrate) }},
 	{name: "service connect", field: "Services", instead: "the service is registered and checked, but nothing is proxied",
-		service: func(s *api.Service) bool { return s.Connect != nil }},
+		service: func(s *api.Service) bool { return s.Connect != nil && !s.Connect.Native }},
 	{name: "service enable_tag_override", field: "Services", instead: "only the job can change a service's tags",
 		service: func(s *api.Service) bool { return s.EnableTagOverride }},
 	{name: "service cluster and identity", field: "Services", instead: "the service goes into the region's own catalog, which needs no login",

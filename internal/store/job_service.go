@@ -118,6 +118,11 @@ func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.Ca
 		Tags: tags, Meta: model.NewLabels(sourced), Weights: model.Weights{Passing: r.PassingWeight, Warning: r.WarningWeight},
 		Job: &model.JobOrigin{Provider: r.Provider, Namespace: alloc.Job.Namespace, JobID: alloc.Job.ID, AllocID: alloc.ID},
 	}
+	for _, spec := range alloc.TaskGroup().Services {
+		if spec.Connect != nil && spec.Connect.Native && r.Task == "" && spec.PortLabel == r.PortLabel {
+			service.Native = service.Native || knownName(&alloc.Job.JobSpec, alloc.TaskGroup(), nil, spec.Name) == r.Name
+		}
+	}
 	for tag, address := range r.TaggedAddresses {
 		if service.TaggedAddresses == nil {
 			service.TaggedAddresses = map[string]model.Endpoint{}
