@@ -109,8 +109,8 @@ func TestDatacentersShareThePrimarysTrust(t *testing.T) {
 		retry_join_wan = [%q]
 		acl { enabled = true, default_policy = "deny", tokens { agent_recovery = "root" } }
 		# The harness takes its token from here: initial_management = "root"`, primary.WAN))
-	rescuer := second.Consul
-	_, err := rescuer.Agent().UpdateAgentRecoveryACLToken("", nil)
+	// The recovery token was only for the harness. From here on, "root" is known to the primary alone.
+	_, err := second.Consul.Agent().UpdateAgentRecoveryACLToken("", nil)
 	require.NoError(t, err)
 	eventually(t, func() error {
 		_, err := second.Consul.Agent().UpdateReplicationACLToken(copier.SecretID, nil)

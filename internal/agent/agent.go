@@ -169,8 +169,8 @@ func (a *Agent) startServer(rpc net.Listener) (err error) {
 		return err
 	}
 	a.undo = append(a.undo, a.server.Close)
+	a.discovery.tokens.OnChange(func() { a.server.ConsulReplicator.SetToken(a.discovery.tokens.Replication()) })
 	if !a.config.DiscoveryOnly {
-		a.discovery.tokens.OnChange(func() { a.server.ConsulReplicator.SetToken(a.discovery.tokens.Replication()) })
 		a.metrics.Add(a.server.Gauges)
 	}
 	go func() {

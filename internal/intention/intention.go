@@ -39,6 +39,11 @@ func Of(entry *api.ServiceIntentionsConfigEntry) []*api.Intention {
 			Action: source.Action, Permissions: source.Permissions, Precedence: Precedence(source.Name, entry.Name),
 			CreateIndex: entry.CreateIndex, ModifyIndex: entry.ModifyIndex,
 		}
+		if entry.JWT != nil && source.Action == api.IntentionActionAllow { // it allows only the requests that have one
+			intentions[i].Action, intentions[i].Permissions = "", []*api.IntentionPermission{
+				{Action: source.Action, HTTP: &api.IntentionHTTPPermission{PathPrefix: "/"}, JWT: entry.JWT},
+			}
+		}
 		if source.LegacyID == "" {
 			intentions[i].Meta = entry.Meta
 		}

@@ -22,6 +22,8 @@ func TestTheMostExactDecides(t *testing.T) {
 	} {
 		assert.Equal(t, want, Decide(all, ends[0], ends[1], !want).Authorized, ends)
 	}
+	needsJWT := Of(&api.ServiceIntentionsConfigEntry{Name: "b", JWT: new(api.IntentionJWTRequirement), Sources: []*api.SourceIntention{{Name: "a", Action: "allow"}}})
+	assert.False(t, Decide(needsJWT, "a", "b", true).Authorized)
 	assert.True(t, Decide(nil, "a", "b", true).Authorized)
 	assert.False(t, Decide(nil, "a", "b", false).Authorized)
 }
