@@ -77,3 +77,11 @@ func TestAProbeThatHangs(t *testing.T) {
 	require.Equal(t, "critical@Timed out", reports(t, check, 2*time.Minute))
 	require.Empty(t, reports(t, check, 30*time.Second), "stopping a check is no failure of its service")
 }
+
+// BenchmarkWaitingCheck shows the memory that a check takes between its probes.
+func BenchmarkWaitingCheck(b *testing.B) {
+	b.ReportAllocs()
+	for b.Loop() {
+		checks.Start(b.Context(), checks.Check{Probe: checks.TCP{}, Interval: time.Hour}, func(checks.Result) {}).Stop()
+	}
+}

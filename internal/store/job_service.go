@@ -148,6 +148,7 @@ func register(tx *Tx, alloc *model.Alloc, reported []model.Registration) {
 	if alloc.Services = nil; !alloc.Live() {
 		return
 	}
+	alloc.DesiredDescription = "" // a live one has none but a refusal from below
 	for _, r := range reported {
 		invalid := func(check model.CheckState) bool { return !check.Status.Valid() }
 		if !model.IsServiceName(r.Name) || !alloc.TaskGroup().Declares(&r) || slices.ContainsFunc(r.Checks, invalid) {

@@ -92,6 +92,9 @@ func keepClaims(tx *Tx, old, job *model.Job) {
 
 // admitServices refuses a job that would get the traffic of another namespace.
 func admitServices(r table.Reader, job *model.JobSpec) error {
+	if !ServiceNamesAreExclusive(r) {
+		return nil
+	}
 	for _, name := range claimedNames(job) {
 		if err := admitServiceName(r, job.Namespace, name); err != nil {
 			return err
