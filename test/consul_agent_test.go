@@ -192,12 +192,12 @@ func TestConsulsCertificates(t *testing.T) {
 
 func TestChangingTheClusterTakesTheSchedulersToken(t *testing.T) {
 	t.Parallel()
-	a := startAgent(t, "acl { enabled = true }\n", "-dev")
-	root, _, err := a.API.ACLTokens().Bootstrap(nil)
-	require.NoError(t, err)
+	const consulRoot = "11111111-2222-3333-4444-555555555555"
+	a := startAgent(t, aclsOn+fmt.Sprintf("discovery { acl { tokens { initial_management = %q } } }", consulRoot), "-dev")
 	request := func(token string) int {
 		change, err := http.NewRequest(http.MethodPut, a.DiscoveryURL()+"/v1/operator/autopilot/configuration", strings.NewReader("{}"))
 		require.NoError(t, err)
+		change.Header.Set("X-Consul-Token", consulRoot)
 		change.Header.Set("X-Nomad-Token", token)
 		reply, err := http.DefaultClient.Do(change)
 		require.NoError(t, err)
@@ -205,5 +205,6 @@ func TestChangingTheClusterTakesTheSchedulersToken(t *testing.T) {
 		return reply.StatusCode
 	}
 	assert.Equal(t, http.StatusForbidden, request(""))
-	assert.Equal(t, http.StatusOK, request(root.SecretID))
+	assert.Equal(t, http.StatusForbidden, request(consulRoot))
+	assert.Equal(t, http.StatusOK, request(a.Token))
 }

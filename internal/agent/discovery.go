@@ -82,7 +82,7 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	api := &consulapi.API{
 		Config: cfg, Self: a.introduce(), Member: a.member, Tokens: a.consulTokens(), Client: a.client(consulapi.FaceName),
 		AgentTokens: a.discovery.tokens, Metrics: a.metrics, Log: a.log, Logger: a.logger,
-		Control: consulapi.Control{Reload: a.Reload, Leave: func() { a.Leave(); a.fail(ErrLeft) }, AsOperator: a.asOperator(scheduler)},
+		Control: consulapi.Control{Reload: a.Reload, Leave: func() { a.Leave(); a.fail(ErrLeft) }, Guarded: a.guarded, AsOperator: asOperator(scheduler)},
 	}
 	if a.server != nil {
 		api.Cluster, api.Replicator = a.server.Cluster, a.server.ConsulReplicator
@@ -123,10 +123,7 @@ func (a *Agent) introduce() model.Introduction {
 }
 
 // asOperator keeps a token of Consul's from being a way to the scheduler's cluster.
-func (a *Agent) asOperator(scheduler *route.Tokens[*acl.Grant]) func(*route.Request, model.Secret) error {
-	if a.config.DiscoveryOnly || !a.guarded() {
-		return nil
-	}
+func asOperator(scheduler *route.Tokens[*acl.Grant]) func(*route.Request, model.Secret) error {
 	return func(r *route.Request, token model.Secret) error {
 		grant, err := scheduler.Identify(r.Context(), token)
 		if errors.Is(err, model.ErrForbidden) || err == nil && !grant.IsManagement() {

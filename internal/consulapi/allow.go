@@ -39,7 +39,7 @@ func (a *API) onAgent(level consulacl.Level) route.Gate {
 // governing also asks for the scheduler's token, where there is a scheduler, since the cluster is its too.
 func (a *API) governing(allow route.Gate) route.Gate {
 	return func(r *route.Request) error {
-		if err := allow(r); err != nil || a.Control.AsOperator == nil {
+		if err := allow(r); err != nil || !a.Control.Guarded() {
 			return err
 		}
 		return a.Control.AsOperator(r, cmp.Or(model.Secret(r.Header.Get("X-Nomad-Token")), r.Token()))
@@ -49,7 +49,7 @@ func (a *API) governing(allow route.Gate) route.Gate {
 // barNodes keeps a node's certificate from what would let it become a server, in a cluster that
 // schedules and has no tokens to ask for. It comes before forwarding, past which the request seems a server's.
 func (a *API) barNodes(r *route.Request) error {
-	if a.Config.DiscoveryOnly || a.Config.ACL.Enabled || route.Peer(r.Request).Role != transport.Node {
+	if a.Config.DiscoveryOnly || a.Control.Guarded() || route.Peer(r.Request).Role != transport.Node {
 		return nil
 	}
 	method, path, _ := strings.Cut(r.Pattern, " ")

@@ -50,7 +50,9 @@ type Control struct {
 	Reload func() error
 	// Leave returns once the agent has left its cluster, and has it stop.
 	Leave func()
-	// AsOperator refuses a token of the scheduler's that may not change the cluster. It is nil if there is no scheduler.
+	// Guarded reports whether there is a scheduler that asks for tokens.
+	Guarded func() bool
+	// AsOperator refuses a token of the scheduler's that may not change the cluster.
 	AsOperator func(*route.Request, model.Secret) error
 }
 

@@ -29,7 +29,7 @@ func (a *API) observeRoutes() []route.Route {
 }
 
 func (a *API) metrics(r *route.Request) (any, error) {
-	shown := func(namespace string) bool { return !a.Config.ACL.Enabled } // the names of jobs are for the scheduler's tokens
+	shown := func(string) bool { return !a.Control.Guarded() } // the names of jobs are for the scheduler's tokens
 	accepted := r.Header.Get("Accept")
 	scraper := strings.Contains(accepted, "application/openmetrics-text") || strings.Contains(accepted, "version=0.0.4")
 	switch {
