@@ -21,7 +21,7 @@ func consulCommands() []command.Command {
 // withConsul adds Consul's commands below "consul", and at the top too where their first word is free.
 func withConsul(commands []command.Command) []command.Command {
 	first := func(name string) string { word, _, _ := strings.Cut(name, " "); return word }
-	taken := map[string]bool{}
+	taken := map[string]bool{"snapshot": true} // it would pass for a backup of everything
 	for _, c := range commands {
 		taken[first(c.Name)], taken[first(c.Alias)] = true, true
 	}
