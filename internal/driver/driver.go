@@ -44,6 +44,9 @@ type Task struct {
 	// Mounts are the volumes and files that hooks have added, with their sources already checked.
 	Mounts  []Mount
 	Network *Network // nil for the host's
+	// DNS is for a NetworkOwner's task that has no Network, unless its config says otherwise.
+	// Any other Isolator's task has /etc/resolv.conf among its Mounts, and with a Network /etc/hosts.
+	DNS *DNS
 	// Note adds an event to the task, as of a download's progress.
 	Note func(message string)
 }
@@ -62,6 +65,28 @@ type Network struct {
 	Hostname  string
 	// Holder is what a NetworkOwner returned, if one made the namespace.
 	Holder string
+}
+
+// Path is that of the namespace, or "" for a nil Network.
+func (n *Network) Path() string {
+	if n == nil {
+		return ""
+	}
+	return n.Namespace
+}
+
+// DNS is how a task resolves names.
+type DNS struct {
+	Servers, Searches, Options []string
+	// Agent says that the job asked for no servers, and that these are the agent's, which only
+	// the host's network and the bridges on it reach.
+	Agent bool
+}
+
+// An Addressed run may have an address in a network of its driver's.
+type Addressed interface {
+	// Address returns it or "", and whether services of the address_mode "auto" are to have it.
+	Address() (ip string, advertise bool)
 }
 
 // A NetworkOwner is a driver whose tasks can join only a namespace that it has made.

@@ -87,6 +87,7 @@ type Alloc struct {
 	DesiredDescription string         `msg:",omitempty"`
 	Tasks              []TaskState    `msg:",omitempty"`
 	Services           []Registration `msg:",omitempty"`
+	Network            *NetworkStatus `msg:",omitempty"` // nil on the host's
 
 	Deployment ID      `msg:",omitzero"`
 	Canary     bool    `msg:",omitempty"` // until it is promoted
@@ -155,6 +156,9 @@ type Address struct {
 	Port uint16
 }
 
+// A NetworkStatus is where an allocation is in a network of its own.
+type NetworkStatus struct{ InterfaceName, Address, AddressIPv6 string }
+
 // A BoundPort is a requested port and the address that it was given.
 type BoundPort struct {
 	Request Port
@@ -173,6 +177,14 @@ func (a *Alloc) BoundPorts() iter.Seq[BoundPort] {
 			i++
 		}
 	}
+}
+
+// Inside is the port at which a task in a network of its own gets the traffic.
+func (p BoundPort) Inside() int {
+	if p.Request.To > 0 {
+		return p.Request.To
+	}
+	return int(p.Port)
 }
 
 // A Score says why the node was chosen. Total is the mean of the other parts that apply.
@@ -200,6 +212,7 @@ type AllocReport struct {
 	Status   ClientStatus
 	Tasks    []TaskState
 	Services []Registration `msg:",omitempty"`
+	Network  *NetworkStatus `msg:",omitempty"`
 	// Health is the node's verdict for the Deployment that it knew the allocation to be in.
 	Health     Health `msg:",omitempty"`
 	Deployment ID     `msg:",omitzero"`

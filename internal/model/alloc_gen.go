@@ -58,8 +58,8 @@ func (z Address) Msgsize() (s int) {
 func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(32)
-	var zb0001Mask uint32 /* 32 bits */
+	zb0001Len := uint32(33)
+	var zb0001Mask uint64 /* 33 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
@@ -93,49 +93,53 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Deployment.IsZero() {
+	if z.Network == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Canary == false {
+	if z.Deployment.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Health == 0 {
+	if z.Canary == false {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Transition == 0 {
+	if z.Health == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x40000
+		zb0001Mask |= 0x20000
 	}
-	if z.Oversubscribed == false {
+	if z.Transition == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x80000
 	}
-	if z.Preempted == nil {
+	if z.Oversubscribed == false {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.PreemptedBy.IsZero() {
+	if z.Preempted == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.Previous.IsZero() {
+	if z.PreemptedBy.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x800000
+		zb0001Mask |= 0x400000
 	}
-	if z.Next.IsZero() {
+	if z.Previous.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x1000000
 	}
-	if z.FollowupEval.IsZero() {
+	if z.Next.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.Reschedules == nil {
+	if z.FollowupEval.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
+	}
+	if z.Reschedules == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -240,6 +244,24 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "Network"
+			o = append(o, 0xa7, 0x4e, 0x65, 0x74, 0x77, 0x6f, 0x72, 0x6b)
+			if z.Network == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 3
+				// string "InterfaceName"
+				o = append(o, 0x83, 0xad, 0x49, 0x6e, 0x74, 0x65, 0x72, 0x66, 0x61, 0x63, 0x65, 0x4e, 0x61, 0x6d, 0x65)
+				o = msgp.AppendString(o, z.Network.InterfaceName)
+				// string "Address"
+				o = append(o, 0xa7, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73)
+				o = msgp.AppendString(o, z.Network.Address)
+				// string "AddressIPv6"
+				o = append(o, 0xab, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73, 0x49, 0x50, 0x76, 0x36)
+				o = msgp.AppendString(o, z.Network.AddressIPv6)
+			}
+		}
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "Deployment"
 			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
 			o, err = z.Deployment.MarshalMsg(o)
@@ -248,12 +270,12 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "Canary"
 			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x61, 0x72, 0x79)
 			o = msgp.AppendBool(o, z.Canary)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "Health"
 			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
 			o = msgp.AppendUint8(o, uint8(z.Health))
@@ -265,17 +287,17 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "HealthTime")
 			return
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "Transition"
 			o = append(o, 0xaa, 0x54, 0x72, 0x61, 0x6e, 0x73, 0x69, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendUint8(o, uint8(z.Transition))
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "Oversubscribed"
 			o = append(o, 0xae, 0x4f, 0x76, 0x65, 0x72, 0x73, 0x75, 0x62, 0x73, 0x63, 0x72, 0x69, 0x62, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Oversubscribed)
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "Preempted"
 			o = append(o, 0xa9, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Preempted)))
@@ -287,7 +309,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "PreemptedBy"
 			o = append(o, 0xab, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64, 0x42, 0x79)
 			o, err = z.PreemptedBy.MarshalMsg(o)
@@ -303,7 +325,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "UnknownSince")
 			return
 		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "Previous"
 			o = append(o, 0xa8, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73)
 			o, err = z.Previous.MarshalMsg(o)
@@ -312,7 +334,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "Next"
 			o = append(o, 0xa4, 0x4e, 0x65, 0x78, 0x74)
 			o, err = z.Next.MarshalMsg(o)
@@ -321,7 +343,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "FollowupEval"
 			o = append(o, 0xac, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.FollowupEval.MarshalMsg(o)
@@ -330,7 +352,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "Reschedules"
 			o = append(o, 0xab, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reschedules)))
@@ -574,6 +596,62 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Network":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Network = nil
+			} else {
+				if z.Network == nil {
+					z.Network = new(NetworkStatus)
+				}
+				var zb0009 uint32
+				zb0009, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Network")
+					return
+				}
+				if zb0009 > z0bacdbd6limitMaps {
+					err = msgp.ErrLimitExceeded
+					return
+				}
+				for zb0009 > 0 {
+					zb0009--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Network")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "InterfaceName":
+						z.Network.InterfaceName, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network", "InterfaceName")
+							return
+						}
+					case "Address":
+						z.Network.Address, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network", "Address")
+							return
+						}
+					case "AddressIPv6":
+						z.Network.AddressIPv6, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network", "AddressIPv6")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network")
+							return
+						}
+					}
+				}
+			}
 		case "Deployment":
 			bts, err = z.Deployment.UnmarshalMsg(bts)
 			if err != nil {
@@ -588,13 +666,13 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Health":
 			{
-				var zb0009 uint8
-				zb0009, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0010 uint8
+				zb0010, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Health")
 					return
 				}
-				z.Health = Health(zb0009)
+				z.Health = Health(zb0010)
 			}
 		case "HealthTime":
 			bts, err = z.HealthTime.UnmarshalMsg(bts)
@@ -604,13 +682,13 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Transition":
 			{
-				var zb0010 uint8
-				zb0010, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0011 uint8
+				zb0011, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Transition")
 					return
 				}
-				z.Transition = Transition(zb0010)
+				z.Transition = Transition(zb0011)
 			}
 		case "Oversubscribed":
 			z.Oversubscribed, bts, err = msgp.ReadBoolBytes(bts)
@@ -619,20 +697,20 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Preempted":
-			var zb0011 uint32
-			zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0012 uint32
+			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Preempted")
 				return
 			}
-			if zb0011 > z0bacdbd6limitArrays {
+			if zb0012 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Preempted) >= int(zb0011) {
-				z.Preempted = (z.Preempted)[:zb0011]
+			if cap(z.Preempted) >= int(zb0012) {
+				z.Preempted = (z.Preempted)[:zb0012]
 			} else {
-				z.Preempted = make([]ID, zb0011)
+				z.Preempted = make([]ID, zb0012)
 			}
 			for za0005 := range z.Preempted {
 				bts, err = z.Preempted[za0005].UnmarshalMsg(bts)
@@ -672,20 +750,20 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Reschedules":
-			var zb0012 uint32
-			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0013 uint32
+			zb0013, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Reschedules")
 				return
 			}
-			if zb0012 > z0bacdbd6limitArrays {
+			if zb0013 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Reschedules) >= int(zb0012) {
-				z.Reschedules = (z.Reschedules)[:zb0012]
+			if cap(z.Reschedules) >= int(zb0013) {
+				z.Reschedules = (z.Reschedules)[:zb0013]
 			} else {
-				z.Reschedules = make([]Reschedule, zb0012)
+				z.Reschedules = make([]Reschedule, zb0013)
 			}
 			for za0006 := range z.Reschedules {
 				bts, err = z.Reschedules[za0006].UnmarshalMsg(bts)
@@ -750,6 +828,12 @@ func (z *Alloc) Msgsize() (s int) {
 	for za0004 := range z.Services {
 		s += z.Services[za0004].Msgsize()
 	}
+	s += 8
+	if z.Network == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 14 + msgp.StringPrefixSize + len(z.Network.InterfaceName) + 8 + msgp.StringPrefixSize + len(z.Network.Address) + 12 + msgp.StringPrefixSize + len(z.Network.AddressIPv6)
+	}
 	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 10 + msgp.ArrayHeaderSize
 	for za0005 := range z.Preempted {
 		s += z.Preempted[za0005].Msgsize()
@@ -766,20 +850,24 @@ func (z *Alloc) Msgsize() (s int) {
 func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
 	if z.Services == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Health == 0 {
+	if z.Network == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Deployment.IsZero() {
+	if z.Health == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.Deployment.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -819,11 +907,29 @@ func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "Network"
+			o = append(o, 0xa7, 0x4e, 0x65, 0x74, 0x77, 0x6f, 0x72, 0x6b)
+			if z.Network == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				// map header, size 3
+				// string "InterfaceName"
+				o = append(o, 0x83, 0xad, 0x49, 0x6e, 0x74, 0x65, 0x72, 0x66, 0x61, 0x63, 0x65, 0x4e, 0x61, 0x6d, 0x65)
+				o = msgp.AppendString(o, z.Network.InterfaceName)
+				// string "Address"
+				o = append(o, 0xa7, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73)
+				o = msgp.AppendString(o, z.Network.Address)
+				// string "AddressIPv6"
+				o = append(o, 0xab, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73, 0x49, 0x50, 0x76, 0x36)
+				o = msgp.AppendString(o, z.Network.AddressIPv6)
+			}
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "Health"
 			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
 			o = msgp.AppendUint8(o, uint8(z.Health))
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "Deployment"
 			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
 			o, err = z.Deployment.MarshalMsg(o)
@@ -920,15 +1026,71 @@ func (z *AllocReport) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Network":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Network = nil
+			} else {
+				if z.Network == nil {
+					z.Network = new(NetworkStatus)
+				}
+				var zb0005 uint32
+				zb0005, bts, err = msgp.ReadMapHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Network")
+					return
+				}
+				if zb0005 > z0bacdbd6limitMaps {
+					err = msgp.ErrLimitExceeded
+					return
+				}
+				for zb0005 > 0 {
+					zb0005--
+					field, bts, err = msgp.ReadMapKeyZC(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Network")
+						return
+					}
+					switch msgp.UnsafeString(field) {
+					case "InterfaceName":
+						z.Network.InterfaceName, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network", "InterfaceName")
+							return
+						}
+					case "Address":
+						z.Network.Address, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network", "Address")
+							return
+						}
+					case "AddressIPv6":
+						z.Network.AddressIPv6, bts, err = msgp.ReadStringBytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network", "AddressIPv6")
+							return
+						}
+					default:
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Network")
+							return
+						}
+					}
+				}
+			}
 		case "Health":
 			{
-				var zb0005 uint8
-				zb0005, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0006 uint8
+				zb0006, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Health")
 					return
 				}
-				z.Health = Health(zb0005)
+				z.Health = Health(zb0006)
 			}
 		case "Deployment":
 			bts, err = z.Deployment.UnmarshalMsg(bts)
@@ -957,6 +1119,12 @@ func (z *AllocReport) Msgsize() (s int) {
 	s += 9 + msgp.ArrayHeaderSize
 	for za0002 := range z.Services {
 		s += z.Services[za0002].Msgsize()
+	}
+	s += 8
+	if z.Network == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + 14 + msgp.StringPrefixSize + len(z.Network.InterfaceName) + 8 + msgp.StringPrefixSize + len(z.Network.Address) + 12 + msgp.StringPrefixSize + len(z.Network.AddressIPv6)
 	}
 	s += 7 + msgp.Uint8Size + 11 + z.Deployment.Msgsize()
 	return
@@ -1043,6 +1211,80 @@ func (z *Health) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Health) Msgsize() (s int) {
 	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z NetworkStatus) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 3
+	// string "InterfaceName"
+	o = append(o, 0x83, 0xad, 0x49, 0x6e, 0x74, 0x65, 0x72, 0x66, 0x61, 0x63, 0x65, 0x4e, 0x61, 0x6d, 0x65)
+	o = msgp.AppendString(o, z.InterfaceName)
+	// string "Address"
+	o = append(o, 0xa7, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73)
+	o = msgp.AppendString(o, z.Address)
+	// string "AddressIPv6"
+	o = append(o, 0xab, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73, 0x49, 0x50, 0x76, 0x36)
+	o = msgp.AppendString(o, z.AddressIPv6)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *NetworkStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	if zb0001 > z0bacdbd6limitMaps {
+		err = msgp.ErrLimitExceeded
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "InterfaceName":
+			z.InterfaceName, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "InterfaceName")
+				return
+			}
+		case "Address":
+			z.Address, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Address")
+				return
+			}
+		case "AddressIPv6":
+			z.AddressIPv6, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "AddressIPv6")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z NetworkStatus) Msgsize() (s int) {
+	s = 1 + 14 + msgp.StringPrefixSize + len(z.InterfaceName) + 8 + msgp.StringPrefixSize + len(z.Address) + 12 + msgp.StringPrefixSize + len(z.AddressIPv6)
 	return
 }
 

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strconv"
@@ -11,6 +12,14 @@ import (
 
 // DefaultHostNetwork is the network of a port that names none.
 const DefaultHostNetwork = "default"
+
+// The modes of a network. One of CNI's is its name after the prefix.
+const (
+	HostMode   = "host"
+	BridgeMode = "bridge"
+	NoneMode   = "none"
+	CNIPrefix  = "cni/"
+)
 
 // A Network is the ports and the kind of network that a group asks for.
 type Network struct {
@@ -33,6 +42,15 @@ type Port struct {
 	To              int    `json:",omitzero"`
 	HostNetwork     string `json:",omitzero"`
 	IgnoreCollision bool   `json:",omitzero"`
+}
+
+// Network is the block that says what network the group's tasks are in. It always has a mode.
+func (g *TaskGroup) Network() (network Network) {
+	if len(g.Networks) > 0 {
+		network = g.Networks[0]
+	}
+	network.Mode = cmp.Or(network.Mode, HostMode)
+	return network
 }
 
 // Ports yields each port that the group asks for, with the task whose own

@@ -36,6 +36,31 @@ type Registration struct {
 	PassingWeight int          `msg:",omitempty"`
 	WarningWeight int          `msg:",omitempty"`
 	Checks        []CheckState `msg:",omitempty"`
+
+	Native  bool     `msg:",omitempty"` // it speaks Connect itself
+	Sidecar *Sidecar `msg:",omitempty"`
+}
+
+// SidecarSuffix makes the name and the ID of a sidecar from those of its service.
+const SidecarSuffix = "-sidecar-proxy"
+
+// A Sidecar is the proxy that takes the mesh's traffic for a registration. It is as healthy as that is.
+type Sidecar struct {
+	Address    string
+	Port       int
+	Tags       []string          `msg:",omitempty"` // in place of the service's
+	Meta       map[string]string `msg:",omitempty"` // likewise
+	Definition string            // as a Proxy has it
+}
+
+// SidecarPort is the label of the port of a service's sidecar.
+func SidecarPort(service *api.Service) string {
+	return cmp.Or(service.Connect.SidecarService.Port, "connect-proxy-"+service.Name)
+}
+
+// HasSidecar reports whether a service block asks for one.
+func HasSidecar(service *api.Service) bool {
+	return service.Connect != nil && service.Connect.SidecarService != nil
 }
 
 // ID names the instance as Nomad does, since people search their logs for it.
@@ -89,7 +114,8 @@ func (g *TaskGroup) AllServices() iter.Seq2[*api.Service, *Task] {
 // Declares reports whether one of the group's service blocks can have given a registration.
 func (g *TaskGroup) Declares(r *Registration) bool {
 	for service := range g.AllServices() {
-		if Provider(service.Provider) == r.Provider && canResolve(service.Name, r.Name) {
+		meshed := (r.Sidecar == nil || HasSidecar(service)) && (!r.Native || service.Connect != nil && service.Connect.Native)
+		if Provider(service.Provider) == r.Provider && meshed && canResolve(service.Name, r.Name) {
 			return true
 		}
 	}

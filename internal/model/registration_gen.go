@@ -203,8 +203,8 @@ func (z *CheckState) Msgsize() (s int) {
 func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(15)
-	var zb0001Mask uint16 /* 15 bits */
+	zb0001Len := uint32(17)
+	var zb0001Mask uint32 /* 17 bits */
 	_ = zb0001Mask
 	if z.Task == "" {
 		zb0001Len--
@@ -258,8 +258,16 @@ func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
+	if z.Native == false {
+		zb0001Len--
+		zb0001Mask |= 0x8000
+	}
+	if z.Sidecar == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10000
+	}
 	// variable map header, size zb0001Len
-	o = append(o, 0x80|uint8(zb0001Len))
+	o = msgp.AppendMapHeader(o, zb0001Len)
 
 	// skip if no fields are to be emitted
 	if zb0001Len != 0 {
@@ -355,6 +363,24 @@ func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 				o, err = z.Checks[za0009].MarshalMsg(o)
 				if err != nil {
 					err = msgp.WrapError(err, "Checks", za0009)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+			// string "Native"
+			o = append(o, 0xa6, 0x4e, 0x61, 0x74, 0x69, 0x76, 0x65)
+			o = msgp.AppendBool(o, z.Native)
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+			// string "Sidecar"
+			o = append(o, 0xa7, 0x53, 0x69, 0x64, 0x65, 0x63, 0x61, 0x72)
+			if z.Sidecar == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Sidecar.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Sidecar")
 					return
 				}
 			}
@@ -608,6 +634,29 @@ func (z *Registration) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Native":
+			z.Native, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Native")
+				return
+			}
+		case "Sidecar":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Sidecar = nil
+			} else {
+				if z.Sidecar == nil {
+					z.Sidecar = new(Sidecar)
+				}
+				bts, err = z.Sidecar.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Sidecar")
+					return
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -622,7 +671,7 @@ func (z *Registration) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Registration) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 9 + msgp.StringPrefixSize + len(string(z.Provider)) + 5 + msgp.StringPrefixSize + len(z.Task) + 10 + msgp.StringPrefixSize + len(z.PortLabel) + 5 + msgp.StringPrefixSize + len(z.Kind) + 8 + msgp.StringPrefixSize + len(z.Address) + 5 + msgp.IntSize + 5 + msgp.ArrayHeaderSize
+	s = 3 + 5 + msgp.StringPrefixSize + len(z.Name) + 9 + msgp.StringPrefixSize + len(string(z.Provider)) + 5 + msgp.StringPrefixSize + len(z.Task) + 10 + msgp.StringPrefixSize + len(z.PortLabel) + 5 + msgp.StringPrefixSize + len(z.Kind) + 8 + msgp.StringPrefixSize + len(z.Address) + 5 + msgp.IntSize + 5 + msgp.ArrayHeaderSize
 	for za0001 := range z.Tags {
 		s += msgp.StringPrefixSize + len(z.Tags[za0001])
 	}
@@ -654,6 +703,12 @@ func (z *Registration) Msgsize() (s int) {
 	s += 14 + msgp.IntSize + 14 + msgp.IntSize + 7 + msgp.ArrayHeaderSize
 	for za0009 := range z.Checks {
 		s += z.Checks[za0009].Msgsize()
+	}
+	s += 7 + msgp.BoolSize + 8
+	if z.Sidecar == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Sidecar.Msgsize()
 	}
 	return
 }
@@ -806,5 +861,179 @@ func (z *ServicePolicy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *ServicePolicy) Msgsize() (s int) {
 	s = 1 + 10 + msgp.BoolSize + 6 + z.Stamp.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Sidecar) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.Tags == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	if z.Meta == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "Address"
+		o = append(o, 0xa7, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73)
+		o = msgp.AppendString(o, z.Address)
+		// string "Port"
+		o = append(o, 0xa4, 0x50, 0x6f, 0x72, 0x74)
+		o = msgp.AppendInt(o, z.Port)
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "Tags"
+			o = append(o, 0xa4, 0x54, 0x61, 0x67, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Tags)))
+			for za0001 := range z.Tags {
+				o = msgp.AppendString(o, z.Tags[za0001])
+			}
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "Meta"
+			o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
+			o = msgp.AppendMapHeader(o, uint32(len(z.Meta)))
+			for za0002, za0003 := range z.Meta {
+				o = msgp.AppendString(o, za0002)
+				o = msgp.AppendString(o, za0003)
+			}
+		}
+		// string "Definition"
+		o = append(o, 0xaa, 0x44, 0x65, 0x66, 0x69, 0x6e, 0x69, 0x74, 0x69, 0x6f, 0x6e)
+		o = msgp.AppendString(o, z.Definition)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Sidecar) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	if zb0001 > z4524cce5limitMaps {
+		err = msgp.ErrLimitExceeded
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Address":
+			z.Address, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Address")
+				return
+			}
+		case "Port":
+			z.Port, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Port")
+				return
+			}
+		case "Tags":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tags")
+				return
+			}
+			if zb0002 > z4524cce5limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Tags) >= int(zb0002) {
+				z.Tags = (z.Tags)[:zb0002]
+			} else {
+				z.Tags = make([]string, zb0002)
+			}
+			for za0001 := range z.Tags {
+				z.Tags[za0001], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Tags", za0001)
+					return
+				}
+			}
+		case "Meta":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Meta")
+				return
+			}
+			if zb0003 > z4524cce5limitMaps {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if z.Meta == nil {
+				z.Meta = make(map[string]string, zb0003)
+			} else if len(z.Meta) > 0 {
+				clear(z.Meta)
+			}
+			for zb0003 > 0 {
+				var za0003 string
+				zb0003--
+				var za0002 string
+				za0002, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Meta")
+					return
+				}
+				za0003, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Meta", za0002)
+					return
+				}
+				z.Meta[za0002] = za0003
+			}
+		case "Definition":
+			z.Definition, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Definition")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Sidecar) Msgsize() (s int) {
+	s = 1 + 8 + msgp.StringPrefixSize + len(z.Address) + 5 + msgp.IntSize + 5 + msgp.ArrayHeaderSize
+	for za0001 := range z.Tags {
+		s += msgp.StringPrefixSize + len(z.Tags[za0001])
+	}
+	s += 5 + msgp.MapHeaderSize
+	if z.Meta != nil {
+		for za0002, za0003 := range z.Meta {
+			_ = za0003
+			s += msgp.StringPrefixSize + len(za0002) + msgp.StringPrefixSize + len(za0003)
+		}
+	}
+	s += 11 + msgp.StringPrefixSize + len(z.Definition)
 	return
 }

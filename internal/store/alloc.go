@@ -54,6 +54,7 @@ func (c *ReportAllocs) apply(tx *Tx) error {
 			if alloc.Tasks = report.Tasks; !old.Status.Terminal() {
 				alloc.Status = report.Status
 			}
+			alloc.Network = report.Network
 			register(tx, alloc, report.Services)
 			if judges(&report, old) {
 				alloc.Health, alloc.HealthTime = report.Health, tx.Now
@@ -80,7 +81,8 @@ func judges(report *model.AllocReport, alloc *model.Alloc) bool {
 func IsNews(r table.Reader, report *model.AllocReport) bool {
 	alloc := Allocs.Get(r, report.ID)
 	return alloc != nil && (judges(report, alloc) || !report.Equal(&model.AllocReport{
-		ID: alloc.ID, Status: alloc.Status, Tasks: alloc.Tasks, Services: alloc.Services, Health: report.Health, Deployment: report.Deployment,
+		ID: alloc.ID, Status: alloc.Status, Tasks: alloc.Tasks, Services: alloc.Services, Network: alloc.Network,
+		Health: report.Health, Deployment: report.Deployment,
 	}))
 }
 

@@ -65,14 +65,10 @@ func listServices(tx *Tx, id model.ID) {
 	}
 	for _, serviceID := range slices.Sorted(maps.Keys(offered)) {
 		// Neither put can fail, since listAgents has seen to the node.
-		registration := offered[serviceID]
-		_ = putCatalogService(tx, instanceOf(alloc, registration, node))
+		service, checks := rowsOf(alloc, offered[serviceID], node, serviceID)
+		_ = putCatalogService(tx, service)
 		stale := CatalogChecksByService.List(tx, model.On(node, serviceID))
-		for _, check := range registration.Checks {
-			row := model.CatalogCheck{
-				Node: node, ID: check.ID(alloc), ServiceID: serviceID, Name: check.Name, Status: check.Status, Notes: check.Notes,
-				Output: check.Output, Type: check.Type, Interval: check.Interval.String(), Timeout: check.Timeout.String(),
-			}
+		for _, row := range checks {
 			_ = putCatalogCheck(tx, row)
 			stale = slices.DeleteFunc(stale, func(old *model.CatalogCheck) bool { return old.ID == row.ID })
 		}
@@ -82,8 +78,8 @@ func listServices(tx *Tx, id model.ID) {
 	}
 }
 
-// offeredBy returns the registrations that should get traffic, by ID. An allocation that was out of
-// reach has none until the scheduler has chosen to keep it, since it may have been replaced.
+// offeredBy returns the registrations that should get traffic, by their IDs and their sidecars'. An allocation
+// that was out of reach has none until the scheduler has chosen to keep it, since it may have been replaced.
 func offeredBy(tx *Tx, alloc *model.Alloc) map[string]*model.Registration {
 	if alloc == nil || !alloc.Live() || alloc.UnknownSince != 0 {
 		return nil
@@ -99,8 +95,40 @@ func offeredBy(tx *Tx, alloc *model.Alloc) map[string]*model.Registration {
 		if r.Provider != model.NomadProvider || !slices.ContainsFunc(r.Checks, starting) {
 			offered[r.ID(alloc)] = r
 		}
+		if r.Sidecar != nil {
+			offered[r.ID(alloc)+model.SidecarSuffix] = r
+		}
 	}
 	return offered
+}
+
+// rowsOf returns the instance that has an ID, which is the registration's or else its sidecar's, with its checks.
+func rowsOf(alloc *model.Alloc, r *model.Registration, node, id string) (service model.CatalogService, checks []model.CatalogCheck) {
+	service, health := instanceOf(alloc, r, node), model.Passing
+	for _, check := range r.Checks {
+		health = health.Worse(check.Status)
+		checks = append(checks, model.CatalogCheck{
+			Node: node, ID: check.ID(alloc), ServiceID: id, Name: check.Name, Status: check.Status, Notes: check.Notes,
+			Output: check.Output, Type: check.Type, Interval: check.Interval.String(), Timeout: check.Timeout.String(),
+		})
+	}
+	if id == service.ID {
+		return service, checks
+	}
+	proxy := *r
+	proxy.Kind, proxy.Address, proxy.Port, proxy.TaggedAddresses = string(model.ConnectProxy), r.Sidecar.Address, r.Sidecar.Port, nil
+	if len(r.Sidecar.Tags) > 0 {
+		proxy.Tags, proxy.CanaryTags = r.Sidecar.Tags, nil
+	}
+	if len(r.Sidecar.Meta) > 0 {
+		proxy.Meta, proxy.CanaryMeta = r.Sidecar.Meta, nil
+	}
+	sidecar := instanceOf(alloc, &proxy, node)
+	sidecar.ID, sidecar.Name, sidecar.Proxy = id, r.Name+model.SidecarSuffix, &model.Proxy{Destination: r.Name, Definition: r.Sidecar.Definition}
+	return sidecar, []model.CatalogCheck{{
+		Node: node, ID: "service:" + id, ServiceID: id, Name: "Connect Sidecar Aliasing " + service.ID, Type: "alias",
+		Status: health, Output: "The service is " + string(health) + ".",
+	}}
 }
 
 func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.CatalogService {
@@ -114,7 +142,7 @@ func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.Ca
 	sourced := map[string]string{"external-source": "nomad"} // by which tools tell a job's services from others
 	maps.Copy(sourced, meta)
 	service := model.CatalogService{
-		Node: node, ID: r.ID(alloc), Name: r.Name, Kind: model.ServiceKind(r.Kind), Address: r.Address, Port: r.Port,
+		Node: node, ID: r.ID(alloc), Name: r.Name, Kind: model.ServiceKind(r.Kind), Address: r.Address, Port: r.Port, Native: r.Native,
 		Tags: tags, Meta: model.NewLabels(sourced), Weights: model.Weights{Passing: r.PassingWeight, Warning: r.WarningWeight},
 		Job: &model.JobOrigin{Provider: r.Provider, Namespace: alloc.Job.Namespace, JobID: alloc.Job.ID, AllocID: alloc.ID},
 	}

@@ -2,8 +2,8 @@ package store
 
 import (
 	"fmt"
-	"strings"
 	"reflect"
+	"strings"
 
 	"github.com/tinylib/msgp/msgp"
 

@@ -50,7 +50,9 @@ func claimedNames(job *model.JobSpec) (names []string) {
 		for service, task := range group.AllServices() {
 			name := knownName(job, group, task, service.Name)
 			if model.Provider(service.Provider) == model.ConsulProvider && model.IsServiceName(name) {
-				names = append(names, model.Fold(name))
+				if names = append(names, model.Fold(name)); model.HasSidecar(service) {
+					names = append(names, model.Fold(name)+model.SidecarSuffix)
+				}
 			}
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/muster/muster/internal/netns"
 )
 
 // children starts processes and reaps them all on SIGCHLD, with no thread for each.
@@ -39,9 +41,13 @@ func (c *children) spawn(spec *Spec, tag uint64, files []uintptr) (process, <-ch
 	if err != nil {
 		return process{}, nil, err
 	}
-	pid, err := syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{
-		Dir: spec.Dir, Env: spec.Env, Files: files,
-		Sys: &syscall.SysProcAttr{Setsid: true, Credential: spec.User},
+	var pid int
+	err = netns.Do(spec.NetworkNamespace, func() (err error) {
+		pid, err = syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{
+			Dir: spec.Dir, Env: spec.Env, Files: files,
+			Sys: &syscall.SysProcAttr{Setsid: true, Credential: spec.User},
+		})
+		return err
 	})
 	restore()
 	if err != nil {

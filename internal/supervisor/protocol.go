@@ -32,6 +32,8 @@ type Spec struct {
 	Cores       []uint16       // to pin it to, if any
 	StopSignal  syscall.Signal // for when an ephemeral agent is gone
 	Logs        Logs
+	// NetworkNamespace is the path of the one to start it in, or "" for the host's.
+	NetworkNamespace string
 }
 
 // Logs says where output goes. The zero value discards it.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/netns"
 )
 
 // Exec runs a command as the task's user, in its folder. The end of the context kills all that it started.
@@ -26,7 +27,9 @@ func (d Driver) Exec(ctx context.Context, task driver.Task, command driver.Comma
 	process.SysProcAttr = &syscall.SysProcAttr{Credential: task.User, Setsid: true}
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }
 	process.WaitDelay = time.Second // for what it left holding its output
-	err = process.Run()
+	if err = netns.Do(task.Network.Path(), process.Start); err == nil {
+		err = process.Wait()
+	}
 	if process.ProcessState == nil || ctx.Err() != nil {
 		return 0, errors.Join(ctx.Err(), err)
 	}

@@ -80,6 +80,7 @@ func (d Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error)
 	spec := supervisor.Spec{
 		Path: program, Args: append([]string{program}, c.Args...), Env: environ(task.Env, c.DeniedEnvvars),
 		Dir: task.Dir, User: task.User, Cores: task.Cores, OOMScoreAdj: c.OOMScoreAdj, StopSignal: task.StopSignal, Logs: task.Logs,
+		NetworkNamespace: task.Network.Path(),
 	}
 	if c.WorkDir != "" {
 		spec.Dir = c.WorkDir

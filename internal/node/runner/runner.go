@@ -120,7 +120,7 @@ func newRunner(host *Host, record state.Record) *Runner {
 // withoutTasks drops the server's copy of what the node knows better.
 func withoutTasks(alloc *model.Alloc) *model.Alloc {
 	bare := *alloc
-	bare.Tasks, bare.Services = nil, nil
+	bare.Tasks, bare.Services, bare.Network = nil, nil, nil
 	return &bare
 }
 
@@ -295,7 +295,9 @@ func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 // every task is dead, since it tells them that the room is free. There is no
 // news of an allocation that they count as ended and that never ran here.
 func Report(record *state.Record) (_ model.AllocReport, news bool) {
-	report := model.AllocReport{ID: record.Alloc.ID, Health: record.Health, Deployment: record.Alloc.Deployment, Services: registrations(record)}
+	report := model.AllocReport{
+		ID: record.Alloc.ID, Health: record.Health, Deployment: record.Alloc.Deployment, Services: registrations(record), Network: record.Network,
+	}
 	now := situation{Record: *record}
 	failed, running := false, false
 	for _, t := range record.Tasks {

@@ -21,7 +21,8 @@ type Record struct {
 	Health     model.Health
 	JudgedFrom model.Instant
 
-	Services []Service `msg:",omitempty"` // those that are to be registered now
+	Services []Service            `msg:",omitempty"` // those that are to be registered now
+	Network  *model.NetworkStatus `msg:",omitempty"`
 }
 
 // A Halt is a node's own reason to stop an allocation. The numbers are stored.

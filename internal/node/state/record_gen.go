@@ -39,12 +39,16 @@ func (z Halt) Msgsize() (s int) {
 func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(10)
-	var zb0001Mask uint16 /* 10 bits */
+	zb0001Len := uint32(11)
+	var zb0001Mask uint16 /* 11 bits */
 	_ = zb0001Mask
 	if z.Services == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200
+	}
+	if z.Network == nil {
+		zb0001Len--
+		zb0001Mask |= 0x400
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -124,6 +128,19 @@ func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 				o, err = z.Services[za0003].MarshalMsg(o)
 				if err != nil {
 					err = msgp.WrapError(err, "Services", za0003)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "Network"
+			o = append(o, 0xa7, 0x4e, 0x65, 0x74, 0x77, 0x6f, 0x72, 0x6b)
+			if z.Network == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Network.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Network")
 					return
 				}
 			}
@@ -264,6 +281,23 @@ func (z *Record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Network":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Network = nil
+			} else {
+				if z.Network == nil {
+					z.Network = new(model.NetworkStatus)
+				}
+				bts, err = z.Network.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Network")
+					return
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -295,6 +329,12 @@ func (z *Record) Msgsize() (s int) {
 	s += 11 + z.AdmittedAt.Msgsize() + 5 + msgp.Uint8Size + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize() + 9 + msgp.ArrayHeaderSize
 	for za0003 := range z.Services {
 		s += z.Services[za0003].Msgsize()
+	}
+	s += 8
+	if z.Network == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Network.Msgsize()
 	}
 	return
 }
