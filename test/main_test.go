@@ -17,7 +17,14 @@ import (
 // binary is the program under test. Links named nomad and consul lie beside it.
 var binary string
 
+// binaryVariable hands it to the tests that run again in a sandbox.
+const binaryVariable = "MUSTER_TEST_BINARY"
+
 func TestMain(m *testing.M) {
+	if binary = os.Getenv(binaryVariable); binary != "" {
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "muster-bin")
 	if err != nil {
 		log.Fatal(err)
@@ -31,6 +38,9 @@ func TestMain(m *testing.M) {
 		if err := os.Symlink("muster", filepath.Join(dir, name)); err != nil {
 			log.Panic(err)
 		}
+	}
+	if err := os.Setenv(binaryVariable, binary); err != nil {
+		log.Panic(err)
 	}
 	m.Run()
 }
