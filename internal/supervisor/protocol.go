@@ -52,6 +52,10 @@ type Exit struct {
 	Unknown bool
 	// Interrupted says that it ended with the machine, or with an ephemeral agent.
 	Interrupted bool
+	// OOMKilled says that the kernel killed it, or a process of it, for want of memory.
+	OOMKilled bool `json:",omitempty"`
+	// Reason is what its driver knows besides, as a clause for people.
+	Reason string `json:",omitempty"`
 }
 
 // A StartError says why there is no process.

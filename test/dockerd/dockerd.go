@@ -64,7 +64,9 @@ helper_binaries_dir = ["%[1]s/lib/podman", "%[1]s/libexec/podman"]
 [network]
 network_config_dir = "%[2]s/networks"
 `, prefix, e.Dir))
-	e.env = []string{"CONTAINERS_CONF=" + e.Dir + "/containers.conf"}
+	require.NoError(t, os.MkdirAll(e.Dir+"/.config/containers", 0o755))
+	e.write(".config/containers/policy.json", `{"default": [{"type": "insecureAcceptAnything"}]}`)
+	e.env = []string{"CONTAINERS_CONF=" + e.Dir + "/containers.conf", "HOME=" + e.Dir}
 	e.command = []string{"podman", "--root", e.Dir + "/data", "--runroot", e.Dir + "/run", "--tmpdir", e.Dir + "/tmp", "system", "service", "--time=0", e.Endpoint}
 	return e.launch()
 }

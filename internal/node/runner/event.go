@@ -41,8 +41,11 @@ func (c *cause) note(t *state.Task) {
 }
 
 func noteExit(t *state.Task, exit driver.Exit) {
-	var why string
+	why := exit.Reason
 	switch {
+	case why != "":
+	case exit.OOMKilled:
+		why = "OOM Killed"
 	case exit.Unknown && exit.Interrupted:
 		why = "the machine restarted"
 	case exit.Unknown:
@@ -52,7 +55,7 @@ func noteExit(t *state.Task, exit driver.Exit) {
 		exit.Code = -1
 	}
 	message := fmt.Sprint("Exit Code: ", exit.Code)
-	details := []string{"exit_code", strconv.Itoa(exit.Code), "signal", strconv.Itoa(int(exit.Signal)), "oom_killed", "false"}
+	details := []string{"exit_code", strconv.Itoa(exit.Code), "signal", strconv.Itoa(int(exit.Signal)), "oom_killed", strconv.FormatBool(exit.OOMKilled)}
 	if exit.Signal != 0 {
 		message += fmt.Sprint(", Signal: ", int(exit.Signal))
 	}

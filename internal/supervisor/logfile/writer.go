@@ -74,8 +74,31 @@ func (w *Writer) Drain(pipe int, limits Limits) int {
 	return pending
 }
 
-// write moves up to n bytes. It starts a new file early if that keeps a line whole.
+// Append writes what is in memory already. What cannot be written is dropped, as by Drain.
+func (w *Writer) Append(data []byte, limits Limits) {
+	for len(data) > 0 {
+		n, err := w.room(len(data), limits)
+		if err == nil {
+			n, err = w.file.Write(data[:n])
+		}
+		if data = data[n:]; err != nil {
+			w.dropped, w.cause = w.dropped+len(data), err
+			return
+		}
+	}
+}
+
+// write moves up to n bytes.
 func (w *Writer) write(pipe, n int, limits Limits) (int, error) {
+	n, err := w.room(n, limits)
+	if err != nil {
+		return 0, err
+	}
+	return move(pipe, w.file, n)
+}
+
+// room says how many of n bytes the file takes next. It starts a new file early if that keeps a line whole.
+func (w *Writer) room(n int, limits Limits) (int, error) {
 	if w.file == nil {
 		if err := w.Open(limits); err != nil {
 			return 0, err
@@ -97,9 +120,9 @@ func (w *Writer) write(pipe, n int, limits Limits) (int, error) {
 			return 0, err
 		}
 		w.dropped = 0
-		return w.write(pipe, n, limits)
+		return w.room(n, limits)
 	}
-	return move(pipe, w.file, int(min(int64(n), limits.FileSize-size)))
+	return int(min(int64(n), limits.FileSize-size)), nil
 }
 
 func (w *Writer) endsLine(size int64) bool {
