@@ -27,7 +27,9 @@ func Follow(own *model.ConnectCA, primary Public, datacenter string, now time.Ti
 	}
 	ca := new(model.ConnectCA)
 	if own != nil {
-		*ca = *own
+		if *ca = *own; len(own.Roots) == 0 { // a restored snapshot can hold anything
+			own = nil
+		}
 	}
 	ca.TrustDomain, ca.Settings, ca.Roots = primary.TrustDomain, primary.Settings, slices.Clone(primary.Roots)
 	if own != nil {

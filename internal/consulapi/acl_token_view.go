@@ -72,7 +72,10 @@ func seesSecrets(r *route.Request) bool { return grant(r).May(consulacl.Write, c
 func listTokens(r *route.Request, s *store.Snapshot) ([]*tokenView, error) {
 	views, now, withSecrets := []*tokenView{}, model.Now(), seesSecrets(r)
 	policy, role, service := r.Query.Get("policy"), r.Query.Get("role"), r.Query.Get("servicename")
-	if r.Query.Get("authmethod") != "" {
+	switch method := r.Query.Get("authmethod"); {
+	case method != "" && policy+role+service != "":
+		return nil, model.Invalidf("can only filter by one of policy, role, servicename and authmethod")
+	case method != "": // no token comes from one
 		return views, nil
 	}
 	for t := range store.ConsulTokens.All(s) {

@@ -75,6 +75,9 @@ func readIntention(r *route.Request, s *store.Snapshot) (*api.Intention, error) 
 
 func intentionCandidates(r *route.Request, s *store.Snapshot) ([]*api.Intention, func(*api.Intention) bool, error) {
 	if id := r.PathValue("id"); id != "" {
+		if _, err := model.ParseID(id); err != nil {
+			return nil, nil, err
+		}
 		all, err := trust.Intentions(s)
 		return all, func(i *api.Intention) bool { return i.ID == id }, err
 	}

@@ -18,7 +18,7 @@ func (k *Keeper) TendACLs(s *store.Snapshot, now model.Instant) (due store.Comma
 		return nil, 0
 	}
 	if store.ConsulPolicies.Get(s, model.GlobalManagementID) == nil || store.ConsulPolicies.Get(s, model.GlobalReadOnlyID) == nil ||
-		store.ConsulTokensBySecret.First(s, model.AnonymousSecret.Hash()) == nil {
+		store.ConsulTokens.Get(s, model.AnonymousAccessor) == nil && store.ConsulTokensBySecret.First(s, model.AnonymousSecret.Hash()) == nil {
 		return builtins(now), 0
 	}
 	var expired []string
@@ -27,7 +27,8 @@ func (k *Keeper) TendACLs(s *store.Snapshot, now model.Instant) (due store.Comma
 			next = token.ExpirationTime
 			break
 		}
-		if token.Local || k.primary { // elsewhere replication would bring it back
+		// Outside the primary, replication would bring a global one back.
+		if (token.Local || k.primary) && token.AccessorID != model.AnonymousAccessor {
 			expired = append(expired, token.AccessorID)
 		}
 	}

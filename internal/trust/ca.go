@@ -13,10 +13,10 @@ func (k *Keeper) TendCA(s *store.Snapshot, now model.Instant) (store.Command, mo
 	var due *model.ConnectCA
 	var next time.Time
 	var err error
-	if ca := store.ConnectCA.Get(s); ca == nil {
-		due, err = connect.Configure(nil, k.ca, now.Time())
-	} else {
+	if ca := store.ConnectCA.Get(s); ca != nil && len(ca.Roots) > 0 {
 		due, next, err = connect.Upkeep(ca, now.Time())
+	} else if due, err = connect.Configure(nil, k.ca, now.Time()); err == nil && ca != nil {
+		due.Stamp = ca.Stamp // a restored snapshot can hold anything
 	}
 	switch {
 	case err != nil:
