@@ -46,7 +46,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"consulwatch", ""},
 	{"gossip", ""},
 	{"cluster", "store gossip"},
-	{"events search replicate", "store acl"},
+	{"events search", "store acl"},
 	{"catalog", "store"},
 	{"trust", "store config configentry connect consulacl intention"},
 	{"replicate", "store connect"},
