@@ -113,7 +113,9 @@ func (a *Agent) start(ctx context.Context) error {
 	if a.keeper != nil {
 		a.stayEnrolled()
 	}
-	a.serveHTTP(public, calls)
+	if err := a.serveHTTP(public, calls); err != nil {
+		return err
+	}
 	if a.founding {
 		if err := a.issueFirstTokens(ctx); err != nil {
 			return fmt.Errorf("cannot issue the cluster's first tokens: %w", err)
@@ -243,7 +245,7 @@ func (a *Agent) Reload() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.reloadTLS(&cfg.TLS), a.reloadDiscovery(&cfg.Discovery), a.replaceWatches(cfg.Discovery.Watches)); err != nil {
+	if err := errors.Join(a.reloadTLS(&cfg.TLS), a.reloadDiscovery(&cfg.Discovery), a.reloadLocal(&cfg.Discovery), a.replaceWatches(cfg.Discovery.Watches)); err != nil {
 		return err
 	}
 	a.log.SetLevel(cfg.LogLevel)

@@ -77,7 +77,7 @@ func (a *Agent) listenAt(ip string, port *config.Port) (net.Listener, error) {
 }
 
 // serveDiscovery serves the Consul face to users, and returns it for other agents and this one's own parts.
-func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl.Grant]) http.Handler {
+func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl.Grant]) (http.Handler, error) {
 	cfg := a.config
 	api := &consulapi.API{
 		Config: cfg, Self: a.introduce(), Member: a.member, Tokens: a.consulTokens(), Client: a.client(consulapi.FaceName),
@@ -89,6 +89,9 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 		api.Leases, api.Directory = &a.server.Sessions, new(dns.Directory)
 	}
 	a.discovery.api = api
+	if err := a.openLocal(api); err != nil {
+		return nil, err
+	}
 	handler := a.measured(consulapi.KeysAsWritten(router.Handler(api.Face(), api.Routes())))
 
 	hostname, _ := os.Hostname()
@@ -102,7 +105,7 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	for _, listener := range a.discovery.listeners {
 		a.serve(listener, public, cfg.Limits.HTTPMaxConnsPerClient)
 	}
-	return handler
+	return handler, nil
 }
 
 // introduce describes the agent as the catalog will list it.

@@ -29,7 +29,7 @@ const (
 )
 
 // serveHTTP serves the faces to users, to other agents on the RPC port, and to this agent's own parts.
-func (a *Agent) serveHTTP(public, calls net.Listener) {
+func (a *Agent) serveHTTP(public, calls net.Listener) error {
 	api := &nomadapi.API{Config: a.config, Node: a.node, Tokens: a.nomadTokens(), Metrics: a.metrics, Log: a.log, Keeper: a.keeper, TLS: a.tls.Load}
 	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
 		return a.node != nil && a.node.Holds(alloc)
@@ -49,7 +49,11 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 	} else {
 		router.Uplink = a.link().Server
 	}
-	handlers := map[string]http.Handler{consulapi.FaceName: a.serveDiscovery(router, api.Tokens)}
+	discovery, err := a.serveDiscovery(router, api.Tokens)
+	if err != nil {
+		return err
+	}
+	handlers := map[string]http.Handler{consulapi.FaceName: discovery}
 	if !a.config.DiscoveryOnly {
 		handlers[nomadapi.FaceName] = a.serveScheduler(api, router, onNode, public, calls)
 	}
@@ -58,6 +62,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) {
 	if a.server != nil {
 		a.serve(a.server.RPC.Listener(transport.HTTP), faces, 0)
 	}
+	return nil
 }
 
 // serveScheduler serves Nomad's API to users and to the servers' calls, and returns it for other agents and this one's own parts.

@@ -113,3 +113,28 @@ func ChecksIn(s *store.Snapshot, status model.CheckStatus) []*model.CatalogCheck
 	Watch(s, model.ByStatus, string(status), true)
 	return store.CatalogChecksByStatus.List(s.Unwatched(), string(status))
 }
+
+// ServiceChecks returns the checks of a service's instances, without those of their nodes.
+func ServiceChecks(s *store.Snapshot, name string) (checks []*model.CatalogCheck) {
+	for _, instance := range Health(s, model.ByService, name) {
+		checks = append(checks, slices.DeleteFunc(instance.Checks, func(c *model.CatalogCheck) bool { return c.ServiceID == "" })...)
+	}
+	return checks
+}
+
+// All returns every instance that Consul's API shows, in order of name, without checks and
+// perhaps without nodes. It is no topic: a query waits on any change to what it asked for.
+func All(s *store.Snapshot, withNodes bool) (found []Instance) {
+	if withNodes {
+		store.CatalogNodes.Watch(s, nil)
+	}
+	unwatched := s.Unwatched()
+	for service := range store.CatalogServicesByName.All(s) {
+		instance := Instance{Service: service}
+		if withNodes {
+			instance.Node = store.CatalogNodes.Get(unwatched, model.Fold(service.Node))
+		}
+		found = append(found, instance)
+	}
+	return found
+}

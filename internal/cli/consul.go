@@ -12,6 +12,7 @@ func consulCommands() []command.Command {
 	return slices.Concat(
 		consulACLCommands(), consulConfigCommands(), consulConnectCommands(), consulIntentionCommands(),
 		consulAgentCommands(), consulMemberCommands(), consulOperatorCommands(), consulSnapshotCommands(),
+		consulCatalogCommands(), consulServicesCommands(),
 		consulKVCommands(),
 		consulLockCommands(),
 		consulWatchCommands(),

@@ -32,6 +32,13 @@ type Discovery struct {
 	Watches       Blocks `setting:"watches" json:"-"`
 	ConfigEntries Blocks `setting:"config_entries.bootstrap" json:"-"`
 
+	EnableScriptChecks      bool          `setting:"enable_script_checks,zero"`
+	EnableLocalScriptChecks bool          `setting:"enable_local_script_checks,zero"`
+	CheckOutputMaxSize      int           `setting:"check_output_max_size"`
+	CheckUpdateInterval     time.Duration `setting:"check_update_interval,zero"`
+	SidecarMinPort          int           `setting:"ports.sidecar_min_port,zero"`
+	SidecarMaxPort          int           `setting:"ports.sidecar_max_port,zero"`
+
 	Domain    string   `setting:"domain"`
 	AltDomain string   `setting:"alt_domain"`
 	Recursors []string `setting:"recursors"`
@@ -81,6 +88,7 @@ func defaultDiscovery() Discovery {
 	return Discovery{
 		ClientAddr: loopback, Ports: DiscoveryPorts{HTTP: 8500, HTTPS: Closed, DNS: 8600},
 		Domain: "consul.", DNS: DefaultDNS(), SessionTTLMin: 10 * time.Second, KVMaxValueSize: 512 << 10, TxnMaxReqLen: 512 << 10,
+		CheckOutputMaxSize: 4096, CheckUpdateInterval: 5 * time.Minute, SidecarMinPort: 21000, SidecarMaxPort: 21255,
 		ACL: defaultDiscoveryACL(), Connect: Connect{Enabled: true},
 	}
 }

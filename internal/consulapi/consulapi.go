@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/dns"
 	"github.com/muster/muster/internal/kv"
+	"github.com/muster/muster/internal/local"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/replicate"
@@ -41,6 +42,8 @@ type API struct {
 	Control Control
 
 	AgentTokens     *agenttoken.Set
+	Local           *local.State // nil unless discovery is enabled
+	listings        listings
 	leaves          connect.Leaves
 	changingEntries sync.Mutex
 }
@@ -64,6 +67,7 @@ func (a *API) Routes() []route.Route {
 		a.statusRoutes(),
 		a.agentRoutes(),
 		a.memberRoutes(), a.operatorRoutes(), a.observeRoutes(), a.snapshotRoutes(),
+		a.catalogRoutes(), a.localRoutes(),
 		a.kvRoutes(),
 		a.sessionRoutes(),
 		eventRoutes(),

@@ -32,6 +32,9 @@ func (a *API) prepare(r *route.Request) error {
 	if err := a.barNodes(r); err != nil || len(r.Query) == 0 {
 		return err
 	}
+	if r.Query.Get("near") == "_agent" {
+		r.SetParameter("near", a.Self.Name)
+	}
 	// dc must go, or the next agent would undo a change of course to the primary datacenter.
 	if dc := cmp.Or(r.Query.Get("dc"), r.Query.Get("datacenter")); dc != "" {
 		r.Query.Del("dc")

@@ -60,7 +60,9 @@ var rules = []struct{ packages, mayImport string }{
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
 	{"nomadapi", "login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
-	{"consulapi", "dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
+	{"registration", "document"},
+	{"local", "registration"},
+	{"consulapi", "local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
 	{"server", "kv login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
 
 	// The node.
@@ -70,13 +72,13 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry agenttoken"},
-	{"cli/**", "consulwatch cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
+	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry agenttoken"},
+	{"cli/**", "registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
 }
 
 // walls say what packages must not reach, even through others.
 var walls = []struct{ packages, neverReach, because string }{
-	{"node/** driver/** supervisor/** simulate", "store cluster", "a node knows the cluster only through its link"},
+	{"node/** driver/** supervisor/** simulate local", "store cluster", "a node knows the cluster only through its link"},
 	{"scheduler/reconcile scheduler/place", "table textfile transport version", "decisions are pure functions of the model"},
 }
 

@@ -1,0 +1,343 @@
+package local
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/registration"
+)
+
+// A Caller asks for a change.
+type Caller struct {
+	// Token is kept with what is registered, and presented for it to the servers.
+	Token model.Secret
+	// MayWrite refuses a change to the service of that name, or to the node if it is "".
+	MayWrite func(service string) error
+
+	file bool
+}
+
+// trusted is the agent itself.
+var trusted = Caller{MayWrite: func(string) error { return nil }}
+
+// A change is made whole, on disk and then in memory, or not at all.
+type change struct {
+	dropServices, dropChecks []string
+	services                 []*service
+	checks                   []*check
+}
+
+// AddService registers an instance with its checks and sidecar, in place of any with its ID.
+// With replace, the checks that the definition does not name are removed.
+func (s *State) AddService(caller Caller, definition *registration.Service, replace bool) error {
+	return s.change(caller, func(c *change) error { return s.planService(c, caller, definition, replace) })
+}
+
+// RemoveService deregisters an instance with its checks and sidecar.
+func (s *State) RemoveService(caller Caller, id string) error {
+	return s.change(caller, func(c *change) error {
+		c.dropServices = []string{id}
+		return s.requireService(id)
+	})
+}
+
+// AddCheck registers a check, in place of any with its ID.
+func (s *State) AddCheck(caller Caller, definition *registration.Check) error {
+	return s.change(caller, func(c *change) error {
+		compiled, err := definition.Compile()
+		if err != nil {
+			return err
+		}
+		if err := s.planCheck(c, caller, compiled); err != nil {
+			return err
+		}
+		c.checks[0].reset = definition.Status != ""
+		return nil
+	})
+}
+
+// RemoveCheck deregisters a check.
+func (s *State) RemoveCheck(caller Caller, id string) error {
+	return s.change(caller, func(c *change) error {
+		c.dropChecks = []string{id}
+		return s.requireCheck(id)
+	})
+}
+
+// SetMaintenance adds or removes the critical check that takes an instance out
+// of service, or the whole node if serviceID is empty.
+func (s *State) SetMaintenance(caller Caller, serviceID string, enable bool, reason string) error {
+	id, name, noun := model.NodeMaintenance, "Node Maintenance Mode", "node"
+	if serviceID != "" {
+		id, name, noun = model.ServiceMaintenancePrefix+serviceID, "Service Maintenance Mode", "service"
+	}
+	return s.change(caller, func(c *change) error {
+		if serviceID != "" && s.services[serviceID] == nil {
+			return s.requireService(serviceID)
+		}
+		if err := caller.MayWrite(s.nameOf(serviceID)); err != nil || !enable {
+			c.dropChecks = []string{id}
+			return err
+		}
+		reason = cmp.Or(reason, fmt.Sprintf("Maintenance mode is enabled for this %s, but no reason was provided. This is a default message.", noun))
+		return s.planCheck(c, caller, registration.Check{ID: id, Name: name, Notes: reason, ServiceID: serviceID})
+	})
+}
+
+// Reload replaces what the files defined. Checks that are as they were go on undisturbed.
+func (s *State) Reload(files Definitions) error {
+	return s.change(trusted, func(c *change) error { return s.planFiles(c, files) })
+}
+
+func (s *State) requireService(id string) error {
+	if s.services[id] == nil {
+		return model.NotFoundf("Unknown service ID %q. Ensure that the service ID is passed, not the service name.", id)
+	}
+	return nil
+}
+
+func (s *State) requireCheck(id string) error {
+	if s.checks[id] == nil {
+		return model.NotFoundf("Unknown check ID %q. Ensure that the check ID is passed, not the check name.", id)
+	}
+	return nil
+}
+
+// nameOf returns the name of an instance's service, or "".
+func (s *State) nameOf(serviceID string) string {
+	if found := s.services[serviceID]; found != nil {
+		return found.Row.Name
+	}
+	return ""
+}
+
+func (s *State) planFiles(c *change, files Definitions) error {
+	file := Caller{file: true}
+	for _, definition := range files.Services {
+		if err := s.planService(c, file, definition, false); err != nil {
+			return fmt.Errorf("service %q: %w", cmp.Or(definition.ID, definition.Name), err)
+		}
+	}
+	for id, old := range s.services {
+		if old.fromFile && c.service(id) == nil {
+			c.dropServices = append(c.dropServices, id)
+		}
+	}
+	for _, definition := range files.Checks {
+		compiled, err := definition.Compile()
+		if err == nil {
+			err = s.planCheck(c, file, compiled)
+		}
+		if err != nil {
+			return fmt.Errorf("check %q: %w", compiled.ID, err)
+		}
+	}
+	for id, old := range s.checks {
+		if old.fromFile && c.check(id) == nil {
+			c.dropChecks = append(c.dropChecks, id)
+		}
+	}
+	return nil
+}
+
+func (s *State) planService(c *change, caller Caller, definition *registration.Service, replace bool) error {
+	row, checks, err := definition.Compile()
+	if err != nil {
+		return err
+	}
+	if row.ID == serversID {
+		return model.Invalidf("the service ID %q is reserved for the servers", row.ID)
+	}
+	row.Node = s.config.NodeName
+	c.services = append(c.services, &service{Row: row, Token: cmp.Or(definition.Token, string(caller.Token)), fromFile: caller.file, unsent: true})
+	for _, check := range checks {
+		if err := s.planCheck(c, caller, check); err != nil {
+			return err
+		}
+	}
+	for id, old := range s.bound[row.ID] {
+		if replace && c.check(id) == nil && old.Type() != registration.Maintenance {
+			c.dropChecks = append(c.dropChecks, id)
+		}
+	}
+
+	sidecarID := registration.SidecarID(row.ID)
+	if definition.Connect.SidecarService == nil {
+		if old := s.services[sidecarID]; old != nil && old.Sidecar {
+			c.dropServices = append(c.dropServices, sidecarID)
+		}
+		return nil
+	}
+	sidecar := definition.Sidecar(s.sidecarPort(c, sidecarID))
+	if sidecar.Port == 0 {
+		return model.Conflictf("no port is left for the sidecar of %q: set its port, or widen ports.sidecar_min_port to sidecar_max_port", row.ID)
+	}
+	if err := s.planService(c, caller, sidecar, replace); err != nil {
+		return fmt.Errorf("Invalid SidecarService: %w", err) //nolint:staticcheck // Consul's words
+	}
+	c.service(sidecarID).Sidecar = true
+	return nil
+}
+
+// sidecarPort returns the port that a sidecar has, or else the first that no instance has, or else 0.
+func (s *State) sidecarPort(c *change, id string) int {
+	if old := s.services[id]; old != nil {
+		return old.Row.Port
+	}
+	taken := map[int]bool{}
+	for _, other := range s.services {
+		taken[other.Row.Port] = true
+	}
+	for _, other := range c.services {
+		taken[other.Row.Port] = true
+	}
+	for port := s.config.SidecarPorts[0]; port <= s.config.SidecarPorts[1]; port++ {
+		if !taken[port] {
+			return port
+		}
+	}
+	return 0
+}
+
+func (s *State) planCheck(c *change, caller Caller, definition registration.Check) error {
+	if id := definition.ServiceID; id != "" && c.service(id) == nil && (s.services[id] == nil || slices.Contains(c.dropServices, id)) {
+		return model.NotFoundf("ServiceID %q does not exist", id)
+	}
+	definition.Token = cmp.Or(definition.Token, string(caller.Token))
+	planned := &check{Check: definition, fromFile: caller.file}
+	c.checks = append(c.checks, planned)
+	return s.permitScript(planned)
+}
+
+func (c *change) service(id string) *service {
+	for _, planned := range slices.Backward(c.services) {
+		if planned.Row.ID == id {
+			return planned
+		}
+	}
+	return nil
+}
+
+func (c *change) check(id string) *check {
+	for _, planned := range slices.Backward(c.checks) {
+		if planned.ID == id {
+			return planned
+		}
+	}
+	return nil
+}
+
+func (s *State) change(caller Caller, plan func(*change) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return model.Unavailablef("the agent is stopping")
+	}
+	c := new(change)
+	if err := plan(c); err != nil {
+		return err
+	}
+	if err := s.authorize(caller, c); err != nil {
+		return err
+	}
+	return s.commit(c)
+}
+
+// authorize asks about what the change replaces as well as what it adds.
+func (s *State) authorize(caller Caller, c *change) error {
+	var names []string
+	for _, id := range c.dropServices {
+		names = append(names, s.nameOf(id))
+	}
+	for _, planned := range c.services {
+		row := &planned.Row
+		names = append(names, row.Name, cmp.Or(row.ConnectName(), row.Name), cmp.Or(s.nameOf(row.ID), row.Name))
+	}
+	touched := slices.Clone(c.dropChecks)
+	for _, planned := range c.checks {
+		if touched = append(touched, planned.ID); c.service(planned.ServiceID) == nil {
+			names = append(names, s.nameOf(planned.ServiceID))
+		}
+	}
+	for _, id := range touched {
+		if old := s.checks[id]; old != nil {
+			names = append(names, s.nameOf(old.ServiceID))
+		}
+	}
+	for _, name := range names {
+		if err := caller.MayWrite(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *State) commit(c *change) error {
+	for _, id := range c.dropServices {
+		if sidecar := s.services[registration.SidecarID(id)]; sidecar != nil && sidecar.Sidecar {
+			c.dropServices = append(c.dropServices, sidecar.Row.ID)
+		}
+	}
+	for _, id := range c.dropServices {
+		for checkID := range s.bound[id] {
+			c.dropChecks = append(c.dropChecks, checkID)
+		}
+	}
+	if err := s.disk.write(c); err != nil {
+		return fmt.Errorf("keeping the registration in %s: %w", s.disk.path, err)
+	}
+	s.install(c)
+	return nil
+}
+
+func (s *State) install(c *change) {
+	for _, id := range c.dropChecks {
+		s.unbind(s.checks[id])
+	}
+	for _, id := range c.dropServices {
+		delete(s.services, id)
+	}
+	for _, planned := range c.services {
+		// A reload is no reason to take back tags that were set in the catalog.
+		if old := s.services[planned.Row.ID]; old != nil && planned.fromFile && planned.Row.EnableTagOverride {
+			planned.Row.Tags, planned.unsent = old.Row.Tags, old.unsent
+		}
+		s.services[planned.Row.ID] = planned
+	}
+	for _, planned := range c.checks {
+		old := s.checks[planned.ID]
+		if old != nil && !planned.reset && old.fromFile == planned.fromFile && reflect.DeepEqual(old.Check, planned.Check) {
+			continue
+		}
+		if old != nil && !planned.reset && old.Type() == planned.Type() {
+			planned.verdict, planned.expires, planned.criticalSince = old.latest(), old.expires, old.criticalSince
+		}
+		s.unbind(old)
+		s.bind(planned)
+	}
+	s.announce()
+	s.followLocalAliases()
+	s.syncer.wake()
+}
+
+func (s *State) bind(c *check) {
+	if s.bound[c.ServiceID] == nil {
+		s.bound[c.ServiceID] = map[string]*check{}
+	}
+	s.checks[c.ID], s.bound[c.ServiceID][c.ID] = c, c
+	s.start(c)
+}
+
+func (s *State) unbind(c *check) {
+	if c == nil {
+		return
+	}
+	s.halt(c)
+	delete(s.checks, c.ID)
+	if delete(s.bound[c.ServiceID], c.ID); len(s.bound[c.ServiceID]) == 0 {
+		delete(s.bound, c.ServiceID)
+	}
+}
