@@ -123,7 +123,8 @@ func viewLocalService(r *route.Request, s *model.CatalogService) *serviceView {
 }
 
 func (a *API) listLocalServices(r *route.Request) (map[string]*serviceView, error) {
-	services := readable(r, a.Local.Services(), func(s *model.CatalogService) bool { return mayReadService(r, s.Name) })
+	ofJobs, _ := a.Local.OfJobs()
+	services := readable(r, append(a.Local.Services(), ofJobs...), func(s *model.CatalogService) bool { return mayReadService(r, s.Name) })
 	views, err := filter(r, viewEach(services, func(s *model.CatalogService) *serviceView { return viewLocalService(r, s) }))
 	return servicesByID(views), err
 }

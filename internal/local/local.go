@@ -50,6 +50,7 @@ type State struct {
 	aliases  map[*check]bool              // those that follow this agent's own checks
 	changed  chan struct{}                // closed when a service changes
 	syncer   syncer
+	jobs     Held // only to be shown
 }
 
 type service struct {

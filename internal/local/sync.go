@@ -142,6 +142,7 @@ func (s *State) synchronize() {
 			default:
 				readFailures = 0
 				read(r.index, 0)
+				s.noteJobs(r.held)
 				s.reflect(m, r.held)
 			}
 		}
