@@ -20,6 +20,15 @@ func (a *Agent) openAgentTokens() (err error) {
 	return err
 }
 
+// catalogToken keeps the agent's own node in the catalog. A scheduler's node needs none to be set, since it has its own.
+func (a *Agent) catalogToken() model.Secret {
+	token := a.discovery.tokens.Agent()
+	if token == "" && a.node != nil && a.config.Discovery.ACL.Enabled {
+		return a.node.Token()
+	}
+	return token
+}
+
 func (a *Agent) consulTokens() *route.Tokens[*consulacl.Grant] {
 	cfg := a.config
 	resolver := access.Consul{

@@ -25,7 +25,7 @@ func (a *Agent) openLocal(api *consulapi.API) error {
 	}
 	cfg := local.Config{
 		NodeName: api.Self.Name, NodeID: api.Self.NodeID, Catalog: api.Catalog(), Logger: a.logger,
-		AgentToken: a.discovery.tokens.Agent, FileToken: a.discovery.tokens.Registration,
+		AgentToken: a.catalogToken, FileToken: a.discovery.tokens.Registration,
 		ScriptChecks: settings.EnableScriptChecks, LocalScriptChecks: settings.EnableLocalScriptChecks,
 		MaxOutput: settings.CheckOutputMaxSize, OutputInterval: settings.CheckUpdateInterval,
 		SidecarPorts: [2]int{settings.SidecarMinPort, settings.SidecarMaxPort},

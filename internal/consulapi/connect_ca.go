@@ -154,5 +154,6 @@ func signIntermediate(r *route.Request, request *connect.Request) (connect.Signe
 	if err != nil {
 		return connect.Signed{}, err
 	}
+	r.SetIndex(ca.ModifyIndex)
 	return connect.SignIntermediate(ca, *request, time.Now())
 }
