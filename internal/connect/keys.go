@@ -52,8 +52,8 @@ func kindOf(key crypto.PublicKey) (kind string, bits int) {
 }
 
 func sameKey(ours, other crypto.PublicKey) bool {
-	comparable, ok := ours.(interface{ Equal(crypto.PublicKey) bool })
-	return ok && comparable.Equal(other)
+	key, ok := ours.(interface{ Equal(crypto.PublicKey) bool })
+	return ok && key.Equal(other)
 }
 
 func encodeKey(key crypto.Signer) (model.Secret, error) {

@@ -26,6 +26,9 @@ type Leaf struct {
 	Index uint64
 }
 
+// maxLeaves bounds the memory that callers can take up by asking for ever more names.
+const maxLeaves = 10_000
+
 // Leaves keeps one leaf for each service that has been asked for, in memory only. The zero value is ready.
 type Leaves struct {
 	mu      sync.Mutex
@@ -74,7 +77,7 @@ func (l *Leaves) keep(leaf *Leaf) {
 	if l.leaves == nil {
 		l.leaves = map[string]*Leaf{}
 	}
-	maps.DeleteFunc(l.leaves, func(_ string, old *Leaf) bool { return now.After(old.ValidBefore) })
+	maps.DeleteFunc(l.leaves, func(_ string, old *Leaf) bool { return now.After(old.ValidBefore) || len(l.leaves) >= maxLeaves })
 	l.leaves[leaf.Service] = leaf
 }
 

@@ -15,6 +15,9 @@ import (
 // clockSkew is how far back a certificate starts, so that a peer whose clock is behind accepts it.
 const clockSkew = time.Minute
 
+// maxName bounds the name of a service.
+const maxName = 256
+
 // A Request asks for a certificate. Its private key stays with the one who asks.
 type Request struct {
 	Name      string // of the service, or for an intermediate the datacenter
@@ -42,8 +45,8 @@ func newRequest(name, kind string, bits int) (request Request, secret model.Secr
 
 // SignLeaf certifies that a key is a service's. It leaves no record, so any number cost the log nothing.
 func SignLeaf(ca *model.ConnectCA, datacenter string, request Request, now time.Time) (Signed, error) {
-	if request.Name == "" || request.Name == "*" {
-		return Signed{}, model.Invalidf("%q is not the name of a service", request.Name)
+	if request.Name == "" || request.Name == "*" || len(request.Name) > maxName {
+		return Signed{}, model.Invalidf("%.300q is not the name of one service, in at most %d bytes", request.Name, maxName)
 	}
 	signed, err := sign(ca, request, now, &x509.Certificate{
 		URIs:        []*url.URL{ServiceID{ca.TrustDomain, datacenter, request.Name}.URI()},
