@@ -70,6 +70,7 @@ func (a *API) Routes() []route.Route {
 		a.catalogRoutes(), a.localRoutes(),
 		a.kvRoutes(),
 		a.sessionRoutes(),
+		a.txnRoutes(),
 		eventRoutes(),
 		a.dnsRoutes(),
 	)

@@ -9,6 +9,16 @@ import (
 // That one finds them ambiguous; here a path that ends at its first wildcard goes first.
 type Mux struct{ tiers [2]http.ServeMux }
 
+// unmatched is the pattern by which a tier passes a request on, so that a path is looked up only once.
+const unmatched = "/"
+
+func newMux() *Mux {
+	m := new(Mux)
+	m.tiers[0].Handle(unmatched, &m.tiers[1])
+	m.tiers[1].HandleFunc(unmatched, m.refuse)
+	return m
+}
+
 // HandleFunc adds a pattern.
 func (m *Mux) HandleFunc(pattern string, handle http.HandlerFunc) {
 	tier := 0
@@ -19,30 +29,21 @@ func (m *Mux) HandleFunc(pattern string, handle http.HandlerFunc) {
 }
 
 // Matches reports whether any pattern matches the request.
-func (m *Mux) Matches(r *http.Request) bool { return m.tierOf(r) != nil }
+func (m *Mux) Matches(r *http.Request) bool { return m.Pattern(r) != "" }
 
 // Pattern is the one that will answer the request, or "".
-func (m *Mux) Pattern(r *http.Request) (pattern string) {
-	if tier := m.tierOf(r); tier != nil {
-		_, pattern = tier.Handler(r)
-	}
-	return pattern
-}
-
-func (m *Mux) tierOf(r *http.Request) *http.ServeMux {
+func (m *Mux) Pattern(r *http.Request) string {
 	for i := range m.tiers {
-		if _, pattern := m.tiers[i].Handler(r); pattern != "" {
-			return &m.tiers[i]
+		if _, pattern := m.tiers[i].Handler(r); pattern != unmatched {
+			return pattern
 		}
 	}
-	return nil
+	return ""
 }
 
-func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if tier := m.tierOf(r); tier != nil {
-		tier.ServeHTTP(w, r)
-		return
-	}
+func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.tiers[0].ServeHTTP(w, r) }
+
+func (m *Mux) refuse(w http.ResponseWriter, r *http.Request) {
 	other := *r
 	for _, other.Method = range []string{http.MethodGet, http.MethodPut, http.MethodDelete} {
 		if m.Matches(&other) {

@@ -23,6 +23,12 @@ type Stream struct {
 	Write       func(*Body) error
 }
 
+// Status is a reply in JSON with a status other than 200.
+type Status struct {
+	Code  int
+	Reply any
+}
+
 // Empty is a reply with no body.
 type Empty struct{}
 
@@ -66,6 +72,10 @@ func (r *Request) send(reply any) error {
 	case http.HandlerFunc:
 		reply(r.w, r.Request)
 		return nil
+	case Status:
+		r.SetHeader("Content-Type", "application/json")
+		r.w.WriteHeader(reply.Code)
+		return r.send(reply.Reply)
 	case Stream:
 		r.SetHeader("Content-Type", reply.ContentType)
 		body := &Body{r}

@@ -85,7 +85,7 @@ type Router struct {
 
 // Handler serves the routes of one face.
 func (router *Router) Handler(dialect Face, routes []Route) *Mux {
-	mux, face := new(Mux), dialect.withHeaders()
+	mux, face := newMux(), dialect.withHeaders()
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { router.serve(face, route, w, r) }
 		for _, pattern := range []string{"GET " + route.Get, "PUT " + route.Put, "POST " + route.Put, "DELETE " + route.Delete} {
