@@ -2,11 +2,13 @@ package test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
 
 	consul "github.com/hashicorp/consul/api"
+	"github.com/hashicorp/nomad/api"
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
 )
@@ -71,4 +73,25 @@ func TestDNSAsksAnotherDatacenter(t *testing.T) {
 	east.listInstance("a", "10.0.0.1", "passing")
 	eventually(t, func() error { return resolves(home.DNS, "web.service.EAST.consul", "10.0.0.1") })
 	require.NoError(t, resolves(home.DNS, "web.service.consul", "NXDOMAIN"))
+}
+
+func TestDNSResolvesTheNomadProviderAndKeepsItsName(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, "acl { enabled = true }\n"+`discovery { acl { default_policy = "allow" } }`, "-dev")
+	server := regexp.MustCompile(`(?m)^DNS += (\S+)$`).FindStringSubmatch(a.Log())[1]
+	submit := func(namespace, provider, address string) error {
+		job := sleeper("web")
+		job.Namespace, job.TaskGroups[0].Services = &namespace, []*api.Service{{Name: "web", Provider: provider, Address: address}}
+		return errorOf(a.API.Jobs().Register(job, nil))
+	}
+	_, err := a.API.Namespaces().Register(&api.Namespace{Name: "blue"}, nil)
+	must(t, err)
+	must(t, submit("default", "nomad", "10.0.0.1"))
+	must(t, submit("blue", "nomad", "10.0.0.2"))
+	eventually(t, func() error { return resolves(server, "web.service.blue.ns.consul", "10.0.0.2") })
+	eventually(t, func() error { return resolves(server, "web.service.consul", "10.0.0.1") })
+	wantRefusal(t, `"web" belongs to namespace "default"`, submit("blue", "consul", "10.0.0.2"))
+
+	must(t, errorOf(a.API.Jobs().Deregister("web", false, nil)))
+	eventually(t, func() error { return resolves(server, "web.service.consul", "NXDOMAIN") })
 }

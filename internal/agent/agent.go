@@ -124,7 +124,10 @@ func (a *Agent) start(ctx context.Context) error {
 	if a.server != nil { // first of all, while requests can still be passed on
 		a.undo = append(a.undo, func() error { a.server.StepDown(); return nil })
 	}
-	return errors.Join(a.serveDNS(a.discovery.api), a.startWatches(), a.writePID())
+	if err := errors.Join(a.serveDNS(a.discovery.api), a.writePID()); err != nil {
+		return err
+	}
+	return a.startWatches()
 }
 
 // listenForScheduler opens the port of Nomad's API, or under the name consul returns nil.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -98,6 +99,9 @@ func banner(p *output.Printer, cfg *config.Agent, a *agent.Agent) {
 		r.Add("Address", a.URL())
 		if a.DiscoveryURL() != "" {
 			r.Add("Discovery", a.DiscoveryURL())
+		}
+		if d := &cfg.Discovery; len(d.BindDNS) > 0 {
+			r.Add("DNS", net.JoinHostPort(d.BindDNS[0], fmt.Sprint(d.Ports.DNS)))
 		}
 		if a.Founded() {
 			r.Add("Tokens", cfg.TokensDir())

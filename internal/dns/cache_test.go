@@ -59,7 +59,7 @@ func (u *uplink) fail(err error) {
 func TestCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		link := &uplink{zone: &zone{TB: t, Store: store.New()}}
-		cache := NewCache(link.fetch, 24*time.Hour)
+		cache := NewCache(link.fetch, time.Hour)
 		defer cache.Close()
 		count := func(name string) int {
 			hosts, err := cache.Hosts(t.Context(), Lookup{Kind: Service, Name: name})
@@ -88,7 +88,8 @@ func TestCache(t *testing.T) {
 		link.fail(errBehind)
 		pass(time.Minute)
 		require.Equal(t, 2, count("web"), "and a server that knows less")
-		pass(24 * time.Hour)
+		link.fail(model.Unavailablef("no servers"))
+		pass(time.Hour)
 		require.Equal(t, -1, count("web"), "but not max_stale")
 
 		link.fleet(3)
