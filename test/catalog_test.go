@@ -226,6 +226,10 @@ func TestCatalogObeysACLs(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, hidden)
 	require.True(t, meta.ResultsFilteredByACLs)
+
+	// It cannot read its node, but still notices when that is made anew.
+	require.NoError(t, errorOf(c.Consul.Catalog().Deregister(&consul.CatalogDeregistration{Node: c.Name}, nil)))
+	c.awaitHealth("web", "web=critical")
 	require.NoError(t, web.Agent().ServiceDeregister("web"))
 	c.awaitHealth("web", "")
 }

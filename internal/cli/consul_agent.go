@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/registration"
 	"github.com/muster/muster/internal/version"
 )
 
@@ -55,7 +56,12 @@ func consulValidate(c *command.Call) func() error {
 	quiet := c.Flags.Bool("quiet", false, "Print nothing if it is valid.")
 	c.Flags.String("config-format", "", "") // a file's content decides
 	return func() error {
-		_, warnings, err := config.LoadConsul(c.Args)
+		cfg, warnings, err := config.LoadConsul(c.Args)
+		if err == nil {
+			_, errServices := registration.FromBlocks[registration.Service](cfg.Discovery.Services)
+			_, errChecks := registration.FromBlocks[registration.Check](cfg.Discovery.Checks)
+			err = errors.Join(errServices, errChecks)
+		}
 		if err != nil {
 			return fmt.Errorf("the configuration is not valid:\n%w", err)
 		}

@@ -25,12 +25,15 @@ func readHeld(r *route.Request, s *store.Snapshot) (*local.Held, error) {
 	name := r.PathValue("node")
 	held := &local.Held{Whole: grant(r).May(consulacl.Write, consulacl.Node, name), AsOf: s.Index, Checks: catalog.NodeChecks(s, name)}
 	held.Node, held.Services = catalog.Node(s, name)
+	if held.Node != nil {
+		held.Created = held.Node.CreateIndex
+	}
 	if !held.Whole {
 		held.Services = slices.DeleteFunc(held.Services, func(s *model.CatalogService) bool { return !mayReadService(r, s.Name) })
 		held.Checks = slices.DeleteFunc(held.Checks, func(c *model.CatalogCheck) bool { return !mayReadCheck(r, c) })
 	}
 	if held.Node != nil && !mayReadNode(r, held.Node.Name) {
-		return &local.Held{AsOf: s.Index}, nil
+		return &local.Held{Created: held.Created, AsOf: s.Index}, nil
 	}
 	return held, nil
 }

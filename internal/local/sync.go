@@ -28,6 +28,7 @@ type Held struct {
 	Services []*model.CatalogService
 	Checks   []*model.CatalogCheck
 	Whole    bool   // the token hid nothing
+	Created  uint64 // the node's CreateIndex, which no token hides
 	AsOf     uint64 // the index of the state that was read
 }
 
@@ -94,6 +95,7 @@ type mirror struct {
 	serviceTokens, checkTokens map[string]model.Secret
 
 	wrote   uint64 // the index of the last write
+	created uint64 // of the node that the rows are on
 	barred  bool   // the catalog has no such node yet, or another agent has the name
 	trouble string // what was last logged
 }
@@ -163,6 +165,11 @@ func backoff(failures int) time.Duration {
 
 // reflect replaces the mirror's rows with those that are this agent's to keep.
 func (s *State) reflect(m *mirror, held *Held) {
+	if m.created != held.Created { // the node was removed, as after a long silence, with all that was on it
+		m.created = held.Created
+		clear(m.services)
+		clear(m.checks)
+	}
 	if m.barred = false; !held.Whole {
 		return // so only this agent's own changes are sent, and nobody else's are undone
 	}
