@@ -46,6 +46,11 @@ func (c *checkRequest) row() (model.CatalogCheck, error) {
 		if d.HTTP+d.TCP+d.UDP+d.GRPC+d.OSService+d.SessionName == "" && d.IntervalDuration+d.DeregisterCriticalServiceAfterDuration == 0 {
 			return row, nil // what clients send for none
 		}
+		for _, probe := range [][2]string{{"http", d.HTTP}, {"tcp", d.TCP}, {"udp", d.UDP}, {"grpc", d.GRPC}} {
+			if row.Type == "" && probe[1] != "" {
+				row.Type = probe[0]
+			}
+		}
 		text, err := json.Marshal(d)
 		if row.Definition = string(text); err != nil {
 			return row, model.Invalidf("Invalid check definition: %w", err)

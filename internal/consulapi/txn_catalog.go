@@ -88,7 +88,9 @@ func txnResultView(r *route.Request, result store.TxnResult) txnResult {
 	case result.Service != nil:
 		return txnResult{Service: viewService(result.Service)}
 	case result.Check != nil:
-		return txnResult{Check: viewCheck(result.Check)}
+		view := viewCheck(result.Check)
+		view.ServiceTags = result.Check.ServiceTags // here Consul gives null for none
+		return txnResult{Check: view}
 	}
 	return txnResult{KV: result.KV, Node: viewNode(datacenter(r), result.Node)}
 }
