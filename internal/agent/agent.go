@@ -211,6 +211,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
 		Vault: vaultClient, ServeTask: a.fromTasks.Push,
+		Network: a.networkConfig(), ServeDNS: a.taskDNS(),
 		Link: nodelink.Config{
 			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {

@@ -55,7 +55,11 @@ func (v allocView) show(prefix string) error {
 	v.Out.Fields(func(r *output.Record) { v.describe(r, alloc, orZero(followup).WaitUntil) })
 	resources := orZero(alloc.AllocatedResources)
 	if ports := resources.Shared.Ports; len(ports) > 0 {
-		v.Out.Heading("Allocation Addresses:")
+		if networks := resources.Shared.Networks; len(networks) > 0 && networks[0].Mode != "" {
+			v.Out.Heading("Allocation Addresses (mode = %q):", networks[0].Mode)
+		} else {
+			v.Out.Heading("Allocation Addresses:")
+		}
 		output.Table(v.Out, ports, func(r *output.Record, port api.PortMapping) {
 			address := net.JoinHostPort(port.HostIP, strconv.Itoa(port.Value))
 			if port.To > 0 {
@@ -92,6 +96,9 @@ func (v allocView) describe(r *output.Record, alloc *api.Allocation, rescheduleA
 	r.Add("Client Description", alloc.ClientDescription)
 	r.Add("Desired Status", alloc.DesiredStatus)
 	r.Add("Desired Description", alloc.DesiredDescription)
+	if network := orZero(alloc.NetworkStatus); network.Address+network.AddressIPv6 != "" {
+		r.Add("Network Address", strings.TrimSpace(network.Address+" "+network.AddressIPv6))
+	}
 	r.Add("Created", v.age(alloc.CreateTime))
 	r.Add("Modified", v.age(alloc.ModifyTime))
 	if alloc.DeploymentID != "" {

@@ -159,6 +159,7 @@ type Client struct {
 	ReservableCores  string            `setting:"reservable_cores"`
 
 	HostNetworks map[string]model.HostNetwork `setting:"host_network"`
+	Network
 
 	GCInterval            time.Duration `setting:"gc_interval"`
 	GCMaxAllocs           int           `setting:"gc_max_allocs"`
@@ -236,6 +237,7 @@ func defaults() *Agent {
 			MinDynamicPort: 20000,
 			MaxDynamicPort: 32000,
 			MaxKillTimeout: 30 * time.Second,
+			Network:        defaultNetwork(),
 
 			GCInterval: time.Minute, GCMaxAllocs: 50, GCDiskUsageThreshold: 80, GCInodeUsageThreshold: 70,
 		},

@@ -129,6 +129,7 @@ func (l *loader) resolveClient() {
 		}
 	}
 	l.resolveHostNetworks()
+	l.checkNetwork()
 	c.NetworkInterface = l.expand("client.network_interface", c.NetworkInterface)
 	if c.NetworkInterface == "" && l.agent.DevMode {
 		c.NetworkInterface = loopbackInterface()

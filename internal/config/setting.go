@@ -49,6 +49,9 @@ func settingsOf(a *Agent) map[string]*setting {
 func addTagged(settings map[string]*setting, prefix string, structure reflect.Value) {
 	for field, value := range structure.Fields() {
 		tag, ok := field.Tag.Lookup("setting")
+		if field.Anonymous && !ok { // its settings are in the same block
+			addTagged(settings, prefix, value)
+		}
 		if !ok {
 			continue
 		}

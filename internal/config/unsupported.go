@@ -19,9 +19,9 @@ const ignored = `
 	log_rotate_max_files plugin_dir reporting sentinel
 acl: policy_ttl role_ttl token_ttl
 audit: filter sink
-client: alloc_mounts_dir artifact bind_wildcard_default_host_network bridge_network_hairpin_mode
-	bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env cni_config_dir
-	cni_path common_plugin_dir cpu_disable_dmidecode=true disable_remote_exec drain_on_shutdown fingerprint
+client: alloc_mounts_dir artifact
+	cgroup_parent chroot_env
+	common_plugin_dir cpu_disable_dmidecode=true disable_remote_exec drain_on_shutdown fingerprint
 	gc_parallel_destroys gc_volumes_on_node_gc host_volume host_volume_plugin_dir host_volumes_dir network_speed
 	no_host_uuid=true nomad_service_discovery preferred_address_family template users
 client.options: *

@@ -52,7 +52,7 @@ func (s *Server) reply(ctx context.Context, request *dns.Msg, overUDP bool) *dns
 		return new(dns.Msg).SetRcodeFormatError(request)
 	}
 	x := exchange{Server: s, ctx: ctx, Question: request.Question[0], reply: new(dns.Msg).SetReply(request)}
-	x.reply.RecursionAvailable = len(s.Recursors) > 0
+	x.reply.RecursionAvailable = s.recurses()
 	edns := request.IsEdns0()
 	room := x.setLimit(edns, overUDP)
 	switch {

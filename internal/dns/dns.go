@@ -29,7 +29,9 @@ type Config struct {
 	Domain, AltDomain string
 	Datacenter        string
 	Recursors         []string // each a host and a port
-	Logger            *slog.Logger
+	// OtherRecursors, if set, gives those to use now when there are no Recursors.
+	OtherRecursors func() []string
+	Logger         *slog.Logger
 }
 
 // A Server answers on any number of addresses.

@@ -9,9 +9,11 @@ import (
 // maxRecursions bounds the sockets held for a recursor that is silent, or that sends questions back here.
 const maxRecursions = 1024
 
+func (s *Server) recurses() bool { return len(s.Recursors) > 0 || s.OtherRecursors != nil }
+
 // recurse returns the first real answer that a recursor gives, or nil.
 func (x *exchange) recurse(request *dns.Msg, overUDP bool) *dns.Msg {
-	if len(x.Recursors) == 0 {
+	if !x.recurses() {
 		return nil
 	}
 	if x.cutShort = x.ctx.Err() != nil; x.cutShort || !x.recursions.TryAcquire(1) {
@@ -22,12 +24,14 @@ func (x *exchange) recurse(request *dns.Msg, overUDP bool) *dns.Msg {
 	if overUDP {
 		client.Net = "udp"
 	}
-	first := 0
-	if x.RecursorStrategy == "random" {
-		first = rand.N(len(x.Recursors))
+	first, recursors := 0, x.Recursors
+	if len(recursors) == 0 {
+		recursors = x.OtherRecursors()
+	} else if x.RecursorStrategy == "random" {
+		first = rand.N(len(recursors))
 	}
-	for i := range x.Recursors {
-		recursor := x.Recursors[(first+i)%len(x.Recursors)]
+	for i := range recursors {
+		recursor := recursors[(first+i)%len(recursors)]
 		reply, _, err := client.ExchangeContext(x.ctx, request, recursor)
 		if err == nil && (reply.Rcode == dns.RcodeSuccess || reply.Rcode == dns.RcodeNameError) {
 			return reply

@@ -45,13 +45,21 @@ var unsupported = []feature{
 	{name: "volume", field: "Volumes", instead: "placement ignores volumes, and a task that mounts one fails at setup",
 		group: func(g *api.TaskGroup) bool { return len(g.Volumes) > 0 }},
 
-	{name: "network mode", instead: "its tasks fail at setup",
-		network: func(n *api.NetworkResource) bool { return n.Mode != "" && n.Mode != "host" }},
-	{name: "network dns, hostname and cni", instead: "tasks use the host's settings",
-		network: func(n *api.NetworkResource) bool { return n.DNS != nil || n.Hostname != "" || n.CNI != nil }},
-	{name: "port to", instead: "no port is mapped, so a task must listen on the host's port",
-		network: func(n *api.NetworkResource) bool {
-			return hasPort(n, func(p api.Port) bool { return p.To > 0 && p.To != p.Value })
+	{name: "network mode, hostname and cni in a task's resources", field: "Resources", instead: "only the group's network block has them",
+		task: func(t *api.Task) bool {
+			return slices.ContainsFunc(resources(t).Networks, func(n *api.NetworkResource) bool { return !onHost(n) || n.Hostname != "" || n.CNI != nil })
+		}},
+	{name: "network cni outside a CNI network", instead: "no plugin is run",
+		network: func(n *api.NetworkResource) bool { return n.CNI != nil && !strings.HasPrefix(n.Mode, "cni/") }},
+	{name: "network hostname in host mode", field: "Networks", instead: "tasks keep the name that their driver gives them",
+		group: func(g *api.TaskGroup) bool { return onHost(networkOf(g)) && networkOf(g).Hostname != "" }},
+	{name: "network dns and hostname for raw_exec", field: "Networks", instead: "such a task has the host's name and its /etc",
+		group: func(g *api.TaskGroup) bool {
+			return (networkOf(g).DNS != nil || networkOf(g).Hostname != "") && hasDriver(g, "raw_exec")
+		}},
+	{name: "port to in host mode without a container", field: "Networks", instead: "no port is mapped, so a task must listen on the host's port",
+		group: func(g *api.TaskGroup) bool {
+			return onHost(networkOf(g)) && !hasDriver(g, "docker", "podman") && hasPort(networkOf(g), func(p api.Port) bool { return p.To > 0 && p.To != p.Value })
 		}},
 
 	{name: "a driver other than raw_exec", field: "Driver", instead: "muster's nodes have no other, so the group stays unplaced",
@@ -110,6 +118,19 @@ var unsupported = []feature{
 }
 
 func resources(t *api.Task) api.Resources { return deref(t.Resources) }
+
+func networkOf(g *api.TaskGroup) *api.NetworkResource {
+	if len(g.Networks) == 0 {
+		return new(api.NetworkResource)
+	}
+	return g.Networks[0]
+}
+
+func onHost(n *api.NetworkResource) bool { return n.Mode == "" || n.Mode == "host" }
+
+func hasDriver(g *api.TaskGroup, names ...string) bool {
+	return slices.ContainsFunc(g.Tasks, func(t *api.Task) bool { return slices.Contains(names, t.Driver) })
+}
 
 func hasPort(n *api.NetworkResource, test func(api.Port) bool) bool {
 	return slices.ContainsFunc(n.ReservedPorts, test) || slices.ContainsFunc(n.DynamicPorts, test)

@@ -53,6 +53,12 @@ func (g *TaskGroup) Network() (network Network) {
 	return network
 }
 
+// IsHostname reports whether a name can be that of a machine.
+func IsHostname(name string) bool {
+	const longest = 64 // that Linux takes
+	return len(name) <= longest && !slices.ContainsFunc(strings.Split(name, "."), func(label string) bool { return !isName(label, "-_") })
+}
+
 // Ports yields each port that the group asks for, with the task whose own
 // network block asks for it, or nil for the group's. Alloc.Ports has this order.
 func (g *TaskGroup) Ports() iter.Seq2[Port, *Task] {

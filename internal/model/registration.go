@@ -68,6 +68,14 @@ func (r *Registration) ID(alloc *Alloc) string {
 	return "_nomad-task-" + alloc.ID.String() + "-" + cmp.Or(r.Task, "group-"+alloc.Group) + "-" + r.Name + "-" + r.PortLabel
 }
 
+// UpstreamsOf returns those of a service block's sidecar, if it has one.
+func UpstreamsOf(service *api.Service) []*api.ConsulUpstream {
+	if !HasSidecar(service) || service.Connect.SidecarService.Proxy == nil {
+		return nil
+	}
+	return service.Connect.SidecarService.Proxy.Upstreams
+}
+
 // A CheckState is the standing of one check of a registration.
 type CheckState struct {
 	Key      string // unique in the allocation; another definition has another

@@ -39,6 +39,9 @@ func (n *Node) run(a *allocation) {
 	a.stopped = make(chan struct{})
 	n.wg.Go(func() {
 		a.Run(n.ctx)
+		if a.EndedAt() != 0 { // if it ended while no agent ran, no hook has done so
+			n.networks.Release(a.ID)
+		}
 		close(a.stopped)
 		if n.vault != nil && a.EndedAt() != 0 {
 			n.vault.Release(a.ID)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/netip"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/fingerprint"
+	"github.com/muster/muster/internal/node/network"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/vault"
 )
@@ -57,6 +59,10 @@ type Config struct {
 	// ServeTask takes a connection that a task has made to its API socket.
 	ServeTask func(net.Conn)
 	Vault     *vault.Client // nil unless it is enabled
+
+	Network network.Config
+	// ServeDNS, if set, answers tasks on a free port of an address, with what a token may see.
+	ServeDNS func(netip.Addr, model.Secret) (port uint16, err error)
 
 	Link   nodelink.Config // the node fills in Region and Secret
 	Logger *slog.Logger

@@ -10,12 +10,15 @@ import (
 
 // groupHooks are what an allocation is given before any of its tasks starts, in order.
 func (n *Node) groupHooks(config Config) []runner.Hook {
-	return []runner.Hook{}
+	return []runner.Hook{
+		n.networks.Hook,
+	}
 }
 
 // taskHooks are what each task is given, in order: a later one may use what an earlier one shared.
 func (n *Node) taskHooks(config Config) []runner.Hook {
 	return []runner.Hook{
+		n.networks.Names,
 		runner.WritePayload,
 		taskapi.Hook(config.ServeTask),
 		identities.Hook(n.servers),

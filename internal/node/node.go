@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/driver/rawexec"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/logs"
+	"github.com/muster/muster/internal/node/network"
 	"github.com/muster/muster/internal/node/runner"
 	"github.com/muster/muster/internal/node/state"
 	"github.com/muster/muster/internal/node/taskenv"
@@ -35,6 +36,8 @@ type Node struct {
 	identity    atomic.Pointer[signedIdentity]
 	servers     *api.Client        // as the node itself
 	vault       *vaulttoken.Keeper // nil unless Vault is enabled
+	networks    *network.Manager
+	ephemeral   bool
 	watcher     logs.Watcher
 	logger      *slog.Logger
 	ended       chan struct{} // an allocation has
@@ -87,16 +90,21 @@ func Start(config Config) (*Node, error) {
 	if err := n.openCredentials(config); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	if err := n.openNetworks(config); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(config), n.taskHooks(config)
 	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.networks.Describe(&fingerprint)
 	n.meta = newMeta(config.Meta, db.Meta)
 	fingerprint.Meta = model.NewLabels(n.meta.Meta)
 	n.fingerprint.Store(new(n.withVault(fingerprint)))
 	n.host.Gate = runner.NewGate(fingerprint.Capacity())
 	n.restore(records)
+	n.wg.Go(func() { n.networks.Sweep(n.Holds) })
 	n.wg.Go(func() { n.link.Run(n.ctx) })
 	if n.vault != nil {
 		n.wg.Go(n.resumeVault)
@@ -116,6 +124,7 @@ func (n *Node) shutDown() error {
 	n.mu.Unlock()
 	n.wg.Wait()
 	n.supervisor.Close()
+	n.closeNetworks()
 	if n.vault != nil {
 		n.vault.Close()
 	}

@@ -15,7 +15,9 @@ import (
 const oneTimeTTL = 10 * time.Minute
 
 func (a *API) tokenRoutes() []route.Route {
-	itsHolder := when(func(r *route.Request, g *acl.Grant) bool { return g.IsManagement() || g.Accessor.String() == r.PathValue("id") })
+	itsHolder := when(func(r *route.Request, g *acl.Grant) bool {
+		return g.IsManagement() || g.Accessor.String() == r.PathValue("id")
+	})
 	anyHolder := when(func(_ *route.Request, g *acl.Grant) bool { return g.IsManagement() || !g.Accessor.IsZero() })
 	return []route.Route{
 		{Get: "/v1/acl/tokens", Allow: management, Do: tokenList.Serve},

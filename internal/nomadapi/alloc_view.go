@@ -126,6 +126,9 @@ func newAllocView(s *store.Snapshot, alloc *model.Alloc) allocView {
 		PreviousAllocation: alloc.Previous, DeploymentID: alloc.Deployment, AllocModifyIndex: alloc.AllocModifyIndex,
 		Metrics: newAllocMetrics(alloc), TaskResources: map[string]model.Resources{},
 	}
+	if at := alloc.Network; at != nil {
+		view.NetworkStatus = api.AllocNetworkStatus{InterfaceName: at.InterfaceName, Address: at.Address, AddressIPv6: at.AddressIPv6, DNS: alloc.TaskGroup().Network().DNS}
+	}
 	shared := view.AllocatedResources.Shared
 	view.SharedResources = model.Resources{DiskMB: shared.DiskMB, Networks: shared.Networks}
 	view.Resources = view.SharedResources

@@ -74,6 +74,9 @@ func newNodeView(node *model.Node) nodeView {
 func newNodeResources(node *model.Node) nodeResources {
 	view := nodeResources{NodeResources: &node.NodeResources}
 	for _, network := range view.NodeNetworks {
+		if network.Mode != model.HostMode {
+			view.Networks = append(view.Networks, model.Network{Mode: network.Mode})
+		}
 		for _, address := range network.Addresses {
 			cidr := address.Address + "/32"
 			if address.Family == "ipv6" {

@@ -72,7 +72,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node nodelink config telemetry agenttoken"},
+	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** nodelink config telemetry agenttoken"},
 	{"cli/**", "registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
 }
 

@@ -84,6 +84,11 @@ func (c *checker) networks(g *model.TaskGroup) (labels map[string]bool) {
 			}
 		}
 	}
+	for i := 1; i < len(g.Networks); i++ {
+		later := &g.Networks[i]
+		c.must((later.Mode == "" || later.Mode == g.Network().Mode) && later.Hostname == "" && later.DNS == nil && later.CNI == nil, later,
+			"a group is in one network, so only its first network block can have a mode, a hostname, dns or cni")
+	}
 	check(g.Networks, nil)
 	for _, task := range g.Tasks {
 		check(task.Resources.Networks, task)
@@ -95,6 +100,7 @@ func (c *checker) network(n *model.Network) {
 	if !strings.HasPrefix(n.Mode, "cni/") && !slices.Contains([]string{"", "host", "bridge", "none"}, n.Mode) {
 		c.warn(&n.Mode, "network mode %q is none of host, bridge, none and cni/NAME", n.Mode)
 	}
+	c.must(n.Hostname == "" || strings.Contains(n.Hostname, "${") || model.IsHostname(n.Hostname), &n.Hostname, "Hostname is not a valid DNS name: %.100q", n.Hostname)
 	if n.CNI != nil {
 		for _, key := range slices.Sorted(maps.Keys(n.CNI.Args)) {
 			c.must(!strings.Contains(key+n.CNI.Args[key], ";"), n.CNI, "CNI argument %q cannot contain a semicolon", key)

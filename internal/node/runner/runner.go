@@ -79,7 +79,7 @@ func New(host *Host, alloc *model.Alloc, previous *Runner) *Runner {
 			t.State = alloc.Tasks[i]
 		} else if note(&t, "Received", "Task received by client"); !alloc.Live() {
 			die(&t)
-		} else if err := host.unsupported(alloc.TaskGroup(), spec); err != nil {
+		} else if err := host.unsupported(spec); err != nil {
 			failSetup(&t, err)
 		}
 		record.Tasks = append(record.Tasks, t)

@@ -120,7 +120,9 @@ func (s *Scope) Env() (*taskenv.Env, error) {
 	if spec == nil {
 		spec = new(model.Task)
 	}
+	now, _ := s.runner.look()
 	host := s.runner.host.Env
+	host.Network = now.Network
 	if isolator, ok := s.runner.host.Drivers[spec.Driver].(driver.Isolator); ok {
 		if host.Isolated = true; !isolator.InheritsEnv() {
 			host.Inherited = nil
@@ -133,6 +135,11 @@ func (s *Scope) Env() (*taskenv.Env, error) {
 		}
 	}
 	return env, err
+}
+
+// SetNetwork records where the group is in a network of its own, for the servers and for its tasks' environment.
+func (s *Scope) SetNetwork(status model.NetworkStatus) {
+	s.runner.update(func(now *situation) { now.Network = &status })
 }
 
 // Shape has a function change what the driver is given at each start, as to add a mount. A group's applies to all its tasks.

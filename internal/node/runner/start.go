@@ -28,7 +28,7 @@ func (t task) start(ctx context.Context) driver.Run {
 	now, _ := t.look()
 	var scope *Scope
 	var described driver.Task
-	err := t.host.unsupported(now.Alloc.TaskGroup(), now.spec(t.i))
+	err := t.host.unsupported(now.spec(t.i))
 	if err == nil {
 		if scope, err = t.awaitHooks(ctx); scope == nil && err == nil || ctx.Err() != nil {
 			return nil
@@ -127,7 +127,7 @@ func (r *Runner) buildFolder() (map[string]account, error) {
 }
 
 // unsupported refuses a task that would run wrongly here.
-func (h *Host) unsupported(group *model.TaskGroup, spec *model.Task) error {
+func (h *Host) unsupported(spec *model.Task) error {
 	for _, feature := range []struct {
 		name string
 		used bool
@@ -142,11 +142,6 @@ func (h *Host) unsupported(group *model.TaskGroup, spec *model.Task) error {
 	} {
 		if feature.used {
 			return fmt.Errorf("the task has %s, which muster does not support yet", feature.name)
-		}
-	}
-	for _, network := range group.Networks {
-		if network.Mode != "" && network.Mode != "host" {
-			return fmt.Errorf("the group has the network mode %q, which muster does not support yet", network.Mode)
 		}
 	}
 	if h.Drivers[spec.Driver] == nil {

@@ -2,6 +2,7 @@
 package taskenv
 
 import (
+	"cmp"
 	"maps"
 	"net"
 	"os"
@@ -20,6 +21,7 @@ type Host struct {
 	Inherited map[string]string
 	// Isolated gives the folders the names that they have in a task's own file system.
 	Isolated bool
+	Network  *model.NetworkStatus // of the allocation, if it has its own
 }
 
 // Inherit returns the agent's environment without the denied names. Nil denies the usual credentials.
@@ -90,8 +92,11 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 		e.Vars["NOMAD_JOB_PARENT_ID"] = job.ParentID
 	}
 	for port := range alloc.BoundPorts() {
-		e.addPort(port, task)
+		if e.addPort(port, task); h.Network != nil && port.Task == nil {
+			e.addInside(port, h.Network)
+		}
 	}
+	e.addUpstreams(alloc.TaskGroup())
 
 	defined := map[string]string{}
 	for _, meta := range []map[string]string{job.BlankMeta(), job.Meta, alloc.TaskGroup().Meta, task.Meta} {
@@ -137,6 +142,24 @@ func (e *Env) addPort(port model.BoundPort, task *model.Task) {
 			set(port.IP, "IPv6")
 		} else {
 			set(port.IP, "IPv4")
+		}
+	}
+}
+
+// addInside says where a port is in the allocation's own network.
+func (e *Env) addInside(port model.BoundPort, network *model.NetworkStatus) {
+	label, ip := clean(port.Request.Label), cmp.Or(network.Address, network.AddressIPv6)
+	e.Vars["NOMAD_ALLOC_INTERFACE_"+label], e.Vars["NOMAD_ALLOC_IP_"+label] = network.InterfaceName, ip
+	e.Vars["NOMAD_ALLOC_ADDR_"+label] = net.JoinHostPort(ip, strconv.Itoa(port.Inside()))
+}
+
+// addUpstreams says where the group's sidecars take connections to other services.
+func (e *Env) addUpstreams(group *model.TaskGroup) {
+	for _, service := range group.Services {
+		for _, upstream := range model.UpstreamsOf(service) {
+			name, ip, port := clean(e.Text(upstream.DestinationName)), cmp.Or(e.Text(upstream.LocalBindAddress), "127.0.0.1"), strconv.Itoa(upstream.LocalBindPort)
+			e.Vars["NOMAD_UPSTREAM_IP_"+name], e.Vars["NOMAD_UPSTREAM_PORT_"+name] = ip, port
+			e.Vars["NOMAD_UPSTREAM_ADDR_"+name] = net.JoinHostPort(ip, port)
 		}
 	}
 }

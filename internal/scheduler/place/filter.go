@@ -105,6 +105,17 @@ func (l *Ledger) hostNetwork(name string) *filter {
 	})
 }
 
+func (l *Ledger) networkMode(mode string) *filter {
+	if mode == model.NoneMode { // which takes only what a bridge takes too
+		mode = model.BridgeMode
+	}
+	return l.filter(filterKey{Operand: "has network mode", RTarget: mode}, func() (string, func(*model.Node) bool) {
+		return "missing network " + mode, func(n *model.Node) bool {
+			return slices.ContainsFunc(n.NodeResources.NodeNetworks, func(network model.NodeNetwork) bool { return network.Mode == mode })
+		}
+	})
+}
+
 // address returns the node's address on a host network, whose name may refer to a property of the node.
 func address(n *model.Node, hostNetwork string) (model.NodeAddress, bool) {
 	name, set := n.Resolve(hostNetwork)
@@ -136,6 +147,9 @@ func (l *Ledger) requirements(job *model.JobSpec, group *model.TaskGroup) (filte
 	constrain(group.Constraints)
 	for _, task := range group.Tasks {
 		constrain(task.Constraints)
+	}
+	if mode := group.Network().Mode; mode != model.HostMode {
+		add(l.networkMode(mode))
 	}
 	for port := range group.Ports() {
 		add(l.hostNetwork(port.HostNetwork))
