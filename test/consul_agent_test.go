@@ -208,3 +208,27 @@ func TestChangingTheClusterTakesTheSchedulersToken(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, request(consulRoot))
 	assert.Equal(t, http.StatusOK, request(a.Token))
 }
+
+func TestAgentDescribesItsCatalogNode(t *testing.T) {
+	t.Parallel()
+	c := startConsul(t, loneConsul+`node_meta { rack = "r1" }`)
+	await := func(rack, wan string) {
+		eventually(t, func() error {
+			found, _, err := c.Consul.Catalog().Node(c.Name, nil)
+			must(t, err)
+			if node := found.Node; node.Meta["rack"] != rack || node.TaggedAddresses["wan"] != wan || node.TaggedAddresses["lan"] != "127.0.0.1" {
+				return fmt.Errorf("the node is %+v", node)
+			}
+			return nil
+		})
+	}
+	await("r1", "127.0.0.1")
+	_, err := c.Consul.Catalog().Deregister(&consul.CatalogDeregistration{Node: c.Name}, nil)
+	require.NoError(t, err)
+	assert.Equal(t, "passing", c.serfHealth(c.Name), "an agent cannot be taken out of the catalog")
+	await("r1", "127.0.0.1")
+
+	c.configure("2-test.hcl", loneConsul+`tagged_addresses { wan = "192.0.2.1" }`)
+	require.NoError(t, c.Consul.Agent().Reload())
+	await("", "192.0.2.1")
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/local"
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/registration"
 )
 
@@ -52,5 +53,6 @@ func (a *Agent) reloadLocal(settings *config.Discovery) error {
 func definitionsIn(settings *config.Discovery) (local.Definitions, error) {
 	services, errServices := registration.FromBlocks[registration.Service](settings.Services)
 	checks, errChecks := registration.FromBlocks[registration.Check](settings.Checks)
-	return local.Definitions{Services: services, Checks: checks}, errors.Join(errServices, errChecks)
+	node := local.Description{Meta: model.NewLabels(settings.NodeMeta), TaggedAddresses: model.NewLabels(settings.TaggedAddresses)}
+	return local.Definitions{Services: services, Checks: checks, Node: node}, errors.Join(errServices, errChecks)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/document"
+	"github.com/muster/muster/internal/model"
 )
 
 // Discovery configures the Consul face. Its settings have Consul's names: at the top
@@ -120,6 +121,9 @@ func (l *loader) resolveDiscovery() {
 		}
 	}
 	l.checkHeaders("discovery.http_config.response_headers", d.ResponseHeaders)
+	if err := model.ValidateCatalogMeta(model.NewLabels(d.NodeMeta)); err != nil {
+		l.refuse("discovery.node_meta", "is wrong: %v", err)
+	}
 	for _, text := range d.AllowWriteHTTPFrom {
 		network, err := netip.ParsePrefix(text)
 		if err != nil {
@@ -128,6 +132,9 @@ func (l *loader) resolveDiscovery() {
 		d.Writers = append(d.Writers, network)
 	}
 	if !d.Enabled {
+		if len(d.NodeMeta)+len(d.TaggedAddresses) > 0 {
+			l.warn("", "discovery.node_meta and discovery.tagged_addresses have no effect without discovery.enabled")
+		}
 		return
 	}
 	if !a.DiscoveryOnly {

@@ -49,7 +49,9 @@ func (a *API) self(r *route.Request) (reply selfReply, _ error) {
 	c.Datacenter, c.PrimaryDatacenter, c.Server = datacenter(r), a.Config.Discovery.PrimaryDatacenter, a.Cluster != nil
 	c.NodeName, c.NodeID, c.Version = a.Self.Name, a.Self.NodeID, version.Consul
 	reply.DebugConfig, reply.Stats = a.debugConfig(), a.stats(r)
-	reply.Meta = model.NewLabels(a.Config.Discovery.NodeMeta).Map()
+	if a.Local != nil {
+		reply.Meta = a.Local.Node().Meta.Map()
+	}
 	if a.Cluster != nil {
 		reply.Member = a.serverView(a.Cluster.Gossip.Self(), false)
 	} else {

@@ -42,6 +42,12 @@ func applyUpdate(r *route.Request, u *local.Update) (index uint64, _ error) {
 	if store.CatalogNodes.Get(r.State(), model.Fold(u.Node)) == nil {
 		return 0, model.Unavailablef("node %q is not in the catalog yet", u.Node)
 	}
+	if d := u.Description; d != nil {
+		if err := grant(r).Require(consulacl.Write, consulacl.Node, u.Node); err != nil {
+			return 0, err
+		}
+		return r.Write(&store.DescribeNode{Name: u.Node, Meta: d.Meta, TaggedAddresses: d.TaggedAddresses})
+	}
 	return changeCatalog(r, &store.ChangeCatalog{
 		Node: &model.CatalogNode{Name: u.Node}, KeepNode: true,
 		Services: u.Services, Checks: u.Checks, DropServices: u.DropServices, DropChecks: u.DropChecks,

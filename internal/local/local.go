@@ -44,6 +44,7 @@ type State struct {
 
 	mu       sync.Mutex
 	disk     disk
+	node     Description
 	services map[string]*service
 	checks   map[string]*check
 	bound    map[string]map[string]*check // by service ID; the node's own are under ""
@@ -62,10 +63,11 @@ type service struct {
 	unsent   bool // its tags are newer than the catalog's
 }
 
-// Definitions are the services and checks of the configuration files.
+// Definitions are the services, checks and node of the configuration files.
 type Definitions struct {
 	Services []*registration.Service
 	Checks   []*registration.Check
+	Node     Description
 }
 
 // Open starts the checks of the files and of what the last run registered, and anti-entropy.
@@ -73,7 +75,7 @@ func Open(config Config, files Definitions) (*State, error) {
 	s := &State{
 		config: config, services: map[string]*service{}, checks: map[string]*check{},
 		bound: map[string]map[string]*check{}, aliases: map[*check]bool{}, changed: make(chan struct{}),
-		disk: disk{path: config.Path}, syncer: newSyncer(),
+		disk: disk{path: config.Path}, syncer: newSyncer(), node: files.Node,
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if err := s.restore(files); err != nil {

@@ -89,7 +89,11 @@ func (s *State) SetMaintenance(caller Caller, serviceID string, enable bool, rea
 
 // Reload replaces what the files defined. Checks that are as they were go on undisturbed.
 func (s *State) Reload(files Definitions) error {
-	return s.change(trusted, func(c *change) error { return s.planFiles(c, files) })
+	err := s.change(trusted, func(c *change) error { return s.planFiles(c, files) })
+	if err == nil {
+		s.describe(files.Node)
+	}
+	return err
 }
 
 func (s *State) requireService(id string) error {

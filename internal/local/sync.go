@@ -36,6 +36,7 @@ type Held struct {
 // leader does, so that an agent which has left cannot come back without its serfHealth.
 type Update struct {
 	Node         string
+	Description  *Description           `json:",omitempty"` // it comes alone
 	Services     []model.CatalogService `json:",omitempty"`
 	Checks       []model.CatalogCheck   `json:",omitempty"`
 	DropServices []string               `json:",omitempty"`
@@ -89,6 +90,7 @@ func (s *State) Flush(ctx context.Context) {
 
 // A mirror is what the catalog is believed to hold: the last read, and the writes since.
 type mirror struct {
+	node     *model.CatalogNode
 	services map[string]*model.CatalogService
 	checks   map[string]*model.CatalogCheck
 	// Removing a row takes the token that it was registered with.
@@ -177,6 +179,7 @@ func (s *State) reflect(m *mirror, held *Held) {
 		m.barred = true
 		s.complain(m, errors.New("another agent has this node's name, with the ID "+held.Node.ID))
 	}
+	m.node = held.Node
 	clear(m.services)
 	clear(m.checks)
 	s.mu.Lock()
@@ -213,7 +216,7 @@ func (s *State) pass(m *mirror) bool {
 	s.syncer.next = make(chan struct{})
 	var puts, drops []*write
 	if !m.barred {
-		puts, drops = s.missing(m), s.surplus(m)
+		puts, drops = append(s.redescribe(m), s.missing(m)...), s.surplus(m)
 	}
 	s.mu.Unlock()
 	defer close(done)
@@ -349,6 +352,9 @@ func (s *State) write(ctx context.Context, w *write) (index uint64, err error) {
 
 func (m *mirror) absorb(u *Update, index uint64) {
 	m.wrote = max(m.wrote, index)
+	if u.Description != nil {
+		m.node.Meta, m.node.TaggedAddresses = u.Description.Meta, u.Description.TaggedAddresses
+	}
 	for _, row := range u.Services {
 		m.services[row.ID] = &row
 	}

@@ -1,6 +1,9 @@
 package model
 
-import "net"
+import (
+	"net"
+	"net/netip"
+)
 
 //go:generate go tool msgp -io=false -tests=false
 
@@ -53,4 +56,15 @@ func (f *Fingerprint) CatalogAddress() string {
 	}
 	host, _, _ := net.SplitHostPort(f.HTTPAddr)
 	return host
+}
+
+// TagAddress returns the tagged addresses that an agent has unless it is given others.
+func TagAddress(address string) map[string]string {
+	tagged := map[string]string{"lan": address, "wan": address}
+	if ip, err := netip.ParseAddr(address); ip.Is4() {
+		tagged["lan_ipv4"], tagged["wan_ipv4"] = address, address
+	} else if err == nil {
+		tagged["lan_ipv6"], tagged["wan_ipv6"] = address, address
+	}
+	return tagged
 }

@@ -31,6 +31,7 @@ var _ = []*kind{
 	command[*JoinClient]("member.join", NodeState),
 	command[*LeaveClient]("member.leave", NodeState),
 	command[*ForceLeave]("member.force-leave", Operator),
+	command[*DescribeNode]("member.describe", Operator),
 	command[*ReapClients]("member.reap", NodeState),
 }
 
@@ -179,6 +180,22 @@ func (c *ForceLeave) apply(tx *Tx) error {
 		}
 	}
 	return nil
+}
+
+// DescribeNode sets what only an agent knows of its catalog node. It never creates the node.
+type DescribeNode struct {
+	Name                  string
+	Meta, TaggedAddresses model.Labels
+}
+
+func (c *DescribeNode) apply(tx *Tx) error {
+	old := CatalogNodes.Get(tx, model.Fold(c.Name))
+	if old == nil {
+		return model.Unavailablef("node %q is not in the catalog yet", c.Name)
+	}
+	node := *old
+	node.Meta, node.TaggedAddresses = c.Meta, c.TaggedAddresses
+	return cmp.Or(model.ValidateCatalogMeta(c.Meta), putCatalogNode(tx, node))
 }
 
 // ReapClients forgets the clients that have been failed or left since an instant.

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 
@@ -93,7 +92,7 @@ func putAgentNode(tx *Tx, agent *model.Member) {
 	}
 	if node.Address != agent.Address {
 		tagged := maps.Collect(node.TaggedAddresses.All())
-		for _, tag := range addressTags(agent.Address) {
+		for tag := range model.TagAddress(agent.Address) {
 			if tagged[tag] == "" || tagged[tag] == node.Address {
 				tagged[tag] = agent.Address
 			}
@@ -104,14 +103,4 @@ func putAgentNode(tx *Tx, agent *model.Member) {
 	if old == nil || !old.Same(&node) {
 		CatalogNodes.Put(tx, &node)
 	}
-}
-
-func addressTags(address string) []string {
-	switch ip, err := netip.ParseAddr(address); {
-	case err != nil:
-		return []string{"lan", "wan"}
-	case ip.Is4():
-		return []string{"lan", "wan", "lan_ipv4", "wan_ipv4"}
-	}
-	return []string{"lan", "wan", "lan_ipv6", "wan_ipv6"}
 }
