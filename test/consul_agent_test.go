@@ -154,7 +154,7 @@ func TestCachedReadsFollowChangesAndOutliveTheServers(t *testing.T) {
 	count, meta := read(0)
 	assert.Equal(t, 1, count)
 	assert.True(t, meta.CacheHit)
-	_, _, err = client.Consul.Catalog().Services(&consul.QueryOptions{UseCache: true, RequireConsistent: true})
+	_, _, err = client.Consul.Catalog().Services(&consul.QueryOptions{AllowStale: true, RequireConsistent: true})
 	assert.ErrorContains(t, err, "conflicting semantics")
 }
 

@@ -87,6 +87,9 @@ func TestConsulSnapshotReplacesOnlyConsulsTables(t *testing.T) {
 
 		assert.Equal(t, 1, instances("web"))
 		assert.Equal(t, 1, instances("consul"), "the servers are those of the present")
-		a.await("running", "job", "status", "web")
+		allocs, _, err := a.API.Jobs().Allocations("web", true, nil)
+		require.NoError(t, err)
+		require.Len(t, allocs, 1)
+		assert.Equal(t, "running", allocs[0].ClientStatus)
 	}
 }

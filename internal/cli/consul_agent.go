@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/output"
@@ -82,7 +83,8 @@ func consulInfo(c *consulCall) func() error {
 		for _, part := range output.Keys(self.Stats) {
 			c.Out.Linef("%s:", part)
 			for _, name := range output.Keys(self.Stats[part]) {
-				c.Out.Linef("\t%s = %s", name, self.Stats[part][name])
+				_, _ = io.WriteString(c.Out, "\t") // Linef would escape it, and reports a failure
+				c.Out.Linef("%s = %s", name, self.Stats[part][name])
 			}
 		}
 		return nil

@@ -26,17 +26,24 @@ func readAutopilotConfig(_ *route.Request, s *store.Snapshot) (*consul.Autopilot
 	}, nil
 }
 
-// setAutopilotConfig keeps the settings that only the scheduler's API has names for.
+// setAutopilotConfig keeps a duration that is left out, and the settings that only the scheduler's API has names for.
 func setAutopilotConfig(r *route.Request, c *consul.AutopilotConfiguration) (bool, error) {
 	if c.RedundancyZoneTag != "" || c.UpgradeVersionTag != "" {
 		return false, model.Invalidf("RedundancyZoneTag and UpgradeVersionTag are not supported")
 	}
-	set := store.SetAutopilotConfig{Config: model.AutopilotConfig{
-		CleanupDeadServers: c.CleanupDeadServers, LastContactThreshold: c.LastContactThreshold.Duration(), MaxTrailingLogs: c.MaxTrailingLogs,
-		MinQuorum: c.MinQuorum, ServerStabilizationTime: c.ServerStabilizationTime.Duration(), DisableUpgradeMigration: c.DisableUpgradeMigration,
-	}}
-	if old := store.AutopilotConfig.Get(r.State()); old != nil {
-		set.Config.EnableRedundancyZones, set.Config.EnableCustomUpgrades = old.EnableRedundancyZones, old.EnableCustomUpgrades
+	old := store.AutopilotConfig.Get(r.State())
+	if old == nil {
+		return false, cluster.ErrNoLeader
+	}
+	set := store.SetAutopilotConfig{Config: *old}
+	next := &set.Config
+	next.CleanupDeadServers, next.MaxTrailingLogs, next.MinQuorum = c.CleanupDeadServers, c.MaxTrailingLogs, c.MinQuorum
+	next.DisableUpgradeMigration = c.DisableUpgradeMigration
+	if c.LastContactThreshold != nil {
+		next.LastContactThreshold = c.LastContactThreshold.Duration()
+	}
+	if c.ServerStabilizationTime != nil {
+		next.ServerStabilizationTime = c.ServerStabilizationTime.Duration()
 	}
 	if r.Query.Has("cas") {
 		cas, err := r.Uint("cas")
