@@ -118,8 +118,13 @@ func (p *pilot) NotifyState(state *autopilot.State) {
 	if state.Healthy {
 		healthy = 1
 	}
-	metrics.SetGauge([]string{"nomad", "autopilot", "healthy"}, healthy)
-	metrics.SetGauge([]string{"nomad", "autopilot", "failure_tolerance"}, float32(state.FailureTolerance))
+	for name, value := range map[string]float32{"healthy": healthy, "failure_tolerance": float32(state.FailureTolerance)} {
+		key := []string{"nomad", "autopilot", name}
+		if p.config.Gossip.DiscoveryOnly { // Consul's has no middle word
+			key = key[1:]
+		}
+		metrics.SetGauge(key, value)
+	}
 }
 
 func (p *pilot) GetNodeTypes(*autopilot.Config, *autopilot.State) map[raft.ServerID]autopilot.NodeType {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -12,13 +13,15 @@ type Description struct{ Meta, TaggedAddresses model.Labels }
 
 // redescribe returns the write that gives the node its description, unless the catalog has that.
 func (s *State) redescribe(m *mirror) []*write {
-	if m.node == nil {
-		return nil
+	// A token that cannot see the node whole cannot write it either, and the refusal is worth a line in the log.
+	held := cmp.Or(m.node, new(model.CatalogNode))
+	tagged := map[string]string{}
+	if m.node != nil {
+		tagged = model.TagAddress(held.Address)
 	}
-	tagged := model.TagAddress(m.node.Address)
 	maps.Insert(tagged, s.node.TaggedAddresses.All())
 	want := Description{s.node.Meta, model.NewLabels(tagged)}
-	if slices.Equal(want.Meta, m.node.Meta) && slices.Equal(want.TaggedAddresses, m.node.TaggedAddresses) {
+	if slices.Equal(want.Meta, held.Meta) && slices.Equal(want.TaggedAddresses, held.TaggedAddresses) {
 		return nil
 	}
 	return []*write{{Update: Update{Description: &want}, tokens: []model.Secret{s.config.AgentToken()}}}

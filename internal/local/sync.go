@@ -352,7 +352,7 @@ func (s *State) write(ctx context.Context, w *write) (index uint64, err error) {
 
 func (m *mirror) absorb(u *Update, index uint64) {
 	m.wrote = max(m.wrote, index)
-	if u.Description != nil {
+	if u.Description != nil && m.node != nil {
 		m.node.Meta, m.node.TaggedAddresses = u.Description.Meta, u.Description.TaggedAddresses
 	}
 	for _, row := range u.Services {
