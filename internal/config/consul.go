@@ -48,7 +48,7 @@ type Consul struct {
 // consulNames lists, by the block that holds it, each setting that Consul shares with
 // any agent. Consul's name follows "=" if it differs, and comes first if there are several.
 const consulNames = `
-: name=node_name datacenter data_dir insecure enable_debug log_level log_json leave_on_terminate bind_addr http_allowed_hosts
+: name=node_name datacenter data_dir insecure log_level log_json leave_on_terminate bind_addr http_allowed_hosts
 ports: rpc=ports.server serf=ports.serf_lan
 addresses: serf=serf_lan
 limits: http_max_conns_per_client=limits.http_max_conns_per_client
