@@ -1,0 +1,64 @@
+// Package template renders a task's templates, keeps them current, and reads its secret blocks.
+//
+// What a template means is for the render package to say. This one watches the
+// answers to its queries, writes its file, and tells the task of a change.
+package template
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/node/runner"
+	"github.com/muster/muster/internal/node/template/render"
+)
+
+// Settings are the operator's.
+type Settings struct {
+	FunctionDenylist []string
+	BlockQueryWait   time.Duration
+	// WaitMin and WaitMax are for a template that has no wait block, and the bounds for one that has.
+	WaitMin, WaitMax, BoundMin, BoundMax time.Duration
+}
+
+// An Engine serves the templates of one node. It costs nothing until there are some.
+type Engine struct {
+	settings      Settings
+	nomad, consul *http.Client
+	renderer      *render.Renderer
+
+	watching sync.WaitGroup
+	mu       sync.Mutex
+	watches  map[watchKey]*watch
+}
+
+// New takes clients that reach the agent's two faces under any host name.
+func New(settings Settings, nomad, consul *http.Client) *Engine {
+	return &Engine{settings: settings, nomad: nomad, consul: consul, renderer: render.NewRenderer(), watches: map[watchKey]*watch{}}
+}
+
+// Wait returns when the watches have ended, which they do with the last of their tasks' hooks.
+func (e *Engine) Wait() { e.watching.Wait() }
+
+// Hook holds a task back until all its templates are rendered, and then follows those that can change.
+func (e *Engine) Hook(ctx context.Context, s *runner.Scope) error {
+	if len(s.Task().Templates) == 0 {
+		return nil
+	}
+	k := &keeper{reader: e.newReader(s)}
+	err := k.load()
+	if err == nil && !s.Resumed() {
+		err = k.renderAll(ctx)
+	}
+	if err != nil || k.settled() {
+		k.follow(nil)
+		return err
+	}
+	s.Shape(k.noticeStart)
+	s.Go(func() {
+		defer k.follow(nil)
+		k.keep(ctx)
+	})
+	return nil
+}
