@@ -6,10 +6,12 @@ import (
 	"os"
 
 	"github.com/muster/muster/internal/cli"
+	"github.com/muster/muster/internal/node/template/render"
 	"github.com/muster/muster/internal/supervisor"
 )
 
 func main() {
 	supervisor.Main()
+	render.Main()
 	os.Exit(cli.Main(os.Args))
 }

@@ -160,6 +160,7 @@ type Client struct {
 
 	HostNetworks map[string]model.HostNetwork `setting:"host_network"`
 	Network
+	Template Template `setting:"template"`
 
 	GCInterval            time.Duration `setting:"gc_interval"`
 	GCMaxAllocs           int           `setting:"gc_max_allocs"`

@@ -23,8 +23,9 @@ client: alloc_mounts_dir artifact
 	cgroup_parent chroot_env
 	common_plugin_dir cpu_disable_dmidecode=true disable_remote_exec drain_on_shutdown fingerprint
 	gc_parallel_destroys gc_volumes_on_node_gc host_volume host_volume_plugin_dir host_volumes_dir network_speed
-	no_host_uuid=true nomad_service_discovery preferred_address_family template users
+	no_host_uuid=true nomad_service_discovery preferred_address_family users
 client.options: *
+client.template: consul_retry disable_file_sandbox max_stale nomad_retry use_client_consul_token vault_retry
 client.server_join: retry_interval retry_max start_join
 consul: address allow_unauthenticated auth auto_advertise ca_file cert_file checks_use_advertise client_auto_join
 	client_failures_before_critical client_failures_before_warning client_http_check_name client_service_name

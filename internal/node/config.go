@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/fingerprint"
 	"github.com/muster/muster/internal/node/network"
+	"github.com/muster/muster/internal/node/template"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/vault"
 )
@@ -56,6 +57,9 @@ type Config struct {
 
 	// API reaches the agent's own Nomad face, under any host name, and through that the servers.
 	API *http.Client
+	// Discovery is the same for the Consul face.
+	Discovery *http.Client
+	Template  template.Settings
 	// ServeTask takes a connection that a task has made to its API socket.
 	ServeTask func(net.Conn)
 	Vault     *vault.Client // nil unless it is enabled

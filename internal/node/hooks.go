@@ -19,10 +19,12 @@ func (n *Node) groupHooks(config Config) []runner.Hook {
 func (n *Node) taskHooks(config Config) []runner.Hook {
 	return []runner.Hook{
 		n.networks.Names,
-		runner.WritePayload,
 		taskapi.Hook(config.ServeTask),
 		identities.Hook(n.servers),
 		vaulttoken.Hook(n.vault),
 		sitoken.Hook(n.servers),
+		n.templates.SecretHook,
+		runner.WritePayload,
+		n.templates.Hook,
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/internal/node/runner"
 	"github.com/muster/muster/internal/node/state"
 	"github.com/muster/muster/internal/node/taskenv"
+	"github.com/muster/muster/internal/node/template"
 	"github.com/muster/muster/internal/node/vaulttoken"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/supervisor"
@@ -38,6 +39,7 @@ type Node struct {
 	vault       *vaulttoken.Keeper // nil unless Vault is enabled
 	networks    *network.Manager
 	ephemeral   bool
+	templates   *template.Engine
 	watcher     logs.Watcher
 	logger      *slog.Logger
 	ended       chan struct{} // an allocation has
@@ -71,6 +73,7 @@ func Start(config Config) (*Node, error) {
 	}
 	n := &Node{logger: config.Logger, api: config.API, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.templates = template.New(config.Template, config.API, config.Discovery)
 	n.close = sync.OnceValue(n.shutDown)
 	config.Link.Region, config.Link.Secret = config.Region, db.Secret
 	config.Link.Forgotten = n.retell
@@ -123,6 +126,7 @@ func (n *Node) shutDown() error {
 	n.cancel() // under the lock, so that Assign starts nothing more
 	n.mu.Unlock()
 	n.wg.Wait()
+	n.templates.Wait()
 	n.supervisor.Close()
 	n.closeNetworks()
 	if n.vault != nil {

@@ -80,7 +80,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{config("command", "no-such"), "Driver Failure", `"no-such" was not found`},
 		{config("command", "/etc/passwd"), "Driver Failure", "is not executable"},
 		{config("work_dir", "/no/such"), "Driver Failure", "/no/such: no such file"},
-		{func(task *model.Task) { task.Templates = []model.Template{{}} }, "Setup Failure", "has a template"},
+		{func(task *model.Task) { task.Templates = []model.Template{{DestPath: "../other/f"}} }, "Setup Failure", "outside the task's folder"},
 		{func(task *model.Task) { task.Driver = "qemu" }, "Setup Failure", `no driver "qemu"`},
 		{func(task *model.Task) { task.User = "no-such" }, "Setup Failure", `no user "no-such"`},
 		{func(task *model.Task) { task.KillSignal = "SIGNOPE" }, "Setup Failure", `"SIGNOPE" is not a signal`},

@@ -18,7 +18,10 @@ func (d Dir) Write(name string, data []byte, mode fs.FileMode, owner *syscall.Cr
 		return err
 	}
 	defer root.Close()
-	name = path.Clean(name)
+	return write(root, path.Clean(name), data, mode, owner)
+}
+
+func write(root *os.Root, name string, data []byte, mode fs.FileMode, owner *syscall.Credential) error {
 	b := builder{root: root}
 	for i := range name {
 		if name[i] == '/' {

@@ -81,6 +81,12 @@ func (s *Scope) States() (states []model.TaskState) {
 	return states
 }
 
+// Running reports whether the task is.
+func (s *Scope) Running() bool {
+	now, _ := s.runner.look()
+	return now.running(s.i)
+}
+
 // Resumed reports whether an earlier agent left the task running, or the group begun.
 func (s *Scope) Resumed() bool { return s.resumed }
 
@@ -111,7 +117,16 @@ func (s *Scope) SetEnv(source string, vars map[string]string) {
 }
 
 // Env is the environment that the task would start with now, or what a group's tasks have in common.
-func (s *Scope) Env() (*taskenv.Env, error) {
+func (s *Scope) Env() (*taskenv.Env, error) { return s.environment(s.runner.host.Env, nil) }
+
+// OwnEnv is Env with nothing of the agent's environment, nor of the given sources.
+func (s *Scope) OwnEnv(without ...string) (*taskenv.Env, error) {
+	host := s.runner.host.Env
+	host.Inherited = nil
+	return s.environment(host, without)
+}
+
+func (s *Scope) environment(host taskenv.Host, without []string) (*taskenv.Env, error) {
 	accounts, err := s.runner.accounts()
 	if err != nil {
 		return nil, err
@@ -121,8 +136,8 @@ func (s *Scope) Env() (*taskenv.Env, error) {
 		spec = new(model.Task)
 	}
 	now, _ := s.runner.look()
-	host := s.runner.host.Env
 	host.Network = now.Network
+	host.Secrets = Shared[taskenv.Secrets](s)
 	if isolator, ok := s.runner.host.Drivers[spec.Driver].(driver.Isolator); ok {
 		if host.Isolated = true; !isolator.InheritsEnv() {
 			host.Inherited = nil
@@ -131,7 +146,9 @@ func (s *Scope) Env() (*taskenv.Env, error) {
 	env, err := host.New(s.Alloc(), spec, s.Dir, accounts[spec.Name].env)
 	for scope := range s.outsideIn {
 		for _, source := range scope.env {
-			maps.Copy(env.Vars, source.vars)
+			if !slices.Contains(without, source.name) {
+				maps.Copy(env.Vars, source.vars)
+			}
 		}
 	}
 	return env, err
@@ -140,6 +157,16 @@ func (s *Scope) Env() (*taskenv.Env, error) {
 // SetNetwork records where the group is in a network of its own, for the servers and for its tasks' environment.
 func (s *Scope) SetNetwork(status model.NetworkStatus) {
 	s.runner.update(func(now *situation) { now.Network = &status })
+}
+
+// Locate finds a path that the task's spec names, which may have references.
+func (s *Scope) Locate(name string) (allocdir.Place, error) {
+	env, err := s.OwnEnv()
+	if err != nil {
+		return allocdir.Place{}, err
+	}
+	_, isolated := s.runner.host.Drivers[s.Task().Driver].(driver.Isolator)
+	return s.Dir.Locate(s.Task().Name, env.Text(name), isolated)
 }
 
 // Shape has a function change what the driver is given at each start, as to add a mount. A group's applies to all its tasks.

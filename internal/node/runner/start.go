@@ -132,9 +132,7 @@ func (h *Host) unsupported(spec *model.Task) error {
 		name string
 		used bool
 	}{
-		{"a template", len(spec.Templates) > 0},
 		{"an artifact", len(spec.Artifacts) > 0},
-		{"a secret block", len(spec.Secrets) > 0},
 		{"a volume_mount", len(spec.VolumeMounts) > 0},
 		{"a csi_plugin", spec.CSIPluginConfig != nil},
 		{"a device", len(spec.Resources.Devices) > 0},

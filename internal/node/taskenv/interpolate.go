@@ -40,6 +40,9 @@ func (e *Env) lookup(name string) (string, bool) {
 	if value, ok := e.node.Property(name); ok {
 		return value, true
 	}
+	if value, ok := e.secrets[name]; ok {
+		return value, true
+	}
 	if name == "node.region" {
 		name = "NOMAD_REGION"
 	}

@@ -22,7 +22,11 @@ type Host struct {
 	// Isolated gives the folders the names that they have in a task's own file system.
 	Isolated bool
 	Network  *model.NetworkStatus // of the allocation, if it has its own
+	Secrets  Secrets
 }
+
+// Secrets are the values of a task's secret blocks, by names such as secret.db.password. They are not variables.
+type Secrets map[string]string
 
 // Inherit returns the agent's environment without the denied names. Nil denies the usual credentials.
 func Inherit(denied []string) map[string]string {
@@ -47,14 +51,15 @@ func Inherit(denied []string) map[string]string {
 type Env struct {
 	Vars map[string]string
 
-	node   *model.Fingerprint
-	budget int // of bytes that references may still expand to
+	secrets Secrets
+	node    *model.Fingerprint
+	budget  int // of bytes that references may still expand to
 }
 
 // New builds the environment. Later sources win: the agent's, the user's
 // account, the NOMAD_ variables, and the task's env block.
 func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, account map[string]string) (*Env, error) {
-	e := &Env{Vars: make(map[string]string, len(h.Inherited)+32), node: h.Node(), budget: maxExpansion}
+	e := &Env{Vars: make(map[string]string, len(h.Inherited)+32), secrets: h.Secrets, node: h.Node(), budget: maxExpansion}
 	job := alloc.Job
 	maps.Copy(e.Vars, h.Inherited)
 	maps.Copy(e.Vars, account)
@@ -111,6 +116,20 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 		defined[clean(e.lenient(name, e.lookup))] = task.Env[name]
 	}
 	return e, e.define(defined)
+}
+
+// All returns the variables together with the node's properties, such as attr.cpu.arch.
+func (e *Env) All() map[string]string {
+	all := maps.Clone(e.Vars)
+	for prefix, labels := range map[string]model.Labels{"attr.": e.node.Attributes, "meta.": e.node.Meta} {
+		for name, value := range labels.All() {
+			all[prefix+name] = value
+		}
+	}
+	for _, name := range []string{"node.unique.id", "node.unique.name", "node.datacenter", "node.class", "node.pool", "node.region"} {
+		all[name], _ = e.lookup(name)
+	}
+	return all
 }
 
 func (e *Env) addPort(port model.BoundPort, task *model.Task) {

@@ -49,7 +49,9 @@ type heldOutput struct {
 func (t *template) written() bool { return t.Output != digest{} }
 
 // finished reports whether the file is to stay as it is.
-func (t *template) finished() bool { return t.written() && !t.unsure && t.held == nil && (t.Once || len(t.queries) == 0) }
+func (t *template) finished() bool {
+	return t.written() && !t.unsure && t.held == nil && (t.Once || len(t.queries) == 0)
+}
 
 // blame names the template in an error.
 func (t *template) blame(err error) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/consul-template/config"
@@ -95,6 +96,11 @@ func (e *evaluation) lookUp(d dependency.Dependency) (learnt bool) {
 	if secret, ok := value.(*dependency.Secret); ok && secret != nil {
 		e.conceal(secret.Data)
 	}
+	if items, ok := value.(*dependency.NomadVarItems); ok {
+		for _, item := range *items {
+			e.conceal(item.Value)
+		}
+	}
 	e.lookups[d.String()] = found
 	return learnt
 }
@@ -141,12 +147,13 @@ func (e *evaluation) file(name string) (string, error) {
 	}
 }
 
-// conceal notes every text in a secret. The library hides only those at its top level.
+// conceal notes every text in a secret. The library hides only those at its top level, and only where they are not quoted.
 func (e *evaluation) conceal(value any) {
 	switch value := value.(type) {
 	case string:
 		if len(value) > 3 {
-			e.secrets = append(e.secrets, value)
+			quoted := strconv.Quote(value)
+			e.secrets = append(e.secrets, value, quoted[1:len(quoted)-1])
 		}
 	case []any:
 		for _, item := range value {

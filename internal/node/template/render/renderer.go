@@ -104,7 +104,7 @@ func start() (_ *process, err error) {
 		}
 	}
 	// In its own group, it does not get the Ctrl-C that is meant for the agent.
-	cmd := &exec.Cmd{Path: self, Args: []string{"muster", Command}, Env: []string{}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	cmd := &exec.Cmd{Path: self, Args: []string{"muster", command}, Env: []string{}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
 	in, errIn := cmd.StdinPipe()
 	out, errOut := cmd.StdoutPipe()
 	if err := errors.Join(errIn, errOut); err != nil {

@@ -10,11 +10,22 @@ import (
 	"time"
 )
 
-// Command is the hidden argument that has the binary call Serve.
-const Command = "render-templates"
+// command is the hidden argument that makes the binary a rendering process.
+const command = "render-templates"
 
-// Serve is the rendering process. It answers the requests on its input until that ends.
-func Serve() error {
+// Main returns at once, unless this process was started to render templates.
+func Main() {
+	if len(os.Args) != 2 || os.Args[1] != command {
+		return
+	}
+	if serve() != nil {
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// serve answers the requests on its input until that ends.
+func serve() error {
 	requests, results := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
 	os.Stdout = os.Stderr // which leads nowhere; spew_dump prints
 	log.SetOutput(io.Discard)
