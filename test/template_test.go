@@ -63,35 +63,29 @@ func TestTemplatesFollowTheCluster(t *testing.T) {
 		must(t, err)
 	}
 	const colour = `{{key "colour"}}`
-	submitGroup(t, a, "web", `
-network {
-  port "http" {}
-}
-service {
-  name = "in-catalog"
-  port = "http"
-}
-service {
-  name     = "in-nomad"
-  port     = "http"
-  provider = "nomad"
-}`+
+	ports := ""
+	for _, provider := range []string{"consul", "nomad"} {
+		service := fmt.Sprintf("network {\n port \"http\" {}\n}\nservice {\n name = \"in-%s\"\n port = \"http\"\n provider = %[1]q\n}", provider)
+		submitGroup(t, a, provider, service+shellTask("t", "", "exec sleep 600"))
+		ports += placedOn(t, a, provider).env("t", "NOMAD_PORT_http") + " "
+	}
+	submitGroup(t, a, "web",
 		shellTask("restarted", templateBlock("${NOMAD_SECRETS_DIR}/env", "COLOUR="+colour+"\r\nQUOTED=\"a b\"\r\n", "env = true"), "echo ${COLOUR} > local/argument; exec sleep 600")+
-		shellTask("signalled", templateBlock("local/a", colour, onHangup)+templateBlock("/local/deep/b", `[[key "colour"]] {{x}}`,
-			onHangup+"\nleft_delimiter = \"[[\"\nright_delimiter = \"]]\"\nperms = \"0400\""), countsHangups)+
-		shellTask("scripted", templateBlock("local/a", colour, `change_mode = "script"
+			shellTask("signalled", templateBlock("local/a", colour, onHangup)+templateBlock("/local/deep/b", `[[key "colour"]] {{x}}`,
+				onHangup+"\nleft_delimiter = \"[[\"\nright_delimiter = \"]]\"\nperms = \"0400\""), countsHangups)+
+			shellTask("scripted", templateBlock("local/a", colour, `change_mode = "script"
 			change_script {
 				command = "/bin/cp"
 				args    = ["${NOMAD_TASK_DIR}/a", "local/copy"]
 			}`), "exec sleep 600")+
-		shellTask("left", templateBlock("local/once", colour, "once = true")+
-			templateBlock("local/held", colour, "wait {\n min = \"1h\"\n max = \"2h\"\n}")+
-			templateBlock("local/source", `{{"{{"}}with nomadVar (key "pointer")}}{{"{{"}}.n | printf "%s" | parseInt}}{{"{{"}}end}}`, "")+
-			"template {\n source = \"local/source\"\n destination = \"local/number\"\n change_mode = \"noop\"\n}\n"+
-			templateBlock("local/own", `{{env "NOMAD_TASK_NAME"}} {{env "node.datacenter"}} [{{env "PATH"}}] {{file "local/once"}}`, "")+
-			templateBlock("../alloc/found", `{{range service "in-catalog"}}{{.Port}}{{end}} {{range nomadService 1 "k" "in-nomad"}}{{.Port}}{{end}} `+
-				`{{range ls "dir"}}{{.Key}}={{.Value}}{{end}} {{keyOrDefault "absent" "default"}} {{range nomadVarList}}{{.}};{{end}} {{datacenters}} `+
-				`{{with node}}{{eq .Node.Node (env "node.unique.name")}}{{end}}`, `change_mode = "noop"`), "exec sleep 600"))
+			shellTask("left", templateBlock("local/once", colour, "once = true")+
+				templateBlock("local/held", colour, "wait {\n min = \"1h\"\n max = \"2h\"\n}")+
+				templateBlock("local/source", `{{"{{"}}with nomadVar (key "pointer")}}{{"{{"}}.n | printf "%s" | parseInt}}{{"{{"}}end}}`, "")+
+				"template {\n source = \"local/source\"\n destination = \"local/number\"\n change_mode = \"noop\"\n}\n"+
+				templateBlock("local/own", `{{env "NOMAD_TASK_NAME"}} {{env "node.datacenter"}} [{{env "PATH"}}] {{file "local/once"}}`, "")+
+				templateBlock("../alloc/found", `{{range service "in-consul"}}{{.Port}}{{end}} {{range nomadService 1 "k" "in-nomad"}}{{.Port}}{{end}} `+
+					`{{range ls "dir"}}{{.Key}}={{.Value}}{{end}} {{keyOrDefault "absent" "default"}} {{range nomadVarList}}{{.}};{{end}} {{datacenters}} `+
+					`{{with node}}{{eq .Node.Node (env "node.unique.name")}}{{end}}`, `change_mode = "noop"`), "exec sleep 600"))
 	p := placedOn(t, a, "web")
 
 	p.awaitEvent(a, "restarted", "Missing: kv.block(colour)")
@@ -103,10 +97,10 @@ service {
 	setKey("colour", "red")
 	require.Equal(t, "red", p.env("restarted", "COLOUR"))
 	require.Equal(t, "a b", p.env("restarted", "QUOTED"))
+	p.awaitEvent(a, "left", "Task started")
 	require.Equal(t, "left dc1 [] red", p.read("left/local/own"))
 	require.Equal(t, "1", p.read("left/local/number"))
-	port := p.env("left", "NOMAD_PORT_http")
-	p.awaitText("alloc/found", port+" "+port+" k=v default one;two; [dc1] true")
+	p.awaitText("alloc/found", ports+"k=v default one;two; [dc1] true")
 	info, err := os.Stat(p.Dir + "/signalled/local/deep/b")
 	must(t, err)
 	require.EqualValues(t, 0o400, info.Mode())
