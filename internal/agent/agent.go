@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/template"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/nomadapi"
@@ -212,7 +213,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		},
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
-		Discovery: a.client(consulapi.FaceName), Template: template.Settings(client.Template),
+		Discovery: a.client(consulapi.FaceName), Template: template.Settings(client.Template), Artifact: artifact.Settings(client.Artifact),
 		Vault: vaultClient, ServeTask: a.fromTasks.Push,
 		Network: a.networkConfig(), ServeDNS: a.taskDNS(),
 		Link: nodelink.Config{

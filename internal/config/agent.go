@@ -161,6 +161,7 @@ type Client struct {
 	HostNetworks map[string]model.HostNetwork `setting:"host_network"`
 	Network
 	Template Template `setting:"template"`
+	Artifact Artifact `setting:"artifact"`
 
 	GCInterval            time.Duration `setting:"gc_interval"`
 	GCMaxAllocs           int           `setting:"gc_max_allocs"`
@@ -239,6 +240,7 @@ func defaults() *Agent {
 			MaxDynamicPort: 32000,
 			MaxKillTimeout: 30 * time.Second,
 			Network:        defaultNetwork(),
+			Artifact:       defaultArtifact(),
 
 			GCInterval: time.Minute, GCMaxAllocs: 50, GCDiskUsageThreshold: 80, GCInodeUsageThreshold: 70,
 		},

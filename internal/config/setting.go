@@ -165,6 +165,9 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 	case float64:
 		f, err := strconv.ParseFloat(text, 64)
 		return result(f, err == nil && f >= 0 && f <= math.MaxInt32, "a number that is not negative")
+	case uint64:
+		n, err := humanize.ParseBytes(text)
+		return result(n, err == nil, `a size such as "100GB"`)
 	case int, int64:
 		if s.bytes {
 			n, err := humanize.ParseBytes(text)

@@ -19,11 +19,13 @@ const ignored = `
 	log_rotate_max_files plugin_dir reporting sentinel
 acl: policy_ttl role_ttl token_ttl
 audit: filter sink
-client: alloc_mounts_dir artifact
+client: alloc_mounts_dir
 	cgroup_parent chroot_env
 	common_plugin_dir cpu_disable_dmidecode=true disable_remote_exec drain_on_shutdown fingerprint
 	gc_parallel_destroys gc_volumes_on_node_gc host_volume host_volume_plugin_dir host_volumes_dir network_speed
 	no_host_uuid=true nomad_service_discovery preferred_address_family users
+client.artifact: disable_artifact_inspection disable_filesystem_isolation filesystem_isolation_extra_paths gcs_timeout
+	hg_timeout
 client.options: *
 client.template: consul_retry disable_file_sandbox max_stale nomad_retry use_client_consul_token vault_retry
 client.server_join: retry_interval retry_max start_join

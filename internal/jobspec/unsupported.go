@@ -64,8 +64,6 @@ var unsupported = []feature{
 
 	{name: "a driver other than raw_exec", field: "Driver", instead: "muster's nodes have no other, so the group stays unplaced",
 		task: func(t *api.Task) bool { return t.Driver != "" && t.Driver != "raw_exec" }},
-	{name: "artifact", field: "Artifacts", instead: "the task fails at setup",
-		task: func(t *api.Task) bool { return len(t.Artifacts) > 0 }},
 	{name: "identity extra_claims and service_name", field: "Identity", instead: "the JWT has only the claims of its task",
 		task: func(t *api.Task) bool {
 			asks := func(id *api.WorkloadIdentity) bool {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/fingerprint"
 	"github.com/muster/muster/internal/node/network"
 	"github.com/muster/muster/internal/node/template"
@@ -60,6 +61,7 @@ type Config struct {
 	// Discovery is the same for the Consul face.
 	Discovery *http.Client
 	Template  template.Settings
+	Artifact  artifact.Settings
 	// ServeTask takes a connection that a task has made to its API socket.
 	ServeTask func(net.Conn)
 	Vault     *vault.Client // nil unless it is enabled

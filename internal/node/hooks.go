@@ -1,6 +1,9 @@
 package node
 
 import (
+	"path/filepath"
+
+	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/identities"
 	"github.com/muster/muster/internal/node/runner"
 	"github.com/muster/muster/internal/node/sitoken"
@@ -25,6 +28,7 @@ func (n *Node) taskHooks(config Config) []runner.Hook {
 		sitoken.Hook(n.servers),
 		n.templates.SecretHook,
 		runner.WritePayload,
+		artifact.New(config.Artifact, filepath.Join(config.StateDir, "artifacts")).Hook,
 		n.templates.Hook,
 	}
 }

@@ -78,6 +78,16 @@ func (e *Env) lenient(text string, lookup func(string) (string, bool)) string {
 // Text resolves the references in one text of the job, and leaves those that it does not know.
 func (e *Env) Text(text string) string { return e.lenient(text, e.lookup) }
 
+// Redact hides the values of the task's secret blocks in a message.
+func (e *Env) Redact(message string) string {
+	for _, secret := range e.secrets {
+		if len(secret) > 3 {
+			message = strings.ReplaceAll(message, secret, "[redacted]")
+		}
+	}
+	return message
+}
+
 // define adds variables that may refer to each other. One that refers to
 // itself, as in PATH = "/opt/bin:${PATH}", gets the value that it replaces.
 func (e *Env) define(pending map[string]string) error {
