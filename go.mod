@@ -49,7 +49,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/ulikunitz/xz v0.5.18 // indirect
+require github.com/mikelolasagasti/xz v1.0.1 // indirect
 
 require (
 	dario.cat/mergo v1.0.2 // indirect

@@ -30,6 +30,7 @@ func TestArtifactsAreFetchedOnceAndRetriedByThePolicy(t *testing.T) {
 	defer files.Close()
 	a := startAgent(t, durable+"client {\n artifact { http_max_size = \"5GB\" }\n}")
 	submitGroup(t, a, "web", shellTask("t", fmt.Sprintf(`
+restart { attempts = 3 }
 artifact { source = "%s/${node.datacenter}/steady" }
 artifact {
   source      = "%[1]s/flaky"

@@ -91,7 +91,6 @@ func TestTemplatesFollowTheCluster(t *testing.T) {
 	p.awaitEvent(a, "restarted", "Missing: kv.block(colour)")
 	require.NoFileExists(t, p.Dir+"/restarted/local/starts")
 	a.setItems("one", "n", "1")
-	a.setItems("two", "n", "2")
 	setKey("dir/k", "v")
 	setKey("pointer", "one")
 	setKey("colour", "red")
@@ -100,7 +99,7 @@ func TestTemplatesFollowTheCluster(t *testing.T) {
 	p.awaitEvent(a, "left", "Task started")
 	require.Equal(t, "left dc1 [] red", p.read("left/local/own"))
 	require.Equal(t, "1", p.read("left/local/number"))
-	p.awaitText("alloc/found", ports+"k=v default one;two; [dc1] true")
+	p.awaitText("alloc/found", ports+"k=v default one; [dc1] true")
 	info, err := os.Stat(p.Dir + "/signalled/local/deep/b")
 	must(t, err)
 	require.EqualValues(t, 0o400, info.Mode())
@@ -112,6 +111,8 @@ func TestTemplatesFollowTheCluster(t *testing.T) {
 	p.awaitText("scripted/local/copy", "blue")
 
 	setKey("pointer", "two")
+	p.awaitEvent(a, "left", "Missing: nomad.var.block(two@default.global)")
+	a.setItems("two", "n", "2")
 	p.awaitText("left/local/number", "2")
 	a.setItems("two", "n", "not a number")
 	p.awaitEvent(a, "left", "Keeping the last file, since the template for local/number failed: line 1:")
@@ -275,4 +276,13 @@ env { PASSWORD = "${secret.db.password}" }
 	require.NotNil(t, v.about(leased), "it was to be renewed")
 	require.Equal(t, cert+leased, p.read("t/local/cert")+p.read("t/local/leased"), "a restart of the agent is to issue nothing anew")
 	require.Len(t, p.starts("t", 1), 1)
+
+	require.NotEmpty(t, filesWith(t, p.Dir+"/t/private", "hush"))
+	must(t, errorOf(server.API.Jobs().Deregister("web", false, nil)))
+	eventually(t, func() error {
+		if left, _ := filepath.Glob(p.Dir + "/t/private/[ls]e*"); left != nil {
+			return fmt.Errorf("leases or secrets are left: %s", left)
+		}
+		return nil
+	})
 }

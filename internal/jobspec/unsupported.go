@@ -64,6 +64,10 @@ var unsupported = []feature{
 
 	{name: "a driver other than raw_exec", field: "Driver", instead: "muster's nodes have no other, so the group stays unplaced",
 		task: func(t *api.Task) bool { return t.Driver != "" && t.Driver != "raw_exec" }},
+	{name: "a secret provider other than nomad and vault", field: "Secrets", instead: "the task fails at setup",
+		task: func(t *api.Task) bool {
+			return slices.ContainsFunc(t.Secrets, func(s *api.Secret) bool { return s != nil && !slices.Contains([]string{"", "nomad", "vault"}, s.Provider) })
+		}},
 	{name: "identity extra_claims and service_name", field: "Identity", instead: "the JWT has only the claims of its task",
 		task: func(t *api.Task) bool {
 			asks := func(id *api.WorkloadIdentity) bool {
@@ -107,6 +111,10 @@ var unsupported = []feature{
 		}},
 	{name: "resources disk and iops", field: "Resources", instead: "they are deprecated, and ephemeral_disk sets the disk",
 		task: func(t *api.Task) bool { return deref(resources(t).DiskMB) != 0 || deref(resources(t).IOPS) != 0 }},
+	{name: "template vault_grace", field: "Templates", instead: "it is deprecated, and a secret's lease says when it is renewed",
+		task: func(t *api.Task) bool {
+			return slices.ContainsFunc(t.Templates, func(t *api.Template) bool { return deref(deref(t).VaultGrace) != 0 })
+		}},
 	{name: "logs enabled", field: "LogConfig", instead: "it is deprecated, and only disabled turns logs off",
 		task: func(t *api.Task) bool { return deref(t.LogConfig).Enabled != nil }},
 }

@@ -25,3 +25,10 @@ func (d Dir) ReadPrivate(task, name string) ([]byte, error) {
 	}
 	return io.ReadAll(io.LimitReader(file, maxPrivate))
 }
+
+// RemovePrivate removes what WritePrivate wrote. Whatever it cannot goes with the folder.
+func (d Dir) RemovePrivate(task, name string) {
+	if root, err := d.Open(); err == nil {
+		_, _ = root.Remove(path.Join(task, "private", name)), root.Close()
+	}
+}

@@ -11,12 +11,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/mikelolasagasti/xz"
+)
+
+// What an archive can have the agent keep in memory.
+const (
+	maxWindow   = 128 << 20 // of a decompressor
+	maxZipIndex = 64 << 20
+	maxName     = 1024
 )
 
 // An entry is one file, folder or link on its way to a task. Nothing about it is trusted.
@@ -70,10 +78,10 @@ func decompress(file io.Reader, format string) (io.ReadCloser, error) {
 	case strings.HasSuffix(format, "bz2"):
 		return io.NopCloser(bzip2.NewReader(file)), nil
 	case strings.HasSuffix(format, "xz"):
-		reader, err := xz.NewReader(file)
+		reader, err := xz.NewReader(file, maxWindow)
 		return io.NopCloser(reader), err
 	case strings.HasSuffix(format, "zst"):
-		reader, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		reader, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return nil, err
 		}
@@ -106,15 +114,30 @@ func untar(body io.Reader, accept func(entry) error) error {
 	}
 }
 
+// A meteredFile bounds the index of a zip archive, which is read whole.
+type meteredFile struct {
+	file *os.File
+	left int64
+}
+
+func (m *meteredFile) ReadAt(into []byte, offset int64) (int, error) {
+	if m.left -= int64(len(into)); m.left < 0 {
+		return 0, refusef("its index is larger than %d MiB", maxZipIndex>>20)
+	}
+	return m.file.ReadAt(into, offset)
+}
+
 func unzip(file *os.File, accept func(entry) error) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	archive, err := zip.NewReader(file, info.Size())
+	metered := &meteredFile{file, maxZipIndex}
+	archive, err := zip.NewReader(metered, info.Size())
 	if err != nil {
 		return damaged("zip", err)
 	}
+	metered.left = math.MaxInt64
 	for _, member := range archive.File {
 		body, err := member.Open()
 		if err != nil {
@@ -126,7 +149,7 @@ func unzip(file *os.File, accept func(entry) error) error {
 		}
 		if e.mode&fs.ModeSymlink != 0 {
 			var link []byte
-			link, err = io.ReadAll(io.LimitReader(body, 4096))
+			link, err = io.ReadAll(io.LimitReader(body, maxName+1))
 			e.link = string(link)
 		}
 		if err == nil {

@@ -192,6 +192,7 @@ func TestArchivesStayInsideAndWithinLimits(t *testing.T) {
 		"up.tar": tarOf("a/../../f=x"), "up.zip": zipOf("../f", "x", 0o644), "absolute.tar": tarOf("/f=x"),
 		"link.tar": tarOf("l->/etc"), "link.zip": zipOf("l", "../..", fs.ModeSymlink|0o777), "chain.tar": tarOf("a->..", "b->a/.."),
 		"through.tar": tarOf("l->..", "l/f=x"), "hard.tar": tarOf("h=>../f"), "pipe.tar": tarOf("p|"),
+		"long.tar": tarOf("l->" + strings.Repeat("a/", 600)),
 		"many.tar": tarOf("1=", "2=", "3=", "4="), "bomb.gz": gzipOf(strings.Repeat("0", 5<<20)), "large": strings.Repeat("0", 20_001),
 	})
 	try(t, Settings{MaxSize: 20_000, MaxUnpackedSize: 1e6, MaxFiles: 3}, url, []trial{
@@ -204,6 +205,7 @@ func TestArchivesStayInsideAndWithinLimits(t *testing.T) {
 		{"through.tar", files{"to/l/f": "x"}, "file exists"},
 		{"hard.tar", files{}, "leads outside the destination"},
 		{"pipe.tar", files{}, "a pipe"},
+		{"long.tar", files{}, "more than 1024 bytes"},
 		{"many.tar", nil, "limit of 3"},
 		{"bomb.gz", files{}, "limit of 1.0 MB"},
 		{"large", files{}, "limit of 20 kB"},

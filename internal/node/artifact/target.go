@@ -34,6 +34,9 @@ func (t *target) receive(ctx context.Context, single bool, entries walk) error {
 		if t.entries++; t.limits.MaxFiles > 0 && t.entries > t.limits.MaxFiles {
 			return refusef("it has more files than this node's limit of %d", t.limits.MaxFiles)
 		}
+		if len(e.name) > maxName || len(e.link) > maxName {
+			return refusef("its entry %.100q has a path of more than %d bytes", e.name, maxName)
+		}
 		name, wanted, err := t.rename(e.name)
 		switch {
 		case err != nil || !wanted || single && e.mode.IsDir():

@@ -23,3 +23,10 @@ func recall[T any](s *runner.Scope, name string, value *T) bool {
 	text, err := s.Dir.ReadPrivate(s.Task().Name, name)
 	return err == nil && json.Unmarshal(text, value) == nil
 }
+
+// forget removes what store left, if it is the task that has ended and not the agent.
+func forget(s *runner.Scope, name string) {
+	if s.Ended() {
+		s.Dir.RemovePrivate(s.Task().Name, name)
+	}
+}

@@ -33,6 +33,7 @@ func (e *Engine) SecretHook(ctx context.Context, s *runner.Scope) error {
 		}
 		store(s, secretsFile, values)
 	}
+	s.Defer(func() { forget(s, secretsFile) })
 	runner.Share(s, values)
 	return nil
 }

@@ -44,6 +44,7 @@ type vaultWatch struct {
 
 // followVault starts over with each of the task's tokens.
 func (w *watch) followVault(ctx context.Context, s *runner.Scope) {
+	defer forget(s, w.leaseFile())
 	holder := vaulttoken.Of(s)
 	for ctx.Err() == nil && holder != nil {
 		secret, changed := holder.Token()
@@ -157,19 +158,19 @@ func renewable(secret *api.Secret) bool {
 	return secret != nil && (secret.Renewable && secret.LeaseID != "" || secret.Auth != nil && secret.Auth.Renewable)
 }
 
-func (w vaultWatch) file() string {
+func (w *watch) leaseFile() string {
 	return fmt.Sprintf("lease-%x.json", sha256.Sum256([]byte(w.query.Path+" "+w.query.Body)))
 }
 
 // remember stores what Vault would make anew if it were asked again, so that a restart of the agent changes no credentials.
 func (w vaultWatch) remember(held lease) {
 	if secret := held.secret(); held.Answer.Status < 400 && (w.query.Body != "" || secret != nil && secret.LeaseID != "") {
-		store(w.scope, w.file(), held)
+		store(w.scope, w.leaseFile(), held)
 	}
 }
 
 func (w vaultWatch) recall() (held lease) {
-	if !recall(w.scope, w.file(), &held) || held.Token != sha256.Sum256([]byte(w.token.Secret)) || held.Expires <= model.Now() {
+	if !recall(w.scope, w.leaseFile(), &held) || held.Token != sha256.Sum256([]byte(w.token.Secret)) || held.Expires <= model.Now() {
 		return lease{}
 	}
 	return held

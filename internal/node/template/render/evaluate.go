@@ -67,7 +67,9 @@ func evaluate(request Request, replay *replay) (result Result) {
 	case len(result.Output) > maxOutput:
 		result.Failure = fmt.Sprintf("it makes more than %d MiB of text", maxOutput>>20)
 	}
-	if result.Failure != "" || len(result.Missing) > 0 {
+	if result.Failure != "" {
+		result.Output, result.Missing = nil, nil
+	} else if len(result.Missing) > 0 {
 		result.Output = nil
 	}
 	slices.SortFunc(result.Queries, func(a, b Query) int {
