@@ -50,6 +50,7 @@ type Agent struct {
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
+	timers  sync.Map // of requests, by their route's pattern
 
 	own      *transport.Credentials     // the user's certificates, for HTTPS or as credentials
 	keeper   *pki.Keeper                // nil unless the cluster issues the certificates
@@ -60,6 +61,7 @@ type Agent struct {
 // Start starts what the configuration asks for, and fills in its folders and ports.
 // The context bounds only the wait to join a cluster.
 func Start(ctx context.Context, cfg *config.Agent, logOutput io.Writer) (*Agent, error) {
+	paceCollector()
 	log := telemetry.NewLog(logOutput, cfg.LogLevel, cfg.LogJSON)
 	a := &Agent{config: cfg, log: log, logger: log.Logger(), failed: make(chan error, 1)}
 	if err := a.start(ctx); err != nil {

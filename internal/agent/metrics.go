@@ -4,9 +4,8 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
-
-	metrics "github.com/hashicorp/go-metrics/compat"
 
 	"github.com/muster/muster/internal/telemetry"
 )
@@ -26,11 +25,18 @@ func (a *Agent) measured(mux http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
 		mux.ServeHTTP(w, r)
+		took := time.Since(start)
 		if method, path, routed := strings.Cut(r.Pattern, " "); routed {
-			metrics.MeasureSinceWithLabels([]string{"agent", "http", "request"}, start,
-				[]metrics.Label{{Name: "method", Value: method}, {Name: "path", Value: path}})
+			timer, known := a.timers.Load(r.Pattern)
+			if !known {
+				timer, _ = a.timers.LoadOrStore(r.Pattern, sync.OnceValue(func() *telemetry.Timer {
+					return a.metrics.NewTimer("agent.http.request", "method", method, "path", path)
+				}))
+			}
+			timer.(func() *telemetry.Timer)().Record(start, took)
 		}
-		logger.LogAttrs(r.Context(), slog.LevelDebug, "request complete",
-			slog.String("method", r.Method), slog.String("path", r.URL.Path), slog.Duration("duration", time.Since(start)))
+		if logger.Enabled(r.Context(), slog.LevelDebug) {
+			logger.Debug("request complete", "method", r.Method, "path", r.URL.Path, "duration", took)
+		}
 	})
 }

@@ -39,9 +39,13 @@ func (s setback) Unwrap() error { return s.error }
 // dispatch answers the request or has it answered. Each agent on the way tries
 // again after a setback, for as long as an election may take.
 func (router *Router) dispatch(route Route, r *Request) error {
-	ctx, release := lingering(r.Context())
-	defer release()
 	r.watchBody()
+	ctx := r.Context()
+	if !router.answersAtOnce(route.At, r) {
+		var release func()
+		ctx, release = lingering(ctx)
+		defer release()
+	}
 	var deadline time.Time
 	wait, _ := r.Wait() // a bad one is refused where the request arrives
 	waitUntil := time.Now().Add(wait)
@@ -65,6 +69,12 @@ func (router *Router) dispatch(route Route, r *Request) error {
 		case <-cmp.Or(failed.news, ctx).Done():
 		}
 	}
+}
+
+// answersAtOnce reports whether a request is likely to need no other agent, and so no time to linger.
+func (router *Router) answersAtOnce(at Destination, r *Request) bool {
+	return at == Local || at == Leader && router.Server != nil && router.Server.Seat().Local &&
+		r.Method == http.MethodGet && !r.Query.Has("index") && !r.Query.Has("region")
 }
 
 // lingering ends with the context, except that it gives an agent that is stopping the time to finish.

@@ -65,8 +65,8 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 	}
 	if failure == nil {
 		r.SetIndex(index)
-		r.SetHeader(r.face.headers.knownLeader, strconv.FormatBool(r.seat.Local || r.router.Server.Seat().Address != ""))
-		r.SetHeader(r.face.headers.lastContact, strconv.FormatInt(r.router.Server.LastContact().Milliseconds(), 10))
+		r.setKnown(r.face.headers.knownLeader, strconv.FormatBool(r.seat.Local || r.router.Server.Seat().Address != ""))
+		r.setKnown(r.face.headers.lastContact, strconv.FormatInt(r.router.Server.LastContact().Milliseconds(), 10))
 	}
 	return reply, err
 }

@@ -54,13 +54,16 @@ func (b *Body) Flush() error {
 // SetHeader sets a header of the reply.
 func (r *Request) SetHeader(name, value string) { r.w.Header().Set(name, value) }
 
+// setKnown sets a header whose name is canonical already.
+func (r *Request) setKnown(name, value string) { r.w.Header()[name] = []string{value} }
+
 // Index is that of the reply so far.
 func (r *Request) Index() uint64 { return r.index }
 
 // SetIndex gives the reply the index of the state that it reflects.
 func (r *Request) SetIndex(index uint64) {
 	r.index = max(index, r.face.MinIndex)
-	r.SetHeader(r.face.headers.index, strconv.FormatUint(r.index, 10))
+	r.setKnown(r.face.headers.index, strconv.FormatUint(r.index, 10))
 }
 
 var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
@@ -73,18 +76,18 @@ func (r *Request) send(reply any) error {
 		reply(r.w, r.Request)
 		return nil
 	case Status:
-		r.SetHeader("Content-Type", "application/json")
+		r.setKnown("Content-Type", "application/json")
 		r.w.WriteHeader(reply.Code)
 		return r.send(reply.Reply)
 	case Stream:
-		r.SetHeader("Content-Type", reply.ContentType)
+		r.setKnown("Content-Type", reply.ContentType)
 		body := &Body{r}
 		if err := reply.Write(body); err != nil {
 			return err
 		}
 		return body.Flush()
 	}
-	r.SetHeader("Content-Type", "application/json")
+	r.setKnown("Content-Type", "application/json")
 	buffer := buffers.Get().(*bufio.Writer)
 	defer buffers.Put(buffer)
 	buffer.Reset(&Body{r})

@@ -25,11 +25,13 @@ type Source = func(gauge func(name string, value float64, labels ...string))
 type Metrics struct {
 	settings   metrics.Config
 	recent     *metrics.InmemSink
+	interval   time.Duration   // of recent
 	prometheus *prometheusSink // nil unless it is enabled
 	pushed     metrics.FanoutSink
 
 	mu      sync.Mutex
 	sources []Source
+	timers  []*Timer
 
 	stop    context.CancelFunc
 	pushing sync.WaitGroup
@@ -38,7 +40,7 @@ type Metrics struct {
 // StartMetrics begins to gather. Close the result.
 func StartMetrics(cfg config.Telemetry, nodeName string) (*Metrics, error) {
 	m := &Metrics{
-		settings: settingsFor(cfg, nodeName), sources: []Source{runtimeGauges},
+		settings: settingsFor(cfg, nodeName), sources: []Source{runtimeGauges}, interval: cfg.InMemoryCollectionInterval,
 		recent: metrics.NewInmemSink(cfg.InMemoryCollectionInterval, cfg.InMemoryRetentionPeriod),
 	}
 	if cfg.StatsdAddress != "" {
@@ -119,13 +121,24 @@ func (m *Metrics) collect(into metrics.MetricSink) {
 	m.mu.Unlock()
 	for _, source := range sources {
 		source(func(name string, value float64, pairs ...string) {
-			var labels []metrics.Label
-			for pair := range slices.Chunk(pairs, 2) {
-				labels = append(labels, metrics.Label{Name: pair[0], Value: pair[1]})
-			}
-			named.SetGaugeWithLabels(strings.Split(name, "."), float32(value), labels)
+			named.SetGaugeWithLabels(strings.Split(name, "."), float32(value), labelsOf(pairs))
 		})
 	}
+}
+
+func labelsOf(pairs []string) (labels []metrics.Label) {
+	for pair := range slices.Chunk(pairs, 2) {
+		labels = append(labels, metrics.Label{Name: pair[0], Value: pair[1]})
+	}
+	return labels
+}
+
+func displayed(labels []metrics.Label) map[string]string {
+	shown := map[string]string{}
+	for _, label := range labels {
+		shown[label.Name] = label.Value
+	}
+	return shown
 }
 
 // gauges returns those of the sources, and the latest of each that was set in the retained intervals.
@@ -156,11 +169,7 @@ type gaugeList struct {
 }
 
 func (l *gaugeList) SetGaugeWithLabels(key []string, value float32, labels []metrics.Label) {
-	gauge := metrics.GaugeValue{Name: strings.Join(key, "."), Value: value, Labels: labels, DisplayLabels: map[string]string{}}
-	for _, label := range labels {
-		gauge.DisplayLabels[label.Name] = label.Value
-	}
-	l.gauges = append(l.gauges, gauge)
+	l.gauges = append(l.gauges, metrics.GaugeValue{Name: strings.Join(key, "."), Value: value, Labels: labels, DisplayLabels: displayed(labels)})
 }
 
 // Summary returns the counters and samples of the last whole interval, and the gauges as they are now.
@@ -171,6 +180,15 @@ func (m *Metrics) Summary(sees func(namespace string) bool) (metrics.MetricsSumm
 	}
 	summary := shown.(metrics.MetricsSummary)
 	summary.Gauges = m.gauges(sees)
+	intervals := m.recent.Data()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, timer := range m.timers {
+		if sample, ok := timer.during(intervals[max(0, len(intervals)-2)].Interval); ok {
+			summary.Samples = append(summary.Samples, sample)
+		}
+	}
+	slices.SortStableFunc(summary.Samples, func(a, b metrics.SampledValue) int { return cmp.Compare(a.Name, b.Name) })
 	return summary, nil
 }
 
