@@ -215,6 +215,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		},
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
+		Engines:   map[string]config.Docker{"docker": cfg.Docker, "podman": cfg.Podman},
 		Discovery: a.client(consulapi.FaceName), Template: template.Settings(client.Template), Artifact: artifact.Settings(client.Artifact),
 		Vault: vaultClient, ServeTask: a.fromTasks.Push,
 		Network: a.networkConfig(), ServeDNS: a.taskDNS(),

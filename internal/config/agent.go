@@ -58,6 +58,9 @@ type Agent struct {
 	Keyrings  []Keyring `setting:"keyring"`
 	Vault     Vault     `setting:"vault"`
 
+	Docker Docker `setting:"plugin.docker.config"`
+	Podman Docker `setting:"plugin.nomad-driver-podman.config"`
+
 	Server  Server `setting:"server"`
 	Client  Client `setting:"client"`
 	RawExec bool   `setting:"plugin.raw_exec.config.enabled|client.options.driver.raw_exec.enable,zero"`
@@ -205,6 +208,8 @@ func defaults() *Agent {
 		Consul:     Consul{ReconnectTimeout: 72 * time.Hour},
 		Discovery:  defaultDiscovery(),
 		Vault:      defaultVault(),
+		Docker:     DefaultDocker(),
+		Podman:     defaultPodman(),
 		Autopilot: Autopilot{
 			CleanupDeadServers: true, LastContactThreshold: 200 * time.Millisecond,
 			MaxTrailingLogs: 250, ServerStabilizationTime: 10 * time.Second,

@@ -32,6 +32,7 @@ type loader struct {
 	unsupported map[string]unsupported
 	known       []string // the sorted paths of named and unsupported
 	warned      map[string]bool
+	plugins     map[string]bool // whose blocks have been met
 	warnings    []string
 	errors      []error
 }
@@ -174,6 +175,7 @@ func (l *loader) enter(path string, e document.Entry) {
 	if path == "plugin.raw_exec" { // a plugin's block replaces any earlier one whole
 		l.agent.RawExec = false
 	}
+	l.resetPlugin(path)
 	l.merge(path+".", e.Entries)
 }
 

@@ -28,6 +28,7 @@ type setting struct {
 func settingsOf(a *Agent) map[string]*setting {
 	settings := map[string]*setting{}
 	addTagged(settings, "", reflect.ValueOf(a).Elem())
+	aliasDocker(settings)
 
 	// The model's types carry no tags of ours.
 	scheduler := &a.Server.DefaultSchedulerConfig

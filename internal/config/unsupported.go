@@ -37,6 +37,12 @@ consul: address allow_unauthenticated auth auto_advertise ca_file cert_file chec
 	timeout token verify_ssl
 limits: https_handshake_timeout= rpc_handshake_timeout= rpc_max_conns_per_client
 plugin: *
+plugin.docker: args
+plugin.docker.config: nvidia_runtime windows_allow_insecure_container_admin
+plugin.nomad-driver-podman: args
+plugin.nomad-driver-podman.config: dns_servers networking recover_stopped socket
+plugin.podman: args
+plugin.podman.config: dns_servers networking recover_stopped socket
 plugin.raw_exec: args
 plugin.raw_exec.config: no_cgroups
 rpc: accept_backlog connection_write_timeout dial_timeout keep_alive_interval max_stream_window_size

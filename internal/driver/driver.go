@@ -104,22 +104,11 @@ type Isolator interface {
 }
 
 // An Imager is a driver whose tasks run from images, and so have users that the host does not know.
-// Its runs are Containers. Its Start may take long, and has its context ended if the task is to stop.
+// Its Start may take long, and has its context ended if the task is to stop.
+// To the Stop of its runs, the signal 0 means the one that the image asks for.
 type Imager interface {
 	// Images marks the driver.
 	Images()
-}
-
-// A Container is a run of an image. To its Stop, the signal 0 means the one that the image asks for.
-type Container interface {
-	Address() Address
-}
-
-// An Address is a container's own, in a network of its engine. It is zero if there is none.
-type Address struct {
-	IP        string
-	Advertise bool           // other machines are expected to reach it
-	Ports     map[string]int // by label, where the config block maps them
 }
 
 // Usage is what a run has taken. A zero is a figure that its driver does not measure.

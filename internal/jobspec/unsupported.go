@@ -62,8 +62,10 @@ var unsupported = []feature{
 			return onHost(networkOf(g)) && !hasDriver(g, "docker", "podman") && hasPort(networkOf(g), func(p api.Port) bool { return p.To > 0 && p.To != p.Value })
 		}},
 
-	{name: "a driver other than raw_exec", field: "Driver", instead: "muster's nodes have no other, so the group stays unplaced",
-		task: func(t *api.Task) bool { return t.Driver != "" && t.Driver != "raw_exec" }},
+	{name: "a driver other than docker, podman, exec and raw_exec", field: "Driver", instead: "muster's nodes have no other, so the group stays unplaced",
+		task: func(t *api.Task) bool {
+			return !slices.Contains([]string{"", "docker", "podman", "exec", "raw_exec"}, t.Driver)
+		}},
 	{name: "a secret provider other than nomad and vault", field: "Secrets", instead: "the task fails at setup",
 		task: func(t *api.Task) bool {
 			return slices.ContainsFunc(t.Secrets, func(s *api.Secret) bool { return s != nil && !slices.Contains([]string{"", "nomad", "vault"}, s.Provider) })

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/artifact"
@@ -53,6 +54,8 @@ type Config struct {
 	KeepBatchLogs bool
 
 	RawExec bool // the driver is enabled
+	// Engines configures the drivers of containers, by their names.
+	Engines map[string]config.Docker
 	// Ephemeral ties the tasks to the agent: they end with it, however it ends.
 	Ephemeral bool
 
@@ -114,16 +117,14 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 		}
 	}
 	f.NodeResources.MinDynamicPort, f.NodeResources.MaxDynamicPort = c.MinDynamicPort, c.MaxDynamicPort
-	for name, d := range drivers {
-		if f.Drivers[name] = d.Fingerprint(); f.Drivers[name].Detected {
-			attributes["driver."+name] = "1"
-		}
-	}
 	attributes["cpu.usablecompute"] = strconv.FormatInt(f.Capacity().CPU, 10)
 	attributes["consul.datacenter"], attributes["unique.consul.name"] = model.DatacenterOf(c.Region), f.Name
 	if c.HTTPAddr != "" {
 		attributes["unique.advertise.address"] = c.HTTPAddr
 	}
 	f.Attributes = model.NewLabels(attributes)
+	for name, d := range drivers {
+		f = withDriver(f, name, d.Fingerprint())
+	}
 	return f, f.Validate()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/driver/docker"
 	"github.com/muster/muster/internal/driver/rawexec"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/logs"
@@ -32,6 +33,7 @@ type Node struct {
 	fingerprint atomic.Pointer[model.Fingerprint]
 	host        runner.Host
 	supervisor  *supervisor.Client
+	engines     []*docker.Driver
 	link        *nodelink.Client
 	api         *http.Client
 	identity    atomic.Pointer[signedIdentity]
@@ -90,6 +92,9 @@ func Start(config Config) (*Node, error) {
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
 		State:   db, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
+	if err := n.openEngines(config); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	if err := n.openCredentials(config); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -107,6 +112,7 @@ func Start(config Config) (*Node, error) {
 	n.fingerprint.Store(new(n.withVault(fingerprint)))
 	n.host.Gate = runner.NewGate(fingerprint.Capacity())
 	n.restore(records)
+	n.watchEngines()
 	n.wg.Go(func() { n.networks.Sweep(n.Holds) })
 	n.wg.Go(func() { n.link.Run(n.ctx) })
 	if n.vault != nil {
@@ -127,6 +133,9 @@ func (n *Node) shutDown() error {
 	n.mu.Unlock()
 	n.wg.Wait()
 	n.templates.Wait()
+	for _, engine := range n.engines {
+		engine.Close()
+	}
 	n.supervisor.Close()
 	n.closeNetworks()
 	if n.vault != nil {

@@ -36,7 +36,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"consulacl connect intention", ""},
 	{"configentry", "consulacl intention"},
 	{"agenttoken", "config"},
-	{"jobspec/**", "jobspec/**"},
+	{"jobspec/**", "jobspec/** driver/docker/taskconfig"},
 	{"telemetry", "config"},
 
 	// The server, from its state outwards.
@@ -67,8 +67,8 @@ var rules = []struct{ packages, mayImport string }{
 
 	// The node.
 	{"supervisor/**", "supervisor/**"},
-	{"driver/**", "driver/** supervisor/**"},
-	{"node/**", "vault node/** driver/** supervisor/** nodelink connect"},
+	{"driver/**", "config driver/** supervisor/**"},
+	{"node/**", "config vault node/** driver/** supervisor/** nodelink connect"},
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/driver/docker/taskconfig"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -21,6 +22,11 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 	c.must(t.Driver != "", t, "Missing task driver")
 	if t.Driver == "raw_exec" {
 		c.rawExec(t)
+	}
+	if t.Driver == taskconfig.Docker || t.Driver == taskconfig.Podman {
+		for _, fault := range taskconfig.Check(t.Driver, t.Config) { // the node has the last word, as in Nomad
+			c.warn(&t.Config, "%v, so the task will fail to start", fault)
+		}
 	}
 	c.must(t.KillTimeout >= 0, &t.KillTimeout, "KillTimeout must be a positive value")
 	c.must(t.ShutdownDelay >= 0, &t.ShutdownDelay, "ShutdownDelay must be a positive value")

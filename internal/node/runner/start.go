@@ -51,9 +51,9 @@ func (t task) start(ctx context.Context) driver.Run {
 	}
 	var run driver.Run
 	if err == nil {
-		run, err = t.host.Drivers[now.spec(t.i).Driver].Start(ctx, described)
+		run, err = t.launch(ctx, now.spec(t.i), described)
 	}
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, errUnwanted) {
 		t.update(func(s *situation) { s.failStart(t.i, err) })
 	}
 	return run
@@ -109,7 +109,11 @@ func (r *Runner) buildFolder() (map[string]account, error) {
 	now, _ := r.look()
 	accounts, owners := map[string]account{}, map[string]*syscall.Credential{}
 	for _, spec := range now.Alloc.TaskGroup().Tasks {
-		account, err := r.host.lookUpAccount(spec.User)
+		user := spec.User
+		if r.host.runsImages(spec) {
+			user = "" // it is one of the image's
+		}
+		account, err := r.host.lookUpAccount(user)
 		if err != nil {
 			return nil, err
 		}

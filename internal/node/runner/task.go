@@ -153,6 +153,9 @@ func (t task) watch(ctx context.Context, run driver.Run) bool {
 			if due = after(signalAt); due == nil {
 				_ = t.Stored()                // or after a crash the exit would look like the task's own
 				signal, _ := killSignal(spec) // a bad one that came by an update gives the default
+				if spec.KillSignal == "" && t.host.runsImages(spec) {
+					signal = 0
+				}
 				run.Stop(signal, time.Now().Add(t.host.killTimeout(spec)))
 				signalled = true
 			}
