@@ -94,7 +94,7 @@ func TestDockerContainers(t *testing.T) {
 			awaitValue(r.t, "", func() string { return r.containersOf(p) })
 		},
 		"stop by their image's signal, and log through a terminal": func(r rig) {
-			r.engine.Import("polite:1", "STOPSIGNAL SIGUSR1")
+			r.engine.Docker("commit", r.engine.Docker("create", "--stop-signal", "SIGUSR1", dockerd.Image), "polite:1")
 			p := r.try(trial{image: "polite:1", config: "tty = true", script: `head -c 40000 /dev/zero | tr '\0' x; trap 'echo bye; exit 0' USR1; ` + idles})
 			r.awaitOutput(p, "ready")
 			r.stop(p)

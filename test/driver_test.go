@@ -76,7 +76,7 @@ func (r rig) each(t *testing.T, behaviours map[string]func(rig)) {
 			t.Parallel()
 			own := *r.agent
 			own.t = t
-			behaviour(rig{&own, t, r.driver, r.engine})
+			behaviour(rig{&own, t, r.driver, r.engine.For(t)})
 		})
 	}
 }

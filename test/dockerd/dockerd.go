@@ -95,6 +95,16 @@ func (e *Engine) write(name, text string) {
 	require.NoError(e.t, os.WriteFile(filepath.Join(e.Dir, name), []byte(text), 0o644))
 }
 
+// For gives the engine to a subtest, which is then the one to fail.
+func (e *Engine) For(t testing.TB) *Engine {
+	if e == nil {
+		return nil
+	}
+	own := *e
+	own.t = t
+	return &own
+}
+
 // Plugin is the block that points an agent's Docker driver at the engine, with further settings.
 func (e *Engine) Plugin(settings string) string {
 	return fmt.Sprintf("plugin \"docker\" {\n config {\n endpoint = %q\n %s\n }\n}\n", e.Endpoint, settings)
@@ -131,7 +141,7 @@ func (e *Engine) client(args ...string) *exec.Cmd {
 	return exec.Command("docker", append([]string{"--config", e.Dir + "/client", "--host", e.Endpoint}, args...)...)
 }
 
-// Import makes an image like Image under another name. Changes are lines of a Dockerfile, such as "STOPSIGNAL SIGUSR1".
+// Import makes an image like Image under another name. Changes are lines of a Dockerfile, such as "USER app".
 func (e *Engine) Import(name string, changes ...string) {
 	args := []string{"import", "--change", "ENV PATH=/bin", "--change", `CMD ["sh"]`}
 	for _, change := range changes {

@@ -107,7 +107,7 @@ func (p plan) keepLogs() {
 		logging.Type = "json-file"
 	}
 	if limits := p.task.Logs.Limits; logging.Type == "json-file" && len(logging.Config) == 0 {
-		half := min(max(limits.FileSize*int64(min(limits.Files, 1000))/2, 2<<20), 1<<30)
+		half := min(max(limits.FileSize*int64(min(limits.Files, 1000))/2, 16<<20), 1<<30)
 		logging.Config = map[string]string{"max-size": strconv.FormatInt(half, 10), "max-file": "2"}
 	}
 }

@@ -14,6 +14,8 @@ type filter struct {
 	reason      string // what a node that fails is reported under
 	test        func(*model.Node) bool
 	known, pass bitset
+	// milder, if set, is enough for an allocation that is on the node already.
+	milder *filter
 }
 
 // A filterKey is a constraint, or something else that is asked of a node in the same shape.
@@ -87,10 +89,15 @@ func (l *Ledger) datacenters(patterns []string) *filter {
 	})
 }
 
+// driver needs it healthy only for new work, since containers run on while their engine restarts.
 func (l *Ledger) driver(name string) *filter {
-	return l.filter(filterKey{Operand: "has driver", RTarget: name}, func() (string, func(*model.Node) bool) {
+	healthy := l.filter(filterKey{Operand: "has healthy driver", RTarget: name}, func() (string, func(*model.Node) bool) {
 		return "missing drivers", func(n *model.Node) bool { return n.Drivers[name].Detected && n.Drivers[name].Healthy }
 	})
+	healthy.milder = l.filter(filterKey{Operand: "has driver", RTarget: name}, func() (string, func(*model.Node) bool) {
+		return "missing drivers", func(n *model.Node) bool { return n.Drivers[name].Detected }
+	})
+	return healthy
 }
 
 func (l *Ledger) vault() *filter {

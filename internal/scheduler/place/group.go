@@ -1,7 +1,9 @@
 package place
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/muster/muster/internal/model"
 )
@@ -102,7 +104,8 @@ func (g *Group) suited(word int, mask uint64) uint64 {
 // Keeps reports whether a live allocation of the group may stay on its node.
 func (g *Group) Keeps(alloc *model.Alloc) bool {
 	s := g.ledger.slots[alloc.NodeID]
-	return g.suits(s) && g.crowded(s, 1) == nil
+	fails := func(f *filter) bool { return !g.ledger.passes(cmp.Or(f.milder, f), s) }
+	return g.ledger.accounts[s].node != nil && !slices.ContainsFunc(g.scope, fails) && !slices.ContainsFunc(g.filters, fails) && g.crowded(s, 1) == nil
 }
 
 // Targets lists the nodes that suit the group and take new allocations, whether or not they have room.
