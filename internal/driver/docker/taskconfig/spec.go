@@ -107,7 +107,7 @@ func (c *Config) limits(host *container.HostConfig) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Ulimit)) {
 		limit, err := units.ParseUlimit(name + "=" + c.Ulimit[name])
 		if err != nil {
-			return fmt.Errorf(`ulimit %s must be a known limit, set to "N" or "SOFT:HARD": %w`, name, err)
+			return fmt.Errorf(`ulimit %s must be a known limit, set to "N" or "SOFT:HARD", and is %q`, name, c.Ulimit[name])
 		}
 		host.Ulimits = append(host.Ulimits, limit)
 	}
