@@ -1,7 +1,10 @@
 package test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -125,6 +128,50 @@ func TestTemplatesFollowTheCluster(t *testing.T) {
 	}
 }
 
+func TestFailingChangeScriptFailsTheTaskOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, durable)
+	a.setItems("v", "v", "1")
+	for job, script := range map[string]string{
+		"lenient": "command = \"/bin/sleep\"\nargs = [\"600\"]\ntimeout = \"50ms\"", "strict": "command = \"/bin/false\"\nfail_on_error = true",
+	} {
+		submitGroup(t, a, job, shellTask("t", templateBlock("local/f", `{{with nomadVar "v"}}{{.v}}{{end}}`,
+			"change_mode = \"script\"\nchange_script {\n"+script+"\n}"), "exec sleep 600"))
+		awaitAllocStatus(t, a, placedOn(t, a, job).ID, api.AllocClientStatusRunning)
+	}
+	a.setItems("v", "v", "2")
+	lenient, strict := placedOn(t, a, "lenient"), placedOn(t, a, "strict")
+	lenient.awaitEvent(a, "t", "its change_script /bin/sleep took more than 50ms")
+	strict.awaitEvent(a, "t", "its change_script /bin/false exited with code 1")
+	awaitAllocStatus(t, a, strict.ID, api.AllocClientStatusFailed)
+	awaitAllocStatus(t, a, lenient.ID, api.AllocClientStatusRunning)
+}
+
+func TestTemplatesAndArtifactsHaveTheirOwners(t *testing.T) {
+	if t.Parallel(); os.Geteuid() != 0 {
+		t.Skip("only root can give files away")
+	}
+	files := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer files.Close()
+	a := startAgent(t, durable)
+	must(t, errors.Join(os.Chmod(filepath.Dir(a.Dir), 0o755), os.Chmod(a.Dir, 0o755)))
+	submitGroup(t, a, "web", shellTask("t", "user = \"nobody\"\n"+templateBlock("local/own", "x", "")+templateBlock("local/given", "x", "uid = 12\ngid = 34")+
+		fmt.Sprintf("artifact { source = \"%s/kept\" }\nartifact {\n source = \"%[1]s/chowned\"\n chown = true\n}", files.URL),
+		"cd local; stat -c %U own kept chowned > owners.new; stat -c %u:%g given >> owners.new; mv owners.new owners; exec sleep 600"))
+	require.Equal(t, "nobody\nroot\nnobody\n12:34\n", placedOn(t, a, "web").read("t/local/owners"))
+}
+
+func TestTemplateWithManyQueries(t *testing.T) {
+	t.Parallel()
+	server := startAgent(t, "server {\n enabled = true\n bootstrap_expect = 1\n}")
+	node := startAgent(t, vaultNode(server.RPC, ""))
+	submitGroup(t, server, "web", shellTask("t", templateBlock("local/f", `{{range loop 300}}{{if nomadVarExists (print "v" .)}}{{.}}{{end}}{{end}}.`, ""), "exec sleep 600"))
+	p := placedOn(t, node, "web")
+	p.awaitText("t/local/f", ".")
+	server.setItems("v299", "k", "v")
+	p.awaitText("t/local/f", "299.")
+}
+
 func TestBrokenTemplatesSayWhy(t *testing.T) {
 	t.Parallel()
 	a := startAgent(t, durable+"client {\n template { function_denylist = [\"sprig_*\"] }\n}")
@@ -218,7 +265,7 @@ func TestTemplateSignalDuringRestartDelayKillsNothing(t *testing.T) {
 	a := startAgent(t, durable)
 	a.setItems("v", "v", "1")
 	submitGroup(t, a, "web", shellTask("t", templateBlock("local/f", `{{with nomadVar "v"}}{{.v}}{{end}}`, onHangup)+
-		`restart { delay = "3s" }`, "cp local/f local/seen; exec sleep 600"))
+		`restart { delay = "5s" }`, "cp local/f local/seen; exec sleep 600"))
 	p := placedOn(t, a, "web")
 	p.awaitText("t/local/seen", "1")
 	p.crash("t")
@@ -256,7 +303,12 @@ env { PASSWORD = "${secret.db.password}" }
 		templateBlock("local/short", `{{with secret "old/short"}}{{.Data.v}}{{end}}`, `change_mode = "noop"`)+
 		templateBlock("local/cert", `{{with pkiCert "pki/issue/any" "common_name=a" "ttl=1h"}}{{.Cert}}{{.Key}}{{end}}`, "")+
 		templateBlock("local/brief", `{{with pkiCert "pki/issue/any" "common_name=b" "ttl=3s"}}{{.Cert}}{{end}}`, `change_mode = "noop"`)+
-		templateBlock("local/leased", `{{with secret "auth/token/create" "ttl=6s"}}{{.Auth.ClientToken}}{{end}}`, ""), "exec sleep 600"))
+		templateBlock("local/leased", `{{with secret "auth/token/create" "ttl=15s"}}{{.Auth.ClientToken}}{{end}}`, ""), "exec sleep 600"))
+	v.role("brief", vaultData{"token_ttl": "3s", "token_max_ttl": "3s", "token_policies": "reader"})
+	submitGroup(t, server, "brief", shellTask("t", "vault {\n role = \"brief\"\n change_mode = \"noop\"\n}\n"+
+		templateBlock("local/own", `{{with secret "auth/token/lookup-self"}}{{.Data.id}}{{end}}`, `change_mode = "noop"`), "exec sleep 600"))
+	replaced := placedOn(t, node, "brief")
+	firstToken := replaced.read("t/local/own")
 	p := placedOn(t, node, "web")
 	p.awaitEvent(server, "t", "Missing: vault.read(secret/data/db): no secret exists")
 	v.write("secret/data/db", vaultData{"data": vaultData{"password": "hush"}})
@@ -276,6 +328,8 @@ env { PASSWORD = "${secret.db.password}" }
 	require.NotNil(t, v.about(leased), "it was to be renewed")
 	require.Equal(t, cert+leased, p.read("t/local/cert")+p.read("t/local/leased"), "a restart of the agent is to issue nothing anew")
 	require.Len(t, p.starts("t", 1), 1)
+
+	replaced.awaitFile("t/local/own", func(text string) bool { return text != firstToken && text == replaced.read("t/secrets/vault_token") })
 
 	require.NotEmpty(t, filesWith(t, p.Dir+"/t/private", "hush"))
 	must(t, errorOf(server.API.Jobs().Deregister("web", false, nil)))

@@ -25,6 +25,7 @@ import (
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/node/template/render"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/supervisor"
 )
@@ -34,6 +35,7 @@ const patience = time.Minute
 
 func TestMain(m *testing.M) {
 	supervisor.Main()
+	render.Main()
 	if os.Args[0] == "agent" { // one that can be killed; it lasts as long as its input
 		config := configIn(os.Args[1], os.Args[2])
 		config.Ephemeral = os.Args[3] == "true"

@@ -123,7 +123,7 @@ func (r *reader) tellMissing(incomplete []*evaluation, slow bool) {
 		lacking = append(lacking[:named], fmt.Sprintf("and %d more", len(lacking)-named))
 	}
 	if len(lacking) > 0 {
-		r.tell("Missing: " + strings.Join(lacking, ", "))
+		r.tell(fmt.Sprintf("Missing: %.1000s", strings.Join(lacking, ", ")))
 	}
 }
 

@@ -117,11 +117,11 @@ func lifetime(secret *api.Secret) time.Duration {
 		seconds, _ := value.Int64()
 		return time.Duration(seconds) * time.Second
 	}
-	switch {
+	switch untilExpiration := time.Until(time.Unix(0, 0).Add(number("expiration"))); {
 	case secret.Auth != nil && secret.Auth.LeaseDuration > 0:
 		return time.Duration(secret.Auth.LeaseDuration) * time.Second
-	case secret.LeaseID == "" && secret.Data["certificate"] != nil && number("expiration") > 0:
-		return time.Until(time.Unix(0, 0).Add(number("expiration")))
+	case secret.LeaseID == "" && secret.Data["certificate"] != nil && untilExpiration > 0:
+		return untilExpiration
 	case secret.LeaseID == "" && secret.Data["last_vault_rotation"] != nil: // a static role, which is not new any sooner
 		return (number("ttl") + time.Second) * 5 / 4
 	case secret.LeaseDuration > 0:

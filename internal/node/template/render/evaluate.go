@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -61,14 +62,11 @@ func evaluate(request Request, replay *replay) (result Result) {
 			result.Missing = append(result.Missing, d.String()+e.lookups[d.String()].reason)
 		}
 	}
-	switch {
-	case err != nil:
-		result.Failure = e.explain(err)
-	case len(result.Output) > maxOutput:
-		result.Failure = fmt.Sprintf("it makes more than %d MiB of text", maxOutput>>20)
+	if result.size() > maxOutput {
+		return Result{Failure: fmt.Sprintf("it makes more than %d MiB of text", maxOutput>>20)}
 	}
-	if result.Failure != "" {
-		result.Output, result.Missing = nil, nil
+	if err != nil {
+		result = Result{Failure: e.explain(err), Queries: result.Queries}
 	} else if len(result.Missing) > 0 {
 		result.Output = nil
 	}
@@ -137,11 +135,13 @@ func (e *evaluation) functions() map[string]any {
 // file is answered with status 200 and the text, 404, or another status and what is wrong.
 func (e *evaluation) file(name string) (string, error) {
 	query := Query{Source: File, Path: name}
-	e.files = append(e.files, query)
+	if !slices.Contains(e.files, query) && len(e.files) <= maxQueries {
+		e.files = append(e.files, query)
+	}
 	switch answer := e.Answers[query]; answer.Status {
-	case 200:
+	case http.StatusOK:
 		return string(answer.Body), nil
-	case 0, 404:
+	case 0, http.StatusNotFound:
 		e.unread = append(e.unread, "file("+name+")")
 		return "", nil
 	default:

@@ -61,3 +61,15 @@ type Result struct {
 	Missing []string
 	Failure string
 }
+
+// size is how much of the agent's memory the result would take.
+func (r Result) size() int {
+	size := len(r.Output)
+	for _, query := range r.Queries {
+		size += len(query.Path) + len(query.Body)
+	}
+	for _, name := range r.Missing {
+		size += len(name)
+	}
+	return size
+}

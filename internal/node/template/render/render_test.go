@@ -39,6 +39,7 @@ func TestTemplatesAreConfined(t *testing.T) {
 		`{{mustEnv "OF_THE_AGENT"}}`:                             "the task has no value for OF_THE_AGENT",
 		`{{sprig_env "OF_THE_AGENT"}}`:                           "not defined",
 		`{{sprig_repeat 20000000 "x"}}`:                          "more than 16 MiB of text",
+		`{{file (sprig_repeat 20000000 "x")}}`:                   "more than 16 MiB of text",
 		`{{$s := "x"}}{{range 40}}{{$s = print $s $s}}{{end}}`:   "memory",
 		`{{$d := sprig_dict}}{{sprig_set $d "self" $d | print}}`: "memory",
 		`{{range loop 5000}}{{key (print .)}}{{end}}`:            "more than 4096 queries",
