@@ -107,7 +107,7 @@ func (a *agent) ask(t *testing.T, token, call string, about team, namespace stri
 	body := fmt.Sprintf(`{"Context": "all", "Text": "hush", "Jobs": [{"ID": %[1]q, "Namespace": %[1]q}], "Job": {"ID": %[1]q}, "Name": %[1]q}`, about.name)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, a.URL+path+"?task=t&type=stdout&plain=true&path=alloc/logs/t.stdout.0&namespace="+namespace, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, a.URL+path+"?allocID="+about.ids["alloc"]+"&task=t&type=stdout&plain=true&path=alloc/logs/t.stdout.0&namespace="+namespace, strings.NewReader(body))
 	must(t, err)
 	request.Header.Set("X-Nomad-Token", token)
 	response, err := http.DefaultClient.Do(request)

@@ -232,6 +232,9 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		if cfg.Telemetry.PublishNodeMetrics {
 			a.metrics.Add(a.node.HostGauges)
 		}
+		if cfg.Telemetry.PublishAllocationMetrics {
+			a.metrics.Add(a.node.AllocGauges)
+		}
 	}
 	return err
 }

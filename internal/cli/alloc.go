@@ -12,6 +12,14 @@ func allocCommands() []command.Command {
 		{Name: "alloc", Summary: "Examine allocations"},
 		{Name: "alloc checks", Args: "ALLOC", Define: remote(allocChecks), Summary: "Show the checks of an allocation's services"},
 		{
+			Name: "alloc exec", Alias: "exec", Args: "ALLOC COMMAND...", Define: remote(allocExec),
+			Summary: "Run a command beside a task", Help: "It has the task's environment and isolation, and its exit code is this command's.",
+		},
+		{
+			Name: "alloc fs", Alias: "fs", Args: "ALLOC [PATH]", Define: remote(allocFS),
+			Summary: "List or print an allocation's files", Help: "PATH is within the allocation's folder, and by default is that folder.",
+		},
+		{
 			Name: "alloc logs", Alias: "logs", Args: "ALLOC [TASK]", Define: remote(allocLogs),
 			Summary: "Print a task's output", Help: "TASK may be left out if there is only one.",
 		},

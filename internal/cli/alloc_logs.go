@@ -19,20 +19,21 @@ func allocLogs(c *remoteCall) func() error {
 	stdout := c.Flags.Bool("stdout", false, "Print standard output, which is the default.")
 	stderr := c.Flags.Bool("stderr", false, "Print standard error.")
 	follow := c.Flags.Bool("f", false, "Wait for more. Unless a stream is chosen, follow both.")
-	tail := c.Flags.Bool("tail", false, "Start near the end: 10 lines before it, or as -n or -c says.")
-	lines := c.Flags.Uint("n", 10, "Start this `number` of lines before the end.")
-	size := c.Flags.Uint("c", 0, "Start this `number` of bytes before the end.")
+	tail := c.tailFlags()
 	task := c.Flags.String("task", "", "The task's `name`.")
-	byJob := c.Flags.Bool("job", false, "Take ALLOC as a job, and choose its newest allocation, a running one if it can.")
-	group := c.Flags.String("group", "", "With -job, choose within the group with this `name`.")
+	find := c.allocFlags()
 	c.verboseFlag()
 
 	copyLog := func(ctx context.Context, log watch.Log, w io.Writer) error {
-		switch {
-		case c.given("c"):
-			log.Origin, log.Offset = api.OriginEnd, int64(*size)
-		case c.given("n") || *tail:
-			last, err := c.lastLines(ctx, log, *lines)
+		if tail.wanted() {
+			log.Origin = api.OriginEnd
+			last, err := tail.read(func(size int64) ([]byte, error) {
+				var end bytes.Buffer
+				part := log
+				part.Offset, part.Follow = size, false
+				err := part.Copy(ctx, c.api, &end)
+				return end.Bytes(), err
+			})
 			if err != nil {
 				return err
 			}
@@ -40,26 +41,19 @@ func allocLogs(c *remoteCall) func() error {
 				_, err = w.Write(last)
 				return err
 			}
-			log.Origin, log.Offset = api.OriginEnd, int64(len(last))
+			log.Offset = int64(len(last))
 		}
 		return log.Copy(ctx, c.api, w)
 	}
 	return func() (err error) {
-		switch {
-		case c.given("n") && c.given("c"):
-			return errors.New("give either -n or -c, not both")
-		case *group != "" && !*byJob:
-			return errors.New("-group needs -job")
-		case len(c.Args) > 1 && *task == "":
+		if err := tail.check(); err != nil {
+			return err
+		}
+		if len(c.Args) > 1 && *task == "" {
 			*task = c.Args[1]
 		}
 		log := watch.Log{Origin: api.OriginStart, Follow: *follow, Warn: c.Warn}
-		if *byJob {
-			log.Alloc, err = c.allocOfJob(c.Args[0], *group)
-		} else {
-			log.Alloc, err = c.findAlloc(c.Args[0])
-		}
-		if err != nil {
+		if log.Alloc, err = find(); err != nil {
 			return err
 		}
 		if log.Task, err = chooseTask(log.Alloc, *task); err != nil {
@@ -80,6 +74,21 @@ func allocLogs(c *remoteCall) func() error {
 			streams.Go(func() error { return copyLog(ctx, log, w) })
 		}
 		return streams.Wait()
+	}
+}
+
+// allocFlags defines -job and -group, and returns what finds the allocation that the first argument stands for.
+func (c *remoteCall) allocFlags() func() (*api.Allocation, error) {
+	byJob := c.Flags.Bool("job", false, "Take ALLOC as a job, and choose its newest allocation, a running one if it can.")
+	group := c.Flags.String("group", "", "With -job, choose within the group with this `name`.")
+	return func() (*api.Allocation, error) {
+		switch {
+		case *byJob:
+			return c.allocOfJob(c.Args[0], *group)
+		case *group != "":
+			return nil, errors.New("-group needs -job")
+		}
+		return c.findAlloc(c.Args[0])
 	}
 }
 
@@ -118,22 +127,4 @@ func chooseTask(alloc *api.Allocation, wanted string) (string, error) {
 		return names[0], nil
 	}
 	return "", fmt.Errorf("name one of the tasks of %s: %s", alloc.Name, strings.Join(names, ", "))
-}
-
-// lastLines reads ever more of a log's end until it holds the lines, since the API counts only bytes.
-func (c *remoteCall) lastLines(ctx context.Context, log watch.Log, count uint) ([]byte, error) {
-	log.Origin, log.Follow = api.OriginEnd, false
-	for log.Offset = 16 << 10; ; log.Offset *= 4 {
-		var end bytes.Buffer
-		if err := log.Copy(ctx, c.api, &end); err != nil {
-			return nil, err
-		}
-		lines := slices.Collect(bytes.Lines(end.Bytes()))
-		if uint(len(lines)) > count { // one more, as the first may be cut
-			return bytes.Join(lines[len(lines)-int(count):], nil), nil
-		}
-		if int64(end.Len()) < log.Offset {
-			return end.Bytes(), nil
-		}
-	}
 }

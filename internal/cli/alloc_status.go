@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/output"
@@ -20,11 +21,14 @@ type allocView struct {
 	*remoteCall
 	format *output.Format
 	short  *bool
+	stats  *bool
 }
 
 func allocStatus(c *remoteCall) func() error {
-	view := allocView{c, c.formatFlags(), c.Flags.Bool("short", false, "Show only the latest event of each task.")}
-	c.Flags.Ignore("stats", noStats)
+	view := allocView{
+		c, c.formatFlags(), c.Flags.Bool("short", false, "Show only the latest event of each task."),
+		c.Flags.Bool("stats", false, "Show each running task's use of CPU and memory in detail."),
+	}
 	c.Flags.Ignore("ui", noUI)
 	c.verboseFlag()
 	return func() error {
@@ -73,9 +77,14 @@ func (v allocView) show(prefix string) error {
 	if err := v.checkTable(alloc); err != nil {
 		return err
 	}
+	usage := v.usageOf(alloc)
 	for _, name := range output.Keys(alloc.TaskStates) {
 		v.Out.Heading("Task %q is %q", name, alloc.TaskStates[name].State)
-		v.taskResources(orZero(resources.Tasks[name]), resources.Shared.DiskMB)
+		used := orZero(usage.Tasks[name]).ResourceUsage
+		v.taskResources(orZero(resources.Tasks[name]), resources.Shared.DiskMB, used)
+		if *v.stats && used != nil {
+			printUsage(v.Out, used)
+		}
 		v.taskEvents(alloc.TaskStates[name])
 	}
 	if scores := orZero(alloc.Metrics).ScoreMetaData; v.verbose && len(scores) > 0 {
@@ -160,17 +169,21 @@ func (v allocView) brief(alloc *api.Allocation) {
 	})
 }
 
-func (v allocView) taskResources(task api.AllocatedTaskResources, diskMB int64) {
+func (v allocView) taskResources(task api.AllocatedTaskResources, diskMB int64, used *api.ResourceUsage) {
 	var addresses []string
 	for _, network := range task.Networks {
 		for _, port := range slices.Concat(network.DynamicPorts, network.ReservedPorts) {
 			addresses = append(addresses, port.Label+": "+net.JoinHostPort(network.IP, strconv.Itoa(port.Value)))
 		}
 	}
+	cpu, memory := fmt.Sprintf("%d MHz", task.Cpu.CpuShares), output.Megabytes(task.Memory.MemoryMB)
+	if used != nil {
+		cpu, memory = fmt.Sprintf("%.0f/%s", orZero(used.CpuStats).TotalTicks, cpu), humanize.IBytes(memoryIn(used))+"/"+memory
+	}
 	v.Out.Linef("Task Resources:")
 	output.Row(v.Out, func(r *output.Record) {
-		r.Add("CPU", fmt.Sprintf("%d MHz", task.Cpu.CpuShares))
-		r.Add("Memory", output.Megabytes(task.Memory.MemoryMB))
+		r.Add("CPU", cpu)
+		r.Add("Memory", memory)
 		r.Add("Disk", output.Megabytes(diskMB))
 		r.Add("Addresses", strings.Join(addresses, ", "))
 	})

@@ -23,6 +23,10 @@ func deploymentCommands() []command.Command {
 		},
 		{Name: "deployment resume", Args: "DEPLOYMENT", Define: remote(deploymentResume), Summary: "Let a paused deployment go on"},
 		{Name: "deployment status", Args: "[DEPLOYMENT]", Define: remote(deploymentStatus), Summary: "Show or follow a deployment"},
+		{
+			Name: "deployment unblock", Args: "DEPLOYMENT", Define: remote(deploymentUnblock),
+			Summary: "Release a multiregion deployment", Help: "It changes nothing, as muster has no multiregion jobs.",
+		},
 	}
 }
 
@@ -51,6 +55,18 @@ func deploymentPause(c *remoteCall) func() error {
 			return fmt.Errorf("pausing the deployment: %w", err)
 		}
 		c.Out.Linef("Deployment %q paused", d.ID)
+		return nil
+	})
+}
+
+func deploymentUnblock(c *remoteCall) func() error {
+	c.followFlags()
+	return c.withDeployment(func(d *api.Deployment) error {
+		if _, _, err := c.api.Deployments().Unblock(d.ID, writeIn(d.Namespace)); err != nil {
+			return fmt.Errorf("unblocking the deployment: %w", err)
+		}
+		c.Warn("this has no effect: only a multiregion job's deployment is ever blocked")
+		c.Out.Linef("Deployment %q unblocked", d.ID)
 		return nil
 	})
 }

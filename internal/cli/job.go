@@ -14,6 +14,10 @@ import (
 func jobCommands() []command.Command {
 	return []command.Command{
 		{Name: "job", Summary: "Run, change, stop and examine jobs"},
+		{
+			Name: "job action", Alias: "action", Args: "ACTION", Define: remote(jobAction),
+			Summary: "Run one of a task's actions", Help: "The group and the task may be left out if only one has the action.",
+		},
 		{Name: "job allocs", Args: "JOB", Define: remote(jobAllocs), Summary: "List a job's allocations"},
 		{Name: "job deployments", Args: "JOB", Define: remote(jobDeployments), Summary: "List a job's deployments"},
 		{

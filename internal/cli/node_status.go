@@ -16,16 +16,19 @@ type nodeView struct {
 	*remoteCall
 	format *output.Format
 	short  *bool
+	stats  *bool
 }
 
 func nodeStatus(c *remoteCall) func() error {
-	view := nodeView{c, c.formatFlags(), c.Flags.Bool("short", false, "Leave out a node's events and resources.")}
+	view := nodeView{
+		c, c.formatFlags(), c.Flags.Bool("short", false, "Leave out a node's events and resources."),
+		c.Flags.Bool("stats", false, "Measure what a node's machine and allocations use."),
+	}
 	self := c.Flags.Bool("self", false, "Show the agent's own node.")
 	allocs := c.Flags.Bool("allocs", false, "In the list, count each node's running allocations.")
 	system := c.Flags.Bool("os", false, "In the list, show each node's operating system.")
 	quiet := c.Flags.Bool("quiet", false, "List only IDs.")
 	query := c.pageFlags()
-	c.Flags.Ignore("stats", noStats)
 	c.Flags.Ignore("ui", noUI)
 	c.verboseFlag()
 	return func() (err error) {
@@ -103,6 +106,9 @@ func (v nodeView) show(prefix string) error {
 		}
 		v.events(node.Events)
 		v.allocated(node, allocs)
+	}
+	if *v.stats {
+		v.utilization(node, allocs)
 	}
 	stubs := make([]*api.AllocationListStub, len(allocs))
 	for i, alloc := range allocs {

@@ -18,7 +18,6 @@ import (
 const (
 	noSentinel = "muster has no Sentinel policies"
 	noUI       = "muster has no web UI"
-	noStats    = "this command shows no resource statistics"
 )
 
 // A remoteCall is a call of a command that talks to an agent.

@@ -29,8 +29,8 @@ func anyStatus(c *remoteCall) func() error {
 	jobs := newJobView(c)
 	kinds := []showable{
 		{contexts.Jobs, "Jobs", jobs.show},
-		{contexts.Allocs, "Allocations", allocView{c, jobs.format, jobs.short}.show},
-		{contexts.Nodes, "Nodes", nodeView{remoteCall: c, format: jobs.format, short: jobs.short}.show},
+		{contexts.Allocs, "Allocations", allocView{c, jobs.format, jobs.short, new(false)}.show},
+		{contexts.Nodes, "Nodes", nodeView{remoteCall: c, format: jobs.format, short: jobs.short, new(false)}.show},
 		{contexts.Evals, "Evaluations", evalView{c, jobs.format}.show},
 		{contexts.Deployments, "Deployments", deploymentView{c, jobs.format}.show},
 		{contexts.NodePools, "Node Pools", poolView{c, jobs.format}.show},

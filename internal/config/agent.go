@@ -161,6 +161,8 @@ type Client struct {
 	MaxKillTimeout   time.Duration     `setting:"max_kill_timeout"`
 	ReservableCores  string            `setting:"reservable_cores"`
 
+	DisableRemoteExec bool `setting:"disable_remote_exec"`
+
 	HostNetworks map[string]model.HostNetwork `setting:"host_network"`
 	Network
 	Template Template `setting:"template"`

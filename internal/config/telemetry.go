@@ -17,11 +17,12 @@ type Telemetry struct {
 	InMemoryCollectionInterval time.Duration `setting:"in_memory_collection_interval"`
 	InMemoryRetentionPeriod    time.Duration `setting:"in_memory_retention_period"`
 
-	PublishNodeMetrics bool     `setting:"publish_node_metrics"`
-	DisableHostname    bool     `setting:"disable_hostname"`
-	UseNodeName        bool     `setting:"use_node_name"`
-	PrefixFilter       []string `setting:"prefix_filter"` // each starts with + or -
-	FilterDefault      bool     `setting:"filter_default,zero"`
+	PublishNodeMetrics       bool     `setting:"publish_node_metrics"`
+	PublishAllocationMetrics bool     `setting:"publish_allocation_metrics"`
+	DisableHostname          bool     `setting:"disable_hostname"`
+	UseNodeName              bool     `setting:"use_node_name"`
+	PrefixFilter             []string `setting:"prefix_filter"` // each starts with + or -
+	FilterDefault            bool     `setting:"filter_default,zero"`
 }
 
 func defaultTelemetry() Telemetry {

@@ -21,7 +21,7 @@ acl: policy_ttl role_ttl token_ttl
 audit: filter sink
 client: alloc_mounts_dir
 	cgroup_parent chroot_env
-	common_plugin_dir cpu_disable_dmidecode=true disable_remote_exec drain_on_shutdown fingerprint
+	common_plugin_dir cpu_disable_dmidecode=true drain_on_shutdown fingerprint
 	gc_parallel_destroys gc_volumes_on_node_gc host_volume host_volume_plugin_dir host_volumes_dir network_speed
 	no_host_uuid=true nomad_service_discovery preferred_address_family users
 client.artifact: disable_artifact_inspection disable_filesystem_isolation filesystem_isolation_extra_paths gcs_timeout
@@ -59,7 +59,6 @@ telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonu
 	circonus_check_tags circonus_submission_interval circonus_submission_url datadog_address datadog_tags
 	disable_allocation_hook_metrics=true disable_dispatched_job_summary_metrics disable_quota_utilization_metrics=true
 	disable_rpc_rate_metrics_labels=true disable_tagged_metrics include_alloc_metadata_in_metrics
-	publish_allocation_metrics
 tls: rpc_upgrade_mode tls_prefer_server_cipher_suites
 ui: consul content_security_policy enabled label show_cli_hints vault
 vault: allow_unauthenticated task_token_ttl

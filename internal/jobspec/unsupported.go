@@ -77,8 +77,6 @@ var unsupported = []feature{
 			}
 			return asks(t.Identity) || slices.ContainsFunc(t.Identities, asks)
 		}},
-	{name: "action", field: "Actions", instead: "actions cannot be run",
-		task: func(t *api.Task) bool { return len(t.Actions) > 0 }},
 	{name: "schedule", field: "Schedule", instead: "the task fails at setup",
 		task: func(t *api.Task) bool { return t.Schedule != nil }},
 	{name: "csi_plugin", field: "CSIPluginConfig", instead: "the task fails at setup",

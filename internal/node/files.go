@@ -52,7 +52,7 @@ func (n *Node) Logs(ctx context.Context, q LogQuery, emit func(file string, offs
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-n.ctx.Done():
-			return model.Unavailablef("the node is shutting down")
+			return errShuttingDown
 		case <-changed:
 		case <-written:
 		}

@@ -4,7 +4,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/acl"
-	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/route"
 )
@@ -15,9 +14,7 @@ func (a *API) clientRoutes() []route.Route {
 		{Get: "/v1/client/metadata", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Read), Do: route.Do(a.readMeta)},
 		{Put: "/v1/client/metadata", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Write), Do: route.With(a.applyMeta)},
 		{Get: "/v1/client/stats", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Read), Do: route.Do(a.hostStats)},
-		{Get: "/v1/client/allocation/{alloc}/stats", At: route.Local, Allow: a.onAlloc(acl.ReadJob), Do: func(*route.Request) (any, error) {
-			return nil, model.NotFoundf("muster keeps no statistics of tasks")
-		}},
+		{Get: "/v1/client/allocation/{alloc}/stats", At: route.AllocNode, Allow: a.onAlloc(acl.ReadJob), Do: route.Do(a.allocStats)},
 		{Get: "/v1/client/gc", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(a.collectAllocs)},
 		{Put: "/v1/client/gc", At: route.NamedNode, Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(a.collectAllocs)},
 		{Get: "/v1/client/allocation/{alloc}/gc", At: route.AllocNode, Allow: a.onAlloc(acl.GCAllocation), Do: route.Do(a.collectAlloc)},
@@ -34,6 +31,14 @@ func (a *API) applyMeta(_ *route.Request, body *api.NodeMetaApplyRequest) (node.
 }
 
 func (a *API) hostStats(r *route.Request) (*api.HostStats, error) { return a.Node.Stats(r.Context()) }
+
+func (a *API) allocStats(r *route.Request) (*api.AllocResourceUsage, error) {
+	alloc, err := r.ID("alloc")
+	if err != nil {
+		return nil, err
+	}
+	return a.Node.Usage(r.Context(), alloc, r.Query.Get("task"))
+}
 
 func (a *API) collectAllocs(r *route.Request) (route.Empty, error) {
 	return route.Empty{}, a.Node.CollectAll(r.Context())

@@ -17,6 +17,7 @@ var deploymentRoutes = []route.Route{
 	{Put: "/v1/deployment/promote/{deployment}", Allow: onRow(deploymentNamespace, acl.PromoteDeployment), Do: route.With(promoteDeployment)},
 	{Put: "/v1/deployment/pause/{deployment}", Allow: onRow(deploymentNamespace, acl.PauseDeployment), Do: route.With(pauseDeployment)},
 	{Put: "/v1/deployment/fail/{deployment}", Allow: onRow(deploymentNamespace, acl.FailDeployment), Do: route.With(failDeployment)},
+	{Put: "/v1/deployment/unblock/{deployment}", Allow: onRow(deploymentNamespace, acl.PromoteDeployment), Do: route.Do(unblockDeployment)},
 	{Put: "/v1/deployment/allocation-health/{deployment}", Allow: onRow(deploymentNamespace, acl.SetAllocHealth), Do: route.With(judgeAllocs)},
 	{Get: "/v1/job/{job}/deployment", Allow: inNamespace(acl.ReadJob), Do: route.Read(latestDeployment)},
 	{Get: "/v1/job/{job}/deployments", Allow: inNamespace(acl.ReadJob), Do: jobDeployments.Serve},
@@ -102,6 +103,12 @@ func pauseDeployment(r *route.Request, body *deploymentRequest) (deploymentReply
 func failDeployment(r *route.Request, body *deploymentRequest) (deploymentReply, error) {
 	var c store.FailDeployment
 	return body.write(r, &c, &c.ID, &c.Outcome)
+}
+
+// unblockDeployment has nothing to do: only a multiregion job's deployment is ever blocked.
+func unblockDeployment(r *route.Request) (deploymentReply, error) {
+	_, err := readDeployment(r, r.State())
+	return deploymentReply{}, err
 }
 
 func judgeAllocs(r *route.Request, body *deploymentRequest) (deploymentReply, error) {

@@ -18,6 +18,7 @@ import (
 func (a *API) fileRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/client/fs/logs/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadLogs | acl.ReadFS), Do: route.Do(a.logs)},
+		{Get: "/v1/client/fs/stream/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.streamFile)},
 		{Get: "/v1/client/fs/ls/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.listFiles)},
 		{Get: "/v1/client/fs/stat/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.statFile)},
 		{Get: "/v1/client/fs/cat/{alloc}", At: route.AllocNode, Allow: a.onAlloc(acl.ReadFS), Do: route.Do(a.readFile)},
@@ -25,28 +26,63 @@ func (a *API) fileRoutes() []route.Route {
 	}
 }
 
-// frameInterval is how often a silent log sends an empty frame, by which clients tell that it is still there.
+func (a *API) logs(r *route.Request) (route.Stream, error) {
+	alloc, errAlloc := r.ID("alloc")
+	span, errSpan := spanOf(r, false)
+	plain, errPlain := r.Bool("plain", false)
+	query := node.LogQuery{Alloc: alloc, Task: r.Query.Get("task"), Stream: r.Query.Get("type"), Follow: span.Follow, FromEnd: span.FromEnd, Offset: span.Offset}
+	switch {
+	case query.Task == "":
+		return route.Stream{}, model.Invalidf("must provide task name")
+	case query.Stream != "stdout" && query.Stream != "stderr":
+		return route.Stream{}, model.Invalidf("must provide log type (stdout/stderr)")
+	}
+	return frames(r, plain, func(ctx context.Context, send func(api.StreamFrame) error) error {
+		return a.Node.Logs(ctx, query, func(file string, offset int64, data []byte) error {
+			return send(api.StreamFrame{File: file, Offset: offset + int64(len(data)), Data: data})
+		})
+	}), errors.Join(errAlloc, errSpan, errPlain)
+}
+
+func (a *API) streamFile(r *route.Request) (route.Stream, error) {
+	alloc, errAlloc := r.ID("alloc")
+	span, errSpan := spanOf(r, true)
+	if r.Query.Get("path") == "" {
+		return route.Stream{}, model.Invalidf("must provide a file name")
+	}
+	return frames(r, false, func(ctx context.Context, send func(api.StreamFrame) error) error {
+		return a.Node.Stream(ctx, alloc, r.Query.Get("path"), span, send)
+	}), errors.Join(errAlloc, errSpan)
+}
+
+func spanOf(r *route.Request, follows bool) (node.Span, error) {
+	offset, errOffset := r.Uint("offset")
+	follow, errFollow := r.Bool("follow", follows)
+	origin := r.Query.Get("origin")
+	if origin != "" && origin != "start" && origin != "end" {
+		return node.Span{}, model.Invalidf("origin must be start or end")
+	}
+	return node.Span{Follow: follow, FromEnd: origin == "end", Offset: int64(offset)}, errors.Join(errOffset, errFollow)
+}
+
+// frameInterval is how often a silent stream sends an empty frame, by which clients tell that it is still there.
 const frameInterval = time.Second
 
-func (a *API) logs(r *route.Request) (route.Stream, error) {
-	query, errQuery := logQuery(r)
-	plain, errPlain := r.Bool("plain", false)
-	if err := errors.Join(errQuery, errPlain); err != nil {
-		return route.Stream{}, err
-	}
+// frames streams what read sends, or if plain only its data. A frame's Offset is where the next begins.
+func frames(r *route.Request, plain bool, read func(context.Context, func(api.StreamFrame) error) error) route.Stream {
 	contentType := "application/json"
 	if plain {
 		contentType = "text/plain; charset=utf-8"
 	}
 	return route.Stream{ContentType: contentType, Write: func(body *route.Body) error {
 		var sending sync.Mutex
-		send := func(file string, offset int64, data []byte) (err error) {
+		send := func(frame api.StreamFrame) (err error) {
 			sending.Lock()
 			defer sending.Unlock()
 			if plain {
-				_, err = body.Write(data)
+				_, err = body.Write(frame.Data)
 			} else {
-				err = json.MarshalWrite(body, api.StreamFrame{File: file, Offset: offset, Data: data}, json.OmitZeroStructFields(true))
+				err = json.MarshalWrite(body, frame, json.OmitZeroStructFields(true))
 			}
 			return errors.Join(err, body.Flush())
 		}
@@ -60,27 +96,10 @@ func (a *API) logs(r *route.Request) (route.Stream, error) {
 				case <-ctx.Done():
 					return
 				case <-ticks:
-					_ = send("", 0, nil) // a broken connection ends the context
+					_ = send(api.StreamFrame{}) // a broken connection ends the context
 				}
 			}
 		})
-		return a.Node.Logs(ctx, query, send)
-	}}, nil
-}
-
-func logQuery(r *route.Request) (node.LogQuery, error) {
-	alloc, errAlloc := r.ID("alloc")
-	offset, errOffset := r.Uint("offset")
-	follow, errFollow := r.Bool("follow", false)
-	origin := r.Query.Get("origin")
-	query := node.LogQuery{Alloc: alloc, Task: r.Query.Get("task"), Stream: r.Query.Get("type"), Follow: follow, FromEnd: origin == "end", Offset: int64(offset)}
-	switch {
-	case query.Task == "":
-		return query, model.Invalidf("must provide task name")
-	case query.Stream != "stdout" && query.Stream != "stderr":
-		return query, model.Invalidf("must provide log type (stdout/stderr)")
-	case origin != "" && origin != "start" && origin != "end":
-		return query, model.Invalidf("origin must be start or end")
-	}
-	return query, errors.Join(errAlloc, errOffset, errFollow)
+		return read(ctx, send)
+	}}
 }

@@ -53,7 +53,7 @@ func (a *API) Routes() []route.Route {
 		a.namespaceRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
 		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
-		a.fileRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
+		a.fileRoutes(), a.execRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.identityRoutes(), vaultRoutes,
 		a.keyringRoutes(), a.variableRoutes(),

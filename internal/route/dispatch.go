@@ -129,6 +129,7 @@ func (router *Router) nextHop(ctx context.Context, at Destination, r *Request) (
 	}
 	var alloc model.ID
 	if at == AllocNode {
+		r.SetPathValue("alloc", cmp.Or(r.PathValue("alloc"), r.Query.Get("allocID")))
 		var err error
 		if alloc, err = r.ID("alloc"); err != nil || router.Holds(alloc) {
 			return nil, err

@@ -76,7 +76,7 @@ func (r *Request) answer(route Route, finish func(reply any, err error) error) e
 	}
 	reply, err := route.Do(r)
 	switch reply.(type) {
-	case Stream, http.HandlerFunc:
+	case Stream, Conversation, http.HandlerFunc:
 		if !blocks {
 			defer r.face.Callers.hold(r.Token(), r.Caller, revoke)()
 		}

@@ -75,6 +75,8 @@ func (r *Request) send(reply any) error {
 	case http.HandlerFunc:
 		reply(r.w, r.Request)
 		return nil
+	case Conversation:
+		return r.converse(reply)
 	case Status:
 		r.setKnown("Content-Type", "application/json")
 		r.w.WriteHeader(reply.Code)
@@ -103,6 +105,9 @@ func (r *Request) send(reply any) error {
 }
 
 func (r *Request) fail(err error) {
+	if errors.Is(err, errRefusedSocket) {
+		return
+	}
 	if r.started {
 		panic(http.ErrAbortHandler) // so that the client does not take half a reply for the whole
 	}
@@ -125,7 +130,11 @@ func (r *Request) fail(err error) {
 	if r.face.Refusal != nil {
 		status, message = r.face.Refusal(err, status, message)
 	}
-	Refuse(r.w, status, message)
+	if r.wantsSocket() {
+		r.refuseSocket(status, message)
+	} else {
+		Refuse(r.w, status, message)
+	}
 }
 
 // Refuse sends an error as Nomad does: plain text with no line end.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -38,6 +39,7 @@ type Request struct {
 	index   uint64 // the reply's
 	w       http.ResponseWriter
 	started bool // the reply has
+	socket  *websocket.Conn
 	journey
 }
 

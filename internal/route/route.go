@@ -26,7 +26,7 @@ type Route struct {
 	Do               Handler
 }
 
-// A Handler returns a reply to be sent as JSON, a Stream, Empty, or an http.HandlerFunc to take over.
+// A Handler returns a reply to be sent as JSON, a Stream, a Conversation, Empty, or an http.HandlerFunc to take over.
 type Handler func(*Request) (reply any, err error)
 
 // A Destination is the agent that answers a route.
@@ -40,7 +40,7 @@ const (
 	AnyServer
 	// Local is the agent that was asked.
 	Local
-	// AllocNode is the node that runs the path's {alloc}.
+	// AllocNode is the node that runs the path's {alloc}, or else the query's allocID.
 	AllocNode
 	// NamedNode is the node with the request's node_id, or else the agent's own.
 	NamedNode

@@ -80,25 +80,32 @@ func (j journal) load() (map[string]entry, error) {
 	}
 	entries := map[string]entry{}
 	for _, id := range ids {
-		text, err := os.ReadFile(j.path(id + entrySuffix))
-		if err != nil {
+		switch e, found, err := j.read(id); {
+		case err != nil:
 			return nil, err
-		}
-		for line := range bytes.Lines(text) {
-			var e entry
-			err := json.Unmarshal(line, &e)
-			if e.Format > format {
-				return nil, newerFormat(j.path(id+entrySuffix), e.Format)
-			}
-			if err == nil {
-				entries[id] = e
-			}
-		}
-		if _, ok := entries[id]; !ok {
+		case found:
+			entries[id] = e
+		default:
 			j.remove(id) // no process starts before its first entry is whole
 		}
 	}
 	return entries, nil
+}
+
+// read returns a run's latest entry that is whole.
+func (j journal) read(id string) (latest entry, found bool, _ error) {
+	text, err := os.ReadFile(j.path(id + entrySuffix))
+	for line := range bytes.Lines(text) {
+		var e entry
+		err := json.Unmarshal(line, &e)
+		if e.Format > format {
+			return entry{}, false, newerFormat(j.path(id+entrySuffix), e.Format)
+		}
+		if err == nil {
+			latest, found = e, true
+		}
+	}
+	return latest, found, err
 }
 
 func (j journal) remove(id string) {

@@ -85,19 +85,22 @@ func (d Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error)
 	if c.WorkDir != "" {
 		spec.Dir = c.WorkDir
 	}
-	run, err := d.Supervisor.Start(ctx, task.RunID, spec)
+	started, err := d.Supervisor.Start(ctx, task.RunID, spec)
 	if failure, ok := errors.AsType[*supervisor.StartError](err); ok && !failure.Permanent {
 		return nil, driver.Transient{Err: err}
 	} else if err != nil {
 		return nil, err
 	}
-	return run, nil
+	return run{started}, nil
 }
+
+// A run is the supervisor's, which on Linux can be measured.
+type run struct{ *supervisor.Run }
 
 // Find returns a run that the supervisor knows.
 func (d Driver) Find(ctx context.Context, id string) driver.Run {
-	if run := d.Supervisor.Find(ctx, id); run != nil {
-		return run
+	if found := d.Supervisor.Find(ctx, id); found != nil {
+		return run{found}
 	}
 	return nil
 }

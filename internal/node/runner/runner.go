@@ -52,6 +52,7 @@ type Runner struct {
 
 	host     *Host
 	accounts func() (map[string]account, error) // builds the folder, once
+	meters   func() []meter                     // one for each task, once any is measured
 
 	mu       sync.Mutex
 	now      situation
@@ -113,6 +114,8 @@ func newRunner(host *Host, record state.Record) *Runner {
 		host: host, now: situation{Record: record, rebooted: rebooted, unconfirmed: rebooted},
 	}
 	r.now.specs = r.now.specsIn(record.Alloc)
+	tasks := len(record.Tasks)
+	r.meters = sync.OnceValue(func() []meter { return make([]meter, tasks) })
 	r.accounts = sync.OnceValues(r.buildFolder)
 	return r
 }

@@ -1,0 +1,87 @@
+package runner
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/driver"
+)
+
+// A rate takes two readings, between these times apart. Nothing is read until someone asks, so whoever
+// asks regularly gets the mean since the last time at once, and anybody else waits for the shortest.
+const (
+	shortestInterval = 200 * time.Millisecond
+	longestInterval  = 90 * time.Second
+)
+
+// A Measurement is what a running task uses.
+type Measurement struct {
+	driver.Usage
+	At time.Time
+	// UserCores and SystemCores are how many cores it has lately kept busy.
+	UserCores, SystemCores float64
+}
+
+// A meter remembers a task's last measurement.
+type meter struct {
+	mu   sync.Mutex
+	run  uint64
+	last Measurement
+}
+
+// Measure returns what each running task uses, by name. It leaves out any that its driver cannot measure.
+func (r *Runner) Measure(ctx context.Context) map[string]Measurement {
+	now, _ := r.look()
+	var wg sync.WaitGroup
+	var mu sync.Mutex
+	all := map[string]Measurement{}
+	for i := range now.Tasks {
+		if !now.running(i) {
+			continue
+		}
+		if run, ok := r.findRun(ctx, now, i).(driver.Meter); ok {
+			wg.Go(func() {
+				measured, err := r.meters()[i].measure(ctx, now.Tasks[i].Run, run)
+				if err != nil { // most likely it has just ended
+					r.host.Logger.Debug("cannot measure a task", "alloc", r.ID, "task", now.spec(i).Name, "error", err)
+					return
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				all[now.spec(i).Name] = measured
+			})
+		}
+	}
+	wg.Wait()
+	return all
+}
+
+func (m *meter) measure(ctx context.Context, number uint64, run driver.Meter) (_ Measurement, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := m.last
+	switch age := time.Since(before.At); {
+	case m.run != number || age > longestInterval:
+		if before.Usage, err = run.Usage(ctx); err != nil {
+			return Measurement{}, err
+		}
+		before.At = time.Now()
+		select {
+		case <-ctx.Done():
+			return Measurement{}, ctx.Err()
+		case <-time.After(shortestInterval):
+		}
+	case age < shortestInterval:
+		return before, nil
+	}
+	usage, err := run.Usage(ctx)
+	if err != nil {
+		return Measurement{}, err
+	}
+	at := time.Now()
+	// A total falls if a process takes its time with it when it ends.
+	rate := func(from, to time.Duration) float64 { return float64(max(to-from, 0)) / float64(at.Sub(before.At)) }
+	m.run, m.last = number, Measurement{usage, at, rate(before.User, usage.User), rate(before.System, usage.System)}
+	return m.last, nil
+}
