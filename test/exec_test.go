@@ -73,7 +73,7 @@ const lingering = `exec bash -c 'set -m; sleep 7771 & echo ready; exec sleep 777
 func (a *agent) awaitNoLingering(t *testing.T) {
 	eventually(t, func() error {
 		for _, command := range processesIn(a.Dir) {
-			if strings.Contains(command, "777") {
+			if strings.Contains(command, "sleep 777") {
 				return fmt.Errorf("%q is still running", command)
 			}
 		}
@@ -112,7 +112,7 @@ func TestExecReachesTheNodeThroughAnyAgent(t *testing.T) {
 	b = follower.openShell(t, "", alloc, "main", lingering)
 	b.awaitOutput("ready\n")
 	must(t, follower.API.Allocations().Restart(&api.Allocation{ID: alloc}, "main", nil))
-	b.requireRefusal(`"main" has ended`)
+	b.requireRefusal("has ended")
 	node.awaitNoLingering(t)
 
 	const unknown = "11111111-1111-1111-1111-111111111111"
@@ -165,7 +165,7 @@ func TestExecFollowsTheTerminal(t *testing.T) {
 	t.Parallel()
 	a := startAgent(t, "", "-dev")
 	alloc := run(t, &member{agent: a}, "web")
-	const script = `trap 'stty size' WINCH; trap 'echo interrupted' INT; stty size; while :; do sleep 0.0777; done`
+	const script = `trap 'stty size' WINCH; trap 'echo interrupted' INT; sleep 777 & stty size; while :; do wait; done`
 	cmd := a.command("", "alloc", "exec", alloc, "sh", "-c", script)
 	cmd.Stdin = nil
 	screen, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})

@@ -30,7 +30,7 @@ func anyStatus(c *remoteCall) func() error {
 	kinds := []showable{
 		{contexts.Jobs, "Jobs", jobs.show},
 		{contexts.Allocs, "Allocations", allocView{c, jobs.format, jobs.short, new(false)}.show},
-		{contexts.Nodes, "Nodes", nodeView{remoteCall: c, format: jobs.format, short: jobs.short, new(false)}.show},
+		{contexts.Nodes, "Nodes", nodeView{remoteCall: c, format: jobs.format, short: jobs.short, stats: new(false)}.show},
 		{contexts.Evals, "Evaluations", evalView{c, jobs.format}.show},
 		{contexts.Deployments, "Deployments", deploymentView{c, jobs.format}.show},
 		{contexts.NodePools, "Node Pools", poolView{c, jobs.format}.show},
