@@ -68,7 +68,9 @@ var unsupported = []feature{
 		}},
 	{name: "a secret provider other than nomad and vault", field: "Secrets", instead: "the task fails at setup",
 		task: func(t *api.Task) bool {
-			return slices.ContainsFunc(t.Secrets, func(s *api.Secret) bool { return s != nil && !slices.Contains([]string{"", "nomad", "vault"}, s.Provider) })
+			return slices.ContainsFunc(t.Secrets, func(s *api.Secret) bool {
+				return s != nil && !slices.Contains([]string{"", "nomad", "vault"}, s.Provider)
+			})
 		}},
 	{name: "identity extra_claims and service_name", field: "Identity", instead: "the JWT has only the claims of its task",
 		task: func(t *api.Task) bool {
