@@ -45,6 +45,7 @@ func TestEveryDriver(t *testing.T) {
 					"is killed if it does not stop":          isKilledAtLast,
 					"runs commands with its own environment": runsCommands,
 					"is killed past its memory":              isKilledPastItsMemory,
+					"sees its templates, and their changes":  seesItsTemplates,
 				})
 			})
 			outlivesTheAgent(r)
@@ -225,6 +226,21 @@ func getsSignals(r rig) {
 	r.stop(p)
 	require.Contains(r.t, r.ends(p, "complete"), "Terminated: Exit Code: 0")
 	require.Equal(r.t, "ready\nhangup\ngoodbye\n", r.output(p, "stdout"))
+}
+
+func seesItsTemplates(r rig) {
+	const value = `{{with nomadVar "seen"}}{{.v}}{{end}}`
+	r.setItems("seen", "v", "1")
+	p := r.try(trial{
+		task: "kill_timeout = \"1ms\"\n" + templateBlock("${NOMAD_TASK_DIR}/deep/a", "a"+value, onHangup) +
+			templateBlock("${NOMAD_SECRETS_DIR}/b", "B=b", "env = true") +
+			templateBlock("${NOMAD_ALLOC_DIR}/c", `{{file (print (env "NOMAD_SECRETS_DIR") "/b")}}`, ""),
+		script: `show() { echo $(cat $NOMAD_TASK_DIR/deep/a) $B $(cat $NOMAD_ALLOC_DIR/c); }; trap show HUP; show; ` + idles,
+	})
+	r.awaitOutput(p, "a1 b B=b\n")
+	r.setItems("seen", "v", "2")
+	r.awaitOutput(p, "a2 b B=b\n")
+	r.stop(p)
 }
 
 func isKilledAtLast(r rig) {
