@@ -198,7 +198,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 	if err != nil {
 		return err
 	}
-	a.fromTasks = transport.NewQueue(calls.Addr())
+	a.fromTasks, a.discovery.fromNatives = transport.NewQueue(calls.Addr()), transport.NewQueue(calls.Addr())
 	a.node, err = node.Start(node.Config{
 		Name: cfg.Name, Region: cfg.Region, Datacenter: cfg.Datacenter, Class: client.NodeClass, Pool: client.NodePool,
 		HTTPAddr: cfg.Advertise.HTTP, HTTPS: cfg.TLS.HTTP, StateDir: client.StateDir, AllocDir: client.AllocDir,
@@ -218,7 +218,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		Engines:   map[string]config.Docker{"docker": cfg.Docker, "podman": cfg.Podman},
 		Discovery: a.client(consulapi.FaceName), Template: template.Settings(client.Template), Artifact: artifact.Settings(client.Artifact),
 		Vault: vaultClient, ServeTask: a.fromTasks.Push,
-		Network: a.networkConfig(), ServeDNS: a.taskDNS(),
+		Network: a.networkConfig(), ServeDNS: a.taskDNS(), ServeNative: a.discovery.fromNatives.Push,
 		Link: nodelink.Config{
 			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {
@@ -227,7 +227,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		},
 	})
 	if err == nil {
-		a.undo = append(a.undo, a.node.Close, calls.Close, a.fromTasks.Close)
+		a.undo = append(a.undo, a.node.Close, calls.Close, a.fromTasks.Close, a.discovery.fromNatives.Close)
 		a.metrics.Add(a.node.Gauges)
 		if cfg.Telemetry.PublishNodeMetrics {
 			a.metrics.Add(a.node.HostGauges)

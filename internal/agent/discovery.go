@@ -31,6 +31,7 @@ type discovery struct {
 	url       string                 // empty if there are none
 	https     *transport.Credentials // nil unless one of them is HTTPS
 
+	fromNatives *transport.Queue // the sockets of Connect native tasks; nil without a node
 	dns         *dns.Server
 	stopWatches func()
 }
@@ -101,7 +102,11 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	}
 	alive, stop := context.WithCancel(context.Background())
 	a.undo = append(a.undo, func() error { stop(); return nil })
-	public := guard.Wrap(api.Public(alive, handler))
+	forUsers := api.Public(alive, handler)
+	if a.node != nil {
+		a.serve(a.discovery.fromNatives, forNatives(forUsers), 0)
+	}
+	public := guard.Wrap(forUsers)
 	for _, listener := range a.discovery.listeners {
 		a.serve(listener, public, cfg.Limits.HTTPMaxConnsPerClient)
 	}

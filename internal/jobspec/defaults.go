@@ -55,8 +55,9 @@ func withDefaults(job *api.Job) *model.JobSpec {
 		if group.Scaling != nil {
 			group.Scaling.Aim(spec.Key(), group.Name, "")
 		}
-		defaultPorts(group.Networks)
 		defaultServices(group.Services, spec, group, "")
+		addSidecarPorts(group)
+		defaultPorts(group.Networks)
 		for _, task := range group.Tasks {
 			task.KillSignal = strings.ToUpper(task.KillSignal)
 			defaultPorts(task.Resources.Networks)
@@ -85,6 +86,19 @@ func defaultPorts(networks []model.Network) {
 			for i := range ports {
 				ports[i].HostNetwork = cmp.Or(ports[i].HostNetwork, model.DefaultHostNetwork)
 			}
+		}
+	}
+}
+
+// addSidecarPorts asks for the port of each sidecar, unless the job has it already, as one that was read back does.
+func addSidecarPorts(group *model.TaskGroup) {
+	for _, service := range group.Services {
+		if !model.HasSidecar(service) || service.Connect.SidecarService.Port != "" || len(group.Networks) == 0 {
+			continue
+		}
+		network, label := &group.Networks[0], model.SidecarPort(service)
+		if !slices.ContainsFunc(slices.Concat(network.ReservedPorts, network.DynamicPorts), func(p model.Port) bool { return p.Label == label }) {
+			network.DynamicPorts = append(network.DynamicPorts, model.Port{Label: label, To: -1})
 		}
 	}
 }

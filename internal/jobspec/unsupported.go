@@ -32,8 +32,13 @@ var unsupported = []feature{
 
 	{name: "ephemeral_disk migrate", field: "EphemeralDisk", instead: "data moves only to a successor on the same node",
 		group: func(g *api.TaskGroup) bool { return deref(deref(g.EphemeralDisk).Migrate) }},
-	{name: "service connect", field: "Services", instead: "the service is registered and checked, but nothing is proxied",
-		service: func(s *api.Service) bool { return s.Connect != nil && !s.Connect.Native }},
+	{name: "sidecar_task", field: "Services", instead: "the proxy is part of the agent, so there is no such task and nothing is reserved for it",
+		service: func(s *api.Service) bool { return deref(s.Connect).SidecarTask != nil }},
+	{name: "the config of a proxy or an upstream", field: "Services", instead: "the proxy passes TCP as it is, with its own timeouts",
+		service: func(s *api.Service) bool {
+			proxy := deref(deref(deref(s.Connect).SidecarService).Proxy)
+			return len(proxy.Config) > 0 || slices.ContainsFunc(proxy.Upstreams, func(u *api.ConsulUpstream) bool { return len(u.Config) > 0 })
+		}},
 	{name: "service enable_tag_override", field: "Services", instead: "only the job can change a service's tags",
 		service: func(s *api.Service) bool { return s.EnableTagOverride }},
 	{name: "service cluster and identity", field: "Services", instead: "the service goes into the region's own catalog, which needs no login",

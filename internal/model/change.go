@@ -1,6 +1,11 @@
 package model
 
-import "reflect"
+import (
+	"cmp"
+	"reflect"
+
+	"github.com/hashicorp/nomad/api"
+)
 
 // Equal reports whether two specs ask for the same. An absent list or map equals an empty one.
 func (j *JobSpec) Equal(other *JobSpec) bool {
@@ -26,7 +31,21 @@ func (p *Periodic) Equal(other *Periodic) bool {
 func Restarts(from, to *JobSpec, group string) bool {
 	// A job's meta reaches its tasks' environment.
 	return !same(reflect.ValueOf(from.Meta), reflect.ValueOf(to.Meta), true) ||
-		!same(reflect.ValueOf(from.Group(group)), reflect.ValueOf(to.Group(group)), true)
+		!same(reflect.ValueOf(from.Group(group)), reflect.ValueOf(to.Group(group)), true) ||
+		!same(reflect.ValueOf(meshed(from.Group(group))), reflect.ValueOf(meshed(to.Group(group))), true)
+}
+
+// meshed returns those parts of a group's services that its sidecars and its tasks' environment are made from.
+func meshed(g *TaskGroup) (parts []api.Service) {
+	for _, s := range cmp.Or(g, new(TaskGroup)).Services {
+		if HasSidecar(s) {
+			sidecar := &api.ConsulSidecarService{Port: s.Connect.SidecarService.Port, Proxy: s.Connect.SidecarService.Proxy}
+			parts = append(parts, api.Service{Name: s.Name, PortLabel: s.PortLabel, Connect: &api.ConsulConnect{SidecarService: sidecar}})
+		} else if s.Connect != nil {
+			parts = append(parts, api.Service{Name: s.Name, TaskName: s.TaskName})
+		}
+	}
+	return parts
 }
 
 // same walks two values together. With skipInPlace it passes over the fields

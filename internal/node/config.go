@@ -69,7 +69,9 @@ type Config struct {
 	ServeTask func(net.Conn)
 	Vault     *vault.Client // nil unless it is enabled
 
-	Network network.Config
+	// ServeNative takes a connection that a Connect native task has made to its socket for the Consul face.
+	ServeNative func(net.Conn)
+	Network     network.Config
 	// ServeDNS, if set, answers tasks on a free port of an address, with what a token may see.
 	ServeDNS func(netip.Addr, model.Secret) (port uint16, err error)
 

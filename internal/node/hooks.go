@@ -3,8 +3,10 @@ package node
 import (
 	"path/filepath"
 
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/identities"
+	"github.com/muster/muster/internal/node/mesh"
 	"github.com/muster/muster/internal/node/runner"
 	"github.com/muster/muster/internal/node/sitoken"
 	"github.com/muster/muster/internal/node/taskapi"
@@ -15,6 +17,7 @@ import (
 func (n *Node) groupHooks(config Config) []runner.Hook {
 	return []runner.Hook{
 		n.networks.Hook,
+		mesh.Mesh{Datacenter: model.DatacenterOf(config.Region), Servers: n.servers, Consul: config.Discovery}.Hook,
 	}
 }
 
@@ -26,6 +29,7 @@ func (n *Node) taskHooks(config Config) []runner.Hook {
 		identities.Hook(n.servers),
 		vaulttoken.Hook(n.vault),
 		sitoken.Hook(n.servers),
+		mesh.Native(config.ServeNative),
 		n.templates.SecretHook,
 		runner.WritePayload,
 		artifact.New(config.Artifact, filepath.Join(config.StateDir, "artifacts")).Hook,

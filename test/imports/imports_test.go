@@ -69,7 +69,7 @@ var rules = []struct{ packages, mayImport string }{
 	// The node.
 	{"supervisor/**", "supervisor/**"},
 	{"driver/**", "config driver/** supervisor/**"},
-	{"node/**", "config vault node/** driver/** supervisor/** nodelink connect"},
+	{"node/**", "config vault node/** driver/** supervisor/** nodelink connect intention"},
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.

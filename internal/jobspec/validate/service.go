@@ -20,11 +20,14 @@ type serviceScope struct {
 	task  *model.Task // nil for the group's own services
 	ports map[string]bool
 	tasks map[string]bool
+
+	sidecars *set[string] // their ports
+	bindings *set[binding]
 }
 
 func (c *checker) services(g *model.TaskGroup, ports map[string]bool) {
 	var (
-		in       = serviceScope{group: g, ports: ports}
+		in       = serviceScope{group: g, ports: ports, sidecars: new(set[string]), bindings: new(set[binding])}
 		seen     set[[3]string]
 		provider string
 	)
@@ -140,23 +143,4 @@ func (c *checker) check(in serviceScope, s *api.Service, check *api.ServiceCheck
 		c.must(restart.Limit >= 0 && *restart.Grace >= 0, check, "check_restart's limit and grace must be greater than or equal to 0")
 		c.must(check.OnUpdate != "ignore" || restart.Limit == 0, check, `on_update value "ignore" is not compatible with check_restart`)
 	}
-}
-
-func (c *checker) connect(in serviceScope, s *api.Service) {
-	connect := s.Connect
-	c.must(in.task == nil, connect, "connect is only valid in a group's service")
-	c.must(s.Provider != "nomad", connect, `Service with provider "nomad" cannot include Connect blocks`)
-	kinds := 0
-	for _, used := range []bool{connect.Native, connect.SidecarService != nil, connect.Gateway != nil} {
-		if used {
-			kinds++
-		}
-	}
-	c.must(kinds == 1, connect, "Consul Connect must be exclusively native, make use of a sidecar, or represent a Gateway")
-	if connect.SidecarService != nil {
-		networks := in.group.Networks
-		c.must(len(networks) == 1 && (networks[0].Mode == "bridge" || strings.HasPrefix(networks[0].Mode, "cni/")), connect,
-			"a sidecar must have exactly one network for Consul Connect, in bridge or CNI mode")
-	}
-	c.must(!connect.Native || s.TaskName != "" || len(in.group.Tasks) == 1, connect, "Consul Connect Native service %q requires setting the task", s.Name)
 }

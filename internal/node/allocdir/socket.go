@@ -17,19 +17,21 @@ import (
 )
 
 const (
-	socketName = "secrets/api.sock"
+	// APISocket and ConsulSocket are the sockets in a task's folder.
+	APISocket    = "secrets/api.sock"
+	ConsulSocket = "secrets/consul.sock"
 	// maxSocketPath is what fits in a socket's address on every system.
 	maxSocketPath = 103
 )
 
-// Socket is the path by which a task reaches its API socket. Where the real one is too
+// Socket is the path by which a task reaches one of its sockets. Where the real one is too
 // long for a socket's address, or cannot stand in a URL, it goes through a shortcut.
-func (d Dir) Socket(task string) string { return d.shortPath(task) + "/" + socketName }
+func (d Dir) Socket(task, socket string) string { return d.shortPath(task) + "/" + socket }
 
 // shortPath is the task's folder, or a symlink to it.
 func (d Dir) shortPath(task string) string {
 	direct := d.Path(task)
-	if len(direct+"/"+socketName) <= maxSocketPath && (&url.URL{Path: direct}).EscapedPath() == direct {
+	if len(direct+"/"+ConsulSocket) <= maxSocketPath && (&url.URL{Path: direct}).EscapedPath() == direct {
 		return direct
 	}
 	sum := sha256.Sum256([]byte(direct))
@@ -44,8 +46,8 @@ func shortcuts() string {
 	return "/var/run/muster"
 }
 
-// Listen makes a task's API socket, in place of any older one.
-func (d Dir) Listen(task string) (_ net.Listener, err error) {
+// Listen makes one of a task's sockets, in place of any older one.
+func (d Dir) Listen(task, socketName string) (_ net.Listener, err error) {
 	short, s := d.shortPath(task), new(socket)
 	if short != d.Path(task) {
 		if err := makeShortcut(short, d.Path(task)); err != nil {

@@ -23,10 +23,10 @@ func TestSocketIsReachedWhateverItsPath(t *testing.T) {
 	for _, names := range [][2]string{{"a", "t"}, {strings.Repeat("a", 200), "t"}, {"a", "with space?"}} {
 		dir, task := built(t, names[0], names[1]), names[1]
 		for range 2 { // as a restarted agent does
-			listener, err := dir.Listen(task)
+			listener, err := dir.Listen(task, allocdir.APISocket)
 			require.NoError(t, err)
-			require.NotContains(t, dir.Socket(task), " ")
-			conn, err := net.Dial("unix", dir.Socket(task))
+			require.NotContains(t, dir.Socket(task, allocdir.APISocket), " ")
+			conn, err := net.Dial("unix", dir.Socket(task, allocdir.APISocket))
 			require.NoError(t, err)
 			require.NoError(t, conn.Close())
 			require.NoError(t, listener.Close())
@@ -39,7 +39,7 @@ func TestSocketIsNotMadeOutsideTheFolder(t *testing.T) {
 	dir, outside := built(t, "a", "t"), t.TempDir()
 	require.NoError(t, os.Remove(dir.Path("t", "secrets")))
 	require.NoError(t, os.Symlink(outside, dir.Path("t", "secrets")))
-	_, err := dir.Listen("t")
+	_, err := dir.Listen("t", allocdir.APISocket)
 	require.Error(t, err)
 	require.NoFileExists(t, filepath.Join(outside, "api.sock"))
 }

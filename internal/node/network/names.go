@@ -25,7 +25,7 @@ const (
 // Names is the task hook that says how a task resolves names, if it has an /etc of its own.
 func (m *Manager) Names(_ context.Context, s *runner.Scope) error {
 	task, own := s.Task(), runner.Shared[*lease](s)
-	if _, isolated := m.host.Drivers[task.Driver].(driver.Isolator); !isolated {
+	if !s.Isolated() {
 		return nil
 	}
 	env, err := s.Env()

@@ -75,6 +75,8 @@ type Namespace struct {
 	Path string
 	// Dir is a private folder in memory, which is removed with the namespace.
 	Dir string
+	// Users keep the network for a moment after its tasks have ended.
+	Users *sync.WaitGroup
 }
 
 // Open reads the leases and the CNI configuration. It changes nothing on the machine.
@@ -115,18 +117,20 @@ func (m *Manager) Hook(ctx context.Context, s *runner.Scope) error {
 	if err != nil {
 		return err
 	}
+	l, err := m.obtain(ctx, alloc, env)
+	users := new(sync.WaitGroup)
 	s.Defer(func() {
 		if s.Ended() { // before its successor is let in, which may want the same ports
+			users.Wait()
 			m.Release(alloc.ID)
 		}
 	})
-	l, err := m.obtain(ctx, alloc, env)
 	if err != nil {
 		return fmt.Errorf("cannot set up the %s network: %w", mode, err)
 	}
 	s.Shape(func(task *driver.Task) { task.Network = &l.Network })
 	runner.Share(s, l)
-	runner.Share(s, Namespace{Path: l.Network.Namespace, Dir: dirOf(alloc.ID)})
+	runner.Share(s, Namespace{Path: l.Network.Namespace, Dir: dirOf(alloc.ID), Users: users})
 	if l.Status != (model.NetworkStatus{}) {
 		runner.Share(s, services.Addresses{Alloc: cmp.Or(l.Status.Address, l.Status.AddressIPv6), AllocIPv6: l.Status.AddressIPv6})
 		s.SetNetwork(l.Status)

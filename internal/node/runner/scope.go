@@ -154,6 +154,12 @@ func (s *Scope) environment(host taskenv.Host, without []string) (*taskenv.Env, 
 	return env, err
 }
 
+// Isolated reports whether the task has a file system of its own, in which its folders are /alloc, /local and /secrets.
+func (s *Scope) Isolated() bool {
+	_, isolates := s.runner.host.Drivers[s.Task().Driver].(driver.Isolator)
+	return isolates
+}
+
 // SetNetwork records where the group is in a network of its own, for the servers and for its tasks' environment.
 func (s *Scope) SetNetwork(status model.NetworkStatus) {
 	s.runner.update(func(now *situation) { now.Network = &status })

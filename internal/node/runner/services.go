@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
+	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/services"
 	"github.com/muster/muster/internal/node/state"
@@ -135,9 +137,16 @@ func (r *Runner) resolveServices(now situation) {
 		if err != nil {
 			continue // its tasks fail with the same error
 		}
-		resolved := services.Owner{Alloc: now.Alloc, Task: scope.Task(), Env: env, Addresses: Shared[services.Addresses](scope)}.Resolve()
+		addresses := Shared[services.Addresses](scope)
+		if owner != wholeGroup {
+			if run, ok := r.findRun(scope.ctx, now, owner).(driver.Addressed); ok {
+				addresses.Driver, addresses.AdvertiseDriver = run.Address()
+			}
+			addresses.Driver = cmp.Or(addresses.Driver, addresses.Alloc) // the group's network is its tasks' own
+		}
+		resolved := services.Owner{Alloc: now.Alloc, Task: scope.Task(), Env: env, Addresses: addresses}.Resolve()
 		r.update(func(s *situation) {
-			if s.Alloc.Job == now.Alloc.Job {
+			if s.Alloc.Job == now.Alloc.Job && (owner == wholeGroup || s.Tasks[owner].Run == now.Tasks[owner].Run) {
 				s.offer(owner, resolved)
 			}
 		})

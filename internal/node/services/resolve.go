@@ -79,6 +79,11 @@ func (o Owner) service(block *api.Service) (service state.Service, err error) {
 	if r.Address, r.Port, err = o.locate(block.AddressMode, o.Env.Text(block.Address), r.PortLabel); err != nil {
 		return service, err
 	}
+	if r.Native = block.Connect != nil && block.Connect.Native; model.HasSidecar(block) {
+		if r.Sidecar, err = o.describeSidecar(block, r); err != nil {
+			return service, err
+		}
+	}
 	for _, definition := range block.Checks {
 		check, err := o.check(block, r, definition)
 		if err != nil {

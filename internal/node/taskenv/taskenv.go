@@ -67,7 +67,7 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 		"NOMAD_ALLOC_DIR":      dir.Path(allocdir.Shared),
 		"NOMAD_TASK_DIR":       dir.Path(task.Name, "local"),
 		"NOMAD_SECRETS_DIR":    dir.Path(task.Name, "secrets"),
-		"NOMAD_UNIX_ADDR":      "unix://" + dir.Socket(task.Name),
+		"NOMAD_UNIX_ADDR":      "unix://" + dir.Socket(task.Name, allocdir.APISocket),
 		"NOMAD_ALLOC_ID":       alloc.ID.String(),
 		"NOMAD_SHORT_ALLOC_ID": alloc.ID.Short(),
 		"NOMAD_ALLOC_NAME":     alloc.Name(),
