@@ -64,6 +64,9 @@ func show(s *runner.Scope, name, text string) error {
 	return nil
 }
 
+// answers has the agent serve DNS on the bridge, and reports whether it does.
+func (m *Manager) answers() bool { return m.config.ServeDNS != nil && m.available() && m.bridge.answers() }
+
 // dnsFor returns nil where the host's own settings will do.
 func (m *Manager) dnsFor(own *lease, asked *api.DNSConfig, env *taskenv.Env) (*driver.DNS, error) {
 	dns := readResolvConf(resolvConf)
@@ -75,7 +78,7 @@ func (m *Manager) dnsFor(own *lease, asked *api.DNSConfig, env *taskenv.Env) (*d
 	case own != nil && len(own.DNS.Servers) > 0:
 		dns = own.DNS
 	case own != nil && own.Mode != model.BridgeMode:
-	case m.config.ServeDNS != nil && m.available() && m.bridge.answers():
+	case m.answers():
 		// It stands alone, since musl asks all servers at once and would take another's "no such name".
 		dns.Servers, dns.Agent = []string{gatewayOf(m.config.Subnet).String()}, true
 	case own == nil && asked == nil:

@@ -128,6 +128,9 @@ func (m *Manager) Hook(ctx context.Context, s *runner.Scope) error {
 	if err != nil {
 		return fmt.Errorf("cannot set up the %s network: %w", mode, err)
 	}
+	if mode == model.BridgeMode {
+		m.answers() // also for a task that has to be told where to ask
+	}
 	s.Shape(func(task *driver.Task) { task.Network = &l.Network })
 	runner.Share(s, l)
 	runner.Share(s, Namespace{Path: l.Network.Namespace, Dir: dirOf(alloc.ID), Users: users})
