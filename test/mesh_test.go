@@ -97,9 +97,9 @@ func TestMeshCarriesWhatIntentionsAllow(t *testing.T) {
 	if !enterLAN(t) {
 		return
 	}
-	const guarded = "acl { enabled = true }\ndiscovery {\n ports { http = 8500 }\n acl { enabled = true }\n}\n"
+	const guarded = "acl { enabled = true }\ndiscovery {\n enabled = true\n acl { enabled = true }\n}\n"
 	server := startAgent(t, guarded+"server {\n enabled = true\n bootstrap_expect = 1\n}")
-	node := newAgent(t, t.TempDir(), fmt.Sprintf("acl { enabled = true }\ndiscovery {\n ports {\n http = 8501\n dns = 8601\n}\n acl { enabled = true }\n}\n"+
+	node := newAgent(t, t.TempDir(), fmt.Sprintf("acl { enabled = true }\ndiscovery {\n acl { enabled = true }\n}\n"+
 		"client {\n enabled = true\n servers = [%q]\n}\nplugin \"raw_exec\" {\n config { enabled = true }\n}", server.RPC))
 	node.connect = func() error { return nil } // it has to start with no server, too
 	t.Cleanup(func() {
