@@ -12,8 +12,11 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/internal/netns"
+	"github.com/muster/muster/test/dockerd"
 	"github.com/muster/muster/test/sandbox"
 )
 
@@ -277,4 +280,83 @@ func TestNamedAndEmptyNetworks(t *testing.T) {
 	a.withdraw("web")
 	a.withdraw("alone")
 	machine.await(t, "", leftovers+"; find /var/lib/cni -name '10.77.*'")
+}
+
+// inContainer runs a job whose container keeps writing what a script prints to the page that it serves on port 8080.
+func (a *agent) inContainer(name, group, task, config, script string) *api.Allocation {
+	job, err := a.API.Jobs().ParseHCL(fmt.Sprintf(`
+job %q {
+  group "g" {
+    %s
+    task "t" {
+      driver      = "docker"
+      kill_signal = "SIGKILL"
+      %s
+      config {
+        image = %q
+        args  = ["/bin/sh", "-c", %q]
+        %s
+      }
+    }
+  }
+}`, name, group, task, dockerd.Image, "cd /local; httpd -p 8080; while :; do ("+script+") >next; mv next index.html; sleep 0.2; done", config), false)
+	must(a.t, err)
+	a.submitJob(job)
+	return a.awaitAlloc(name, api.AllocClientStatusRunning)
+}
+
+// serveNames is a name server on the neighbour, and the only one of the machine. It knows outer.example.
+func serveNames(t *testing.T) {
+	var packets net.PacketConn
+	require.NoError(t, netns.Do(string(elsewhere), func() (err error) {
+		packets, err = net.ListenPacket("udp", otherIP+":53")
+		return err
+	}))
+	t.Cleanup(func() { _ = packets.Close() })
+	record, err := dns.NewRR("outer.example. A 192.0.2.7")
+	require.NoError(t, err)
+	go func() {
+		_ = dns.ActivateAndServe(nil, packets, dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
+			reply := new(dns.Msg).SetRcode(question, dns.RcodeNameError)
+			if question.Question[0].Name == record.Header().Name {
+				reply.Rcode, reply.Answer = dns.RcodeSuccess, []dns.RR{record}
+			}
+			_ = w.WriteMsg(reply) // the client asks again
+		})) // until it is closed
+	}()
+	machine.run(t, "echo nameserver "+otherIP+" >/run/resolv.conf; mount --bind /run/resolv.conf /etc/resolv.conf")
+}
+
+func TestContainersResolveServicesAndOtherNames(t *testing.T) {
+	if !enterLAN(t) {
+		return
+	}
+	serveNames(t)
+	machine.run(t, "iptables -A INPUT ! -i lo -m conntrack --ctstate NEW -j DROP") // as ufw has it
+	engine := dockerd.Start(t)
+	a := startAgent(t, durable+engine.Plugin(""))
+	const lookUp = `for name in plain.service.consul outer.example; do timeout 1 nslookup -type=a $name | awk '/^Address: /{print $2}'; done`
+
+	plain := a.inContainer("plain", "network {\n"+mappedHTTP+"\n}", "service {\n name = \"plain\"\n port = \"http\"\n address_mode = \"driver\"\n}", `ports = ["http"]`, lookUp)
+	address := engine.Docker("inspect", "--format", "{{.NetworkSettings.IPAddress}}", "t-"+plain.ID)
+	both := a.inContainer("both", bridged(mappedHTTP+"\nhostname = \"host-${NOMAD_ALLOC_INDEX}\""), "", "", lookUp)
+	own := a.inContainer("own", bridged(mappedHTTP+"\ndns {\n servers = [\"${attr.unique.network.ip-address}\"]\n searches = [\"lab\"]\n}\nhostname = \"own\""), "", "",
+		"cat /etc/resolv.conf; hostname; hostname -i")
+	for _, alloc := range []*api.Allocation{plain, both} {
+		machine.await(t, address+"\n192.0.2.7", fetching(hostIP, portOf(alloc)))
+	}
+	machine.await(t, "nameserver "+hostIP+"\nsearch lab\nown\n"+own.NetworkStatus.Address, fetching(hostIP, portOf(own)))
+
+	t.Log("while the agent is away, the machine's name server answers")
+	a.Stop()
+	for _, alloc := range []*api.Allocation{plain, both} {
+		machine.await(t, "192.0.2.7", fetching(hostIP, portOf(alloc)))
+	}
+	a.Start()
+	machine.await(t, address+"\n192.0.2.7", fetching(hostIP, portOf(both)))
+	for _, job := range []string{"plain", "both", "own"} {
+		a.withdraw(job)
+	}
+	awaitValue(t, "", func() string { return engine.Docker("ps", "--all", "--quiet") })
+	machine.await(t, "", leftovers)
 }
