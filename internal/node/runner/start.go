@@ -59,11 +59,11 @@ func (t task) start(ctx context.Context) driver.Run {
 	return run
 }
 
-// WritePayload is the hook that gives a task the payload that its job was dispatched with.
+// WritePayload is the hook that gives a task the payload that its job was dispatched with, even an empty one.
 func WritePayload(_ context.Context, s *Scope) error {
 	now, _ := s.runner.look()
 	to, payload := s.Task().DispatchPayload, now.Alloc.Job.Payload
-	if to == nil || to.File == "" || len(payload) == 0 || now.Tasks[s.i].Run > 0 || s.resumed {
+	if to == nil || to.File == "" || len(payload) == 0 && !now.Alloc.Job.Dispatched || now.Tasks[s.i].Run > 0 || s.resumed {
 		return nil
 	}
 	if err := s.Dir.Write(path.Join(s.Task().Name, "local", to.File), payload, 0o755, s.Owner); err != nil {

@@ -70,7 +70,7 @@ func Serve(ctx context.Context, socket *websocket.Conn, terminal bool, run func(
 		if len(err.Error()) > route.MaxCloseReason {
 			_, _ = io.WriteString(command.Stderr, err.Error()+"\r\n")
 		}
-		return err
+		return model.Conflictf("%w", err) // the client's to hear of, and no fault of the agent's
 	}
 	if s.send(api.ExecStreamingOutput{Exited: true, Result: &api.ExecStreamingExitResult{ExitCode: code}}) == nil {
 		// A close waits only seconds, and could cut off what a slow client has yet to read. The pong comes after that.
