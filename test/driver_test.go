@@ -41,6 +41,7 @@ func TestEveryDriver(t *testing.T) {
 					"fails with its code, and is restarted":  failsWithItsCode,
 					"names a command that is missing":        namesAMissingCommand,
 					"rotates its logs":                       rotatesItsLogs,
+					"is operated and measured":               isOperated,
 					"gets signals, and stops by its own":     getsSignals,
 					"is killed if it does not stop":          isKilledAtLast,
 					"runs commands with its own environment": runsCommands,

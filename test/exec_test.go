@@ -220,3 +220,41 @@ func TestUsageCountsAllOfATasksProcesses(t *testing.T) {
 		return nil
 	})
 }
+
+// isOperated is part of TestEveryDriver.
+func isOperated(r rig) {
+	p := r.try(trial{script: idles, task: `env { WORD = "inside" }`})
+	r.awaitOutput(p, "ready")
+	alloc := awaitAllocStatus(r.t, r.agent, p.ID, "running")
+	exec := func(stdin io.Reader, sizes chan api.TerminalSize, script string) (code int, stdout, stderr string) {
+		ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+		defer cancel()
+		var out, errs strings.Builder
+		code, err := r.API.Allocations().Exec(ctx, alloc, "main", sizes != nil, []string{"/bin/sh", "-c", script}, stdin, &out, &errs, sizes, nil)
+		require.NoError(r.t, err)
+		return code, out.String(), errs.String()
+	}
+	code, stdout, stderr := exec(strings.NewReader(numbers(1, 50000)), nil, "cat; echo $WORD >&2; exit 5")
+	require.Equal(r.t, []any{5, true, "inside\n"}, []any{code, stdout == numbers(1, 50000), stderr})
+
+	keyboard, typist := io.Pipe()
+	defer typist.Close()
+	sizes := make(chan api.TerminalSize, 1)
+	sizes <- api.TerminalSize{Height: 31, Width: 97}
+	code, stdout, _ = exec(keyboard, sizes, `until [ "$(stty size 2>&1)" = "31 97" ]; do sleep 0.05; done; echo sized >&2; exit 6`)
+	require.Equal(r.t, []any{6, "sized\r\n"}, []any{code, stdout})
+
+	b := r.openShell(r.t, "", p.ID, "main", "echo $$ >$NOMAD_TASK_DIR/pid; echo ready; exec sleep 600")
+	b.awaitOutput("ready\n")
+	require.NoError(r.t, b.socket.CloseNow())
+	awaitValue(r.t, "", func() string {
+		_, command, _ := exec(strings.NewReader(""), nil, "cat /proc/$(cat $NOMAD_TASK_DIR/pid)/cmdline")
+		return command
+	})
+
+	usage, err := r.API.Allocations().Stats(alloc, nil)
+	require.NoError(r.t, err)
+	require.Contains(r.t, usage.Tasks, "main")
+	require.Positive(r.t, usage.ResourceUsage.MemoryStats.RSS+usage.ResourceUsage.MemoryStats.Usage)
+	r.stop(p)
+}
