@@ -204,7 +204,8 @@ func TestNetworksOutlastTheAgentAndNothingElseDoes(t *testing.T) {
 	if !enterLAN(t) {
 		return
 	}
-	a := startAgent(t, durable+`client {
+	a := startAgent(t, durable+`name = "n1"
+client {
   host_network "outer" { interface = "lan" }
 }`)
 	web := a.deploy("web", bridged("port \"http\" {\n to = 8080\n static = 80\n host_network = \"outer\"\n}"))
@@ -212,6 +213,10 @@ func TestNetworksOutlastTheAgentAndNothingElseDoes(t *testing.T) {
 	reaches()
 	_, err := machine.try(fetching("127.0.0.1", 80))
 	require.Error(t, err, "a port of a host_network is on no other address")
+
+	machine.run(t, "nft flush ruleset")
+	reaches()
+	inside(web).await(t, "status: NOERROR", "dig +tries=1 +time=1 @172.26.64.1 n1.node.consul | grep -o 'status: [A-Z]*'")
 
 	a.Kill()
 	reaches()

@@ -30,17 +30,22 @@ type bridge struct {
 	// answers has the agent serve DNS on the gateway's address, and reports whether it does.
 	answers func() bool
 
-	mu     sync.Mutex
-	claim  io.Closer // nil until it is open
-	index  int
-	routes bool
-	last   uint32              // addresses are taken in turn, so that one rests as long as it can
-	cables map[model.ID]string // the name of each allocation's
-	mapped map[model.ID]bool
+	watching sync.WaitGroup
+
+	mu      sync.Mutex
+	claim   io.Closer // nil until it is open
+	watch   io.Closer
+	dns     netip.AddrPort // where the agent answers
+	index   int
+	routes  bool
+	last    uint32              // addresses are taken in turn, so that one rests as long as it can
+	cables  map[model.ID]string // the name of each allocation's
+	members map[model.ID]*lease // whose ports are to be mapped
+	mapped  map[model.ID]bool   // whose ports have rules
 }
 
 func newBridge(config Config, host Host) *bridge {
-	b := &bridge{config: config, host: host, subnets: []netip.Prefix{config.Subnet}, cables: map[model.ID]string{}}
+	b := &bridge{config: config, host: host, subnets: []netip.Prefix{config.Subnet}, cables: map[model.ID]string{}, members: map[model.ID]*lease{}}
 	if config.Subnet6.IsValid() {
 		b.subnets = append(b.subnets, config.Subnet6)
 	}
@@ -65,19 +70,18 @@ func (b *bridge) open() (err error) {
 	if err != nil {
 		return fmt.Errorf("another agent has the bridge %q; give each its own bridge_network_name and bridge_network_subnet", b.config.Bridge)
 	}
-	if err = b.makeDevice(); err == nil {
-		err = b.firewall.install()
-	}
-	if err == nil {
-		err = b.takeStock()
-	}
+	watch, run, err := watchTables(b.mend)
 	if err != nil {
 		return errors.Join(err, claim.Close())
 	}
-	if err := b.firewall.admit(); err != nil {
-		b.host.Logger.Warn("cannot have iptables let the bridge's traffic pass", "error", err)
+	if err = b.makeDevice(); err == nil {
+		err = b.writeRules()
 	}
-	b.claim = claim
+	if err != nil {
+		return errors.Join(err, claim.Close(), watch.Close())
+	}
+	b.claim, b.watch = claim, watch
+	b.watching.Go(run)
 	return nil
 }
 
@@ -238,7 +242,7 @@ func raiseLoopback() error {
 }
 
 func (b *bridge) mapPorts(l *lease) error {
-	if b.mapped[l.Alloc] || len(l.Ports) == 0 {
+	if b.members[l.Alloc] = l; b.mapped[l.Alloc] || len(l.Ports) == 0 {
 		return nil
 	}
 	b.mapped[l.Alloc] = true
@@ -266,7 +270,7 @@ func (b *bridge) detach(alloc model.ID) error {
 
 // remove frees the address only once no port leads to it.
 func (b *bridge) remove(alloc model.ID) error {
-	if b.mapped[alloc] {
+	if delete(b.members, alloc); b.mapped[alloc] {
 		if err := b.firewall.unmapPorts(alloc); err != nil {
 			return err
 		}
@@ -305,17 +309,20 @@ func (b *bridge) serveDNS() error {
 	if err != nil {
 		return err
 	}
-	return b.firewall.sendDNS(netip.AddrPortFrom(gateway, port))
+	b.dns = netip.AddrPortFrom(gateway, port)
+	return b.firewall.sendDNS(b.dns)
 }
 
 // close removes the bridge, or else leaves its tasks one of the host's name servers until the next agent comes.
 func (b *bridge) close(inUse bool) error {
+	defer b.watching.Wait()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.claim == nil {
 		return nil
 	}
 	defer b.claim.Close()
+	b.claim, _ = nil, b.watch.Close()
 	if inUse {
 		for _, server := range reachableServers() {
 			if ip := netip.MustParseAddr(server); ip.Is4() && b.config.ServeDNS != nil {

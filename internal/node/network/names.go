@@ -65,7 +65,9 @@ func show(s *runner.Scope, name, text string) error {
 }
 
 // answers has the agent serve DNS on the bridge, and reports whether it does.
-func (m *Manager) answers() bool { return m.config.ServeDNS != nil && m.available() && m.bridge.answers() }
+func (m *Manager) answers() bool {
+	return m.config.ServeDNS != nil && m.available() && m.bridge.answers()
+}
 
 // dnsFor returns nil where the host's own settings will do.
 func (m *Manager) dnsFor(own *lease, asked *api.DNSConfig, env *taskenv.Env) (*driver.DNS, error) {
