@@ -15,6 +15,7 @@ import (
 	"time"
 
 	consul "github.com/hashicorp/consul/api"
+	"github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/internal/netns"
@@ -192,4 +193,26 @@ func TestNativeServiceHasASocketToConsul(t *testing.T) {
 	require.Len(t, entries, 1)
 	require.True(t, entries[0].Service.Connect.Native)
 	require.ErrorContains(t, own.Agent().Leave(), "does not serve this path")
+}
+
+func TestUpstreamSharesConnectionsAndPassesOverWhatIsWrong(t *testing.T) {
+	if !enterLAN(t) {
+		return
+	}
+	a := startAgent(t, durable+"discovery { enabled = true }")
+	one, two := a.deploy("one", bridged("")+withSidecar("db", 8080, "")), a.deploy("two", bridged("")+withSidecar("db", 8080, ""))
+	web := a.deploy("web", bridged("")+withSidecar("web", 8080, upstreamTo("db", 5432)))
+	catalog := consulClient(t, a.DiscoveryURL(), "").Catalog()
+	// Nothing listens at the first, and the second is the proxy of another service.
+	for name, port := range map[string]int{"dead": 1, "impostor": portOf(web)} {
+		_, err := catalog.Register(&consul.CatalogRegistration{Node: name, Address: hostIP, Service: &consul.AgentService{
+			Service: "db", Port: port, Connect: &consul.AgentServiceConnect{Native: true},
+		}}, nil)
+		require.NoError(t, err)
+	}
+	for _, db := range []*api.Allocation{one, two} {
+		inside(web).await(t, db.ID, fetching("127.0.0.1", 5432))
+	}
+	answers := inside(web).run(t, "for i in {1..12}; do "+fetching("127.0.0.1", 5432)+"; done | sort -u")
+	require.ElementsMatch(t, []string{one.ID, two.ID}, strings.Fields(answers))
 }

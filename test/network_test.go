@@ -179,7 +179,9 @@ service {
 	require.Regexp(t, `Network Address += 172.26.64.2 fd00:a1::2\n(?s:.*)mode = "bridge"`, string(status))
 
 	for _, transport := range []string{"+notcp", "+tcp"} {
-		inside(other).await(t, address, "dig +short +tries=1 +time=1 "+transport+" @172.26.64.1 web.service.consul")
+		for _, from := range []place{inside(other), machine} {
+			from.await(t, address, "dig +short +tries=1 +time=1 "+transport+" @172.26.64.1 web.service.consul")
+		}
 	}
 
 	t.Log("neither a task nor a neighbour gets further than it should")
@@ -230,6 +232,9 @@ client {
 	killProcessesIn(t, a.Dir)
 	machine.run(t, "umount "+string(inside(web))+"; rm -r "+networksDir+"; ip link delete nomad; nft flush ruleset")
 	a.Start()
+	reaches()
+
+	t.Log("a successor takes over its static port")
 	require.NoError(t, a.command("", "alloc", "stop", "-detach", web.ID).Run())
 	eventually(t, func() error {
 		if web = a.awaitAlloc("web", "running"); web.PreviousAllocation == "" {
@@ -357,6 +362,7 @@ func TestContainersResolveServicesAndOtherNames(t *testing.T) {
 	for _, alloc := range []*api.Allocation{plain, both} {
 		machine.await(t, "192.0.2.7", fetching(hostIP, portOf(alloc)))
 	}
+	machine.await(t, "192.0.2.7", "dig +short +tries=1 +time=1 @172.26.64.1 outer.example")
 	a.Start()
 	machine.await(t, address+"\n192.0.2.7", fetching(hostIP, portOf(both)))
 	for _, job := range []string{"plain", "both", "own"} {
