@@ -188,18 +188,19 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 			}
 		}
 	}
-	table := "# Who is let in besides a management token. With a *, also when asking about another team, which the reply leaves out.\n"
+	var table strings.Builder
+	table.WriteString("# Who is let in besides a management token. With a *, also when asking about another team, which the reply leaves out.\n")
 	for _, call := range slices.SortedFunc(slices.Values(calls), func(a, b string) int {
 		return strings.Compare(a[strings.Index(a, " "):]+" "+a, b[strings.Index(b, " "):]+" "+b)
 	}) {
-		table += strings.TrimSpace(fmt.Sprintf("%-60s %s", call, strings.Join(admitted[call], " "))) + "\n"
+		table.WriteString(strings.TrimSpace(fmt.Sprintf("%-60s %s", call, strings.Join(admitted[call], " "))) + "\n")
 	}
 	if *rewriteAccess {
-		must(t, os.WriteFile("testdata/access.table", []byte(table), 0o644))
+		must(t, os.WriteFile("testdata/access.table", []byte(table.String()), 0o644))
 	}
 	want, err := os.ReadFile("testdata/access.table")
 	must(t, err)
-	require.Equal(t, string(want), table)
+	require.Equal(t, string(want), table.String())
 
 	for _, call := range calls {
 		status, reply := a.ask(t, a.Token, call, theirs, "theirs")

@@ -148,11 +148,11 @@ func TestAnAgentRunsItsWatches(t *testing.T) {
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var events []consul.UserEvent
 		_ = json.NewDecoder(r.Body).Decode(&events)
-		text := r.Header.Get("X-From") + ":"
+		text := []byte(r.Header.Get("X-From") + ":")
 		for _, event := range events {
-			text += string(event.Payload)
+			text = append(text, event.Payload...)
 		}
-		payloads <- text
+		payloads <- string(text)
 	}))
 	t.Cleanup(hook.Close)
 	next := func() string {

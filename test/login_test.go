@@ -106,7 +106,7 @@ func TestLoginByOIDC(t *testing.T) {
 	must(t, err)
 	provider.Assertion = func(text string) bool {
 		var keys jose.JSONWebKeySet
-		signed, err := jose.ParseSigned(text, []jose.SignatureAlgorithm{jose.RS256})
+		signed, err := jose.ParseSignedCompact(text, []jose.SignatureAlgorithm{jose.RS256})
 		if err == nil {
 			_, _ = a.API.Raw().Query("/.well-known/jwks.json", &keys, nil) // without keys, the next step fails
 			_, err = signed.Verify(keys)

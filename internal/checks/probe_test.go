@@ -38,7 +38,7 @@ func serve(t *testing.T, secure bool) string {
 			w.Header().Set("Grpc-Message", "unknown%20service")
 			return
 		}
-		w.Write([]byte{0, 0, 0, 0, 2, 8, status})
+		_, _ = w.Write([]byte{0, 0, 0, 0, 2, 8, status})
 		w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
 	})
 	server := httptest.NewUnstartedServer(mux)
@@ -66,13 +66,13 @@ func TestProbes(t *testing.T) {
 	defer echo.Close()
 	go func() {
 		_, from, _ := echo.ReadFrom(make([]byte, 1))
-		echo.WriteTo([]byte("here"), from)
+		_, _ = echo.WriteTo([]byte("here"), from)
 	}()
 	gone, err := net.ListenPacket("udp", "127.0.0.1:0")
 	require.NoError(t, err)
 	gone.Close()
 	chatty := checks.Command(func(_ context.Context, output io.Writer) (int, error) {
-		io.WriteString(output, strings.Repeat("x", 1000)+"the end")
+		_, _ = io.WriteString(output, strings.Repeat("x", 1000)+"the end")
 		return 1, nil
 	})
 

@@ -16,7 +16,7 @@ func dial(ctx context.Context, network, address string, config *tls.Config) (con
 		conn, err = (&tls.Dialer{NetDialer: plain, Config: config}).DialContext(ctx, network, address)
 	}
 	if err == nil {
-		context.AfterFunc(ctx, func() { conn.SetDeadline(time.Now()) })
+		context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	}
 	return conn, err
 }

@@ -63,17 +63,17 @@ type rootView struct {
 
 func readRoots(r *route.Request, s *store.Snapshot) (any, error) {
 	list := rootList{Roots: []rootView{}}
-	var bundle string
+	var bundle strings.Builder
 	if ca := store.ConnectCA.Get(s); ca != nil {
 		list.ActiveRootID, list.TrustDomain = ca.Roots[0].ID, ca.TrustDomain
 		for i, root := range ca.Roots {
 			list.Roots = append(list.Roots, rootView{root, "Consul CA Primary Cert", strings.TrimSuffix(ca.TrustDomain, ".consul"), i == 0, ca.Stamp})
-			bundle += root.RootCert + strings.Join(root.IntermediateCerts, "")
+			bundle.WriteString(root.RootCert + strings.Join(root.IntermediateCerts, ""))
 		}
 	}
 	if r.Flag("pem") {
 		return route.Stream{ContentType: "application/pem-certificate-chain", Write: func(body *route.Body) error {
-			_, err := io.WriteString(body, bundle)
+			_, err := io.WriteString(body, bundle.String())
 			return err
 		}}, nil
 	}

@@ -136,13 +136,13 @@ func canResolve(pattern, name string) bool {
 	if !variable {
 		return pattern == name
 	}
-	expression := "^" + regexp.QuoteMeta(literal)
+	literals := []string{regexp.QuoteMeta(literal)}
 	for variable {
 		_, rest, _ = strings.Cut(rest, "}")
 		literal, rest, variable = strings.Cut(rest, "${")
-		expression += ".*" + regexp.QuoteMeta(literal)
+		literals = append(literals, regexp.QuoteMeta(literal))
 	}
-	matches, _ := regexp.MatchString(expression+"$", name)
+	matches, _ := regexp.MatchString("^"+strings.Join(literals, ".*")+"$", name)
 	return matches
 }
 

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 
@@ -78,7 +79,7 @@ func (t *tail) catchUp(ctx context.Context) error {
 		n, err := t.file.ReadAt(t.buffer, t.offset)
 		if t.offset += int64(n); n > 0 {
 			err = t.emit(api.StreamFrame{File: t.name, Offset: t.offset, Data: t.buffer[:n]})
-		} else if err == io.EOF {
+		} else if errors.Is(err, io.EOF) {
 			var info os.FileInfo
 			if info, err = t.file.Stat(); err != nil || info.Size() >= t.offset {
 				return err

@@ -108,7 +108,7 @@ func (s *source) expand(address string) (scheme, rest string, _ error) {
 		s.protocol = cmp.Or(s.protocol, "s3")
 		return "https", address, nil
 	}
-	return "", "", errors.New("it needs a scheme, such as https://, git:: or s3::")
+	return "", "", errors.New("it needs a scheme, such as git::, s3:: or https")
 }
 
 // take removes an option and leaves the rest of the query as it was written, since it may be signed.

@@ -89,7 +89,7 @@ func (s *situation) checkRestartAt(check *state.Check) model.Instant {
 		return 0
 	}
 	rule, interval := check.Definition.CheckRestart, check.Definition.Interval
-	more := min(time.Duration(rule.Limit-1), longest/interval) * interval
+	more := time.Duration(min(int64(rule.Limit-1), int64(longest/interval))) * interval
 	return max(check.IllSince, started.Add(min(*rule.Grace, longest))).Add(more)
 }
 
