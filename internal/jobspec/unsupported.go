@@ -62,6 +62,8 @@ var unsupported = []feature{
 		group: func(g *api.TaskGroup) bool {
 			return (networkOf(g).DNS != nil || networkOf(g).Hostname != "") && hasDriver(g, "raw_exec")
 		}},
+	{name: "network hostname for exec", field: "Networks", instead: "such a task has the host's name, and this one only in its /etc/hosts",
+		group: func(g *api.TaskGroup) bool { return networkOf(g).Hostname != "" && hasDriver(g, "exec") }},
 	{name: "port to in host mode without a container", field: "Networks", instead: "no port is mapped, so a task must listen on the host's port",
 		group: func(g *api.TaskGroup) bool {
 			return onHost(networkOf(g)) && !hasDriver(g, "docker", "podman") && hasPort(networkOf(g), func(p api.Port) bool { return p.To > 0 && p.To != p.Value })

@@ -42,14 +42,19 @@ func (m *Manager) Names(_ context.Context, s *runner.Scope) error {
 	if err != nil || dns == nil {
 		return err
 	}
-	if _, owns := m.host.Drivers[task.Driver].(driver.NetworkOwner); owns && own == nil {
+	_, container := m.host.Drivers[task.Driver].(driver.NetworkOwner)
+	if container && own == nil {
 		s.Shape(func(task *driver.Task) { task.DNS = dns })
 		return nil
 	}
 	if err := show(s, "resolv.conf", formatResolvConf(*dns)); err != nil || own == nil {
 		return err
 	}
-	return show(s, "hosts", own.hosts())
+	names := own.Network.Hostname
+	if machine, err := os.Hostname(); err == nil && !container { // programs expect the name that they have to resolve
+		names += " " + machine
+	}
+	return show(s, "hosts", own.hosts(names))
 }
 
 // show gives the task a file in /etc. Its source is where no task can swap it for a symlink.
@@ -157,14 +162,14 @@ func formatResolvConf(dns driver.DNS) (text string) {
 	return text
 }
 
-func (l *lease) hosts() string {
+func (l *lease) hosts(names string) string {
 	text := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 	addresses := slices.DeleteFunc([]string{l.Status.Address, l.Status.AddressIPv6}, func(ip string) bool { return ip == "" })
 	if len(addresses) == 0 {
 		addresses = []string{"127.0.1.1"}
 	}
 	for _, ip := range addresses {
-		text += ip + " " + l.Network.Hostname + "\n"
+		text += ip + " " + names + "\n"
 	}
 	return text
 }
