@@ -16,18 +16,6 @@ import (
 	"github.com/muster/muster/internal/model"
 )
 
-// A varFile is the HCL form of a variable.
-type varFile struct {
-	Namespace   string            `hcl:"namespace,optional"`
-	Path        string            `hcl:"path,optional"`
-	CreateIndex uint64            `hcl:"create_index,optional"`
-	ModifyIndex uint64            `hcl:"modify_index,optional"`
-	CreateTime  int64             `hcl:"create_time,optional"`
-	ModifyTime  int64             `hcl:"modify_time,optional"`
-	Items       map[string]string `hcl:"items,optional"`
-	ItemsBlock  *mapBlock         `hcl:"items,block"`
-}
-
 // A varInput makes a variable from a command's arguments. Its errors quote no value.
 type varInput struct {
 	call      *remoteCall
@@ -78,13 +66,7 @@ func (in *varInput) readFile(path string) (api.Variable, error) {
 	case in.syntax != "hcl" && in.syntax != "":
 		return api.Variable{}, fmt.Errorf("-in must be hcl or json, not %q", in.syntax)
 	}
-	spec, err := decodeHCL[varFile](file)
-	if spec.ItemsBlock != nil && spec.Items != nil {
-		err = file.blame(errors.New("items is given twice"))
-	} else if spec.ItemsBlock != nil {
-		spec.Items = spec.ItemsBlock.Values
-	}
-	return api.Variable{Namespace: spec.Namespace, Path: spec.Path, ModifyIndex: spec.ModifyIndex, Items: spec.Items}, err
+	return variableFromHCL(file)
 }
 
 // addItems applies arguments of the form KEY=VALUE.

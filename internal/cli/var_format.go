@@ -8,10 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/hashicorp/nomad/api"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/muster/muster/internal/cli/output"
 )
@@ -73,19 +70,4 @@ func (f *varFormat) printVariable(p *output.Printer, v *api.Variable) error {
 		p.Map(v.Items)
 	}
 	return nil
-}
-
-// variableAsHCL writes what a varFile reads.
-func variableAsHCL(v *api.Variable) []byte {
-	quote := func(text string) []byte { return hclwrite.TokensForValue(cty.StringVal(text)).Bytes() }
-	text := fmt.Appendf(nil, "namespace = %s\npath = %s\ncreate_index = %d\nmodify_index = %d\ncreate_time = %d\nmodify_time = %d\n\nitems = {\n",
-		quote(v.Namespace), quote(v.Path), v.CreateIndex, v.ModifyIndex, v.CreateTime, v.ModifyTime)
-	for _, key := range output.Keys(v.Items) {
-		name := []byte(key)
-		if !hclsyntax.ValidIdentifier(key) || key == "for" { // which would start an expression
-			name = quote(key)
-		}
-		text = fmt.Appendf(text, "%s = %s\n", name, quote(v.Items[key]))
-	}
-	return hclwrite.Format(append(text, "}\n"...))
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/hcl/hcl/ast"
@@ -97,11 +98,26 @@ func (s *source) parseHCL(text []byte) ([]Entry, error) {
 	}
 	file, err := parser.Parse(text)
 	if located, ok := errors.AsType[*parser.PosError](err); ok {
-		return nil, fmt.Errorf("%s: %w", s.at(located.Pos.Offset), located.Err)
+		return nil, fmt.Errorf("%s: %w", s.at(located.Pos.Offset), explain(located.Err))
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	return s.hclItems(file.Node.(*ast.ObjectList))
+}
+
+// explain rewords those of the parser's errors that hide their cause, or quote what may be a secret.
+func explain(fault error) error {
+	switch text := fault.Error(); {
+	case strings.HasSuffix(text, "heredoc anchor"):
+		return errors.New("a heredoc opens with <<NAME at the very end of its line: remove any quotes, and trailing spaces")
+	case text == "heredoc not terminated":
+		return errors.New("the heredoc is not closed: its NAME must come again on a line of its own, with no trailing spaces")
+	case strings.Contains(text, "Unknown token"):
+		return errors.New("a value is missing, or needs double quotes")
+	case strings.Contains(text, "expected start of object"):
+		return errors.New(`a name must be followed by "=" or "{"`)
+	}
+	return fault
 }
 
 // checkHCL refuses what the parser would not: nesting that overflows its stack,
