@@ -15,18 +15,20 @@ type jobReader struct {
 	*command.Call
 	json, strict   *bool
 	vars, varFiles *[]string
+	vaultNamespace *string
 }
 
 func jobFileFlags(c *command.Call) jobReader {
 	c.Flags.Refuse("hcl1", "job files are HCL 2")
 	c.Flags.Refuse("consul-namespace", "set the namespace in the job's consul block")
-	c.Flags.Refuse("vault-namespace", "set the namespace in the job's vault block")
 	return jobReader{
 		Call:     c,
 		json:     c.Flags.Bool("json", false, "Read the job as JSON, in the form that the API takes."),
 		strict:   c.Flags.Bool("hcl2-strict", true, "Refuse a value for a variable that the job does not declare. On by default."),
 		vars:     c.Flags.List("var", "Set a variable, as `name=value`. May be repeated."),
 		varFiles: c.Flags.List("var-file", "Set variables from this `file`. May be repeated."),
+
+		vaultNamespace: c.Flags.String("vault-namespace", "", "The Vault `namespace` of the job's vault blocks that name none."),
 	}
 }
 
@@ -45,6 +47,9 @@ func (r jobReader) parse(path string) (*jobspec.Parsed, error) {
 	parsed, err := jobspec.Parse(source)
 	if err != nil {
 		return nil, err
+	}
+	if *r.vaultNamespace != "" {
+		parsed.Job.VaultNamespace = r.vaultNamespace
 	}
 	r.Warn(parsed.Warnings...)
 	return parsed, nil

@@ -109,7 +109,7 @@ func (c *remoteCall) runLine(files jobReader, index uint64) string {
 	}
 	add("var", *files.vars...)
 	add("var-file", *files.varFiles...)
-	for _, flag := range []string{"json", "hcl2-strict", "address", "region", "namespace"} {
+	for _, flag := range []string{"json", "hcl2-strict", "vault-namespace", "address", "region", "namespace"} {
 		if c.given(flag) {
 			add(flag, c.Flags.Lookup(flag).Value.String())
 		}
