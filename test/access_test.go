@@ -142,7 +142,7 @@ func allCalls(t *testing.T) (calls []string) {
 // and nothing of the other team's may show in any reply.
 func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 	t.Parallel()
-	a := prepareAgent(t, durable+withACLs+"enable_debug = true")
+	a := prepareAgent(t, durable+withACLs+"enable_debug = true\nlog_level = \"TRACE\"")
 	nodeID, nodeSecret, err := node.Identify(filepath.Join(a.Dir, "data", "client"))
 	must(t, err)
 	a.Start()
@@ -163,6 +163,16 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 			namespace "their*" { policy = "deny" }`, `"read", "write", "destroy"`)).SecretID},
 	}
 
+	secrets := []string{a.Token, string(nodeSecret)}
+	for _, p := range principals[1:] {
+		secrets = append(secrets, p.token)
+	}
+	keepsSecrets := func(text, where string) {
+		for i, secret := range secrets {
+			assert.False(t, strings.Contains(text, secret), "secret %d is in %s", i, where)
+		}
+	}
+
 	calls, admitted := allCalls(t), map[string][]string{}
 	for _, p := range principals {
 		for _, call := range calls {
@@ -178,6 +188,9 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 					unknown = theirs.name
 				}
 				assert.NotContains(t, reply, unknown, "%s as %s, about %s in %s", call, p.name, c.about.name, c.namespace)
+				if call != "GET /v1/acl/token/self" {
+					keepsSecrets(reply, call+" as "+p.name)
+				}
 				own = own || c.namespace == "ours" && c.about.name == "ours" && status != http.StatusForbidden
 				foreign = foreign || c.namespace == "theirs" && status != http.StatusForbidden
 			}
@@ -207,7 +220,11 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 		// Those take a node's token, or a secret in the body.
 		refused := strings.Contains(call, "/internal/") && !strings.HasSuffix(call, "/grant") || strings.HasSuffix(call, "/exchange")
 		assert.Equal(t, refused, status == http.StatusForbidden && strings.HasPrefix(reply, "Permission denied"), "%s as management: %d %s", call, status, reply)
+		if call != "GET /v1/acl/token/self" && call != "GET /v1/operator/snapshot" {
+			keepsSecrets(reply, call+" as management")
+		}
 	}
+	keepsSecrets(a.Log(), "the log")
 }
 
 // The node has no acl block of its own: it follows its server.
@@ -232,15 +249,19 @@ func TestRevocationEndsWatchesAndStreams(t *testing.T) {
 		},
 	} {
 		token := server.tokenFor(name, rules)
-		get := func(url string) *http.Response {
-			request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url+"&namespace=ours", nil)
+		call := func(method, url, body string) *http.Response {
+			request, _ := http.NewRequestWithContext(t.Context(), method, url+"&namespace=ours", strings.NewReader(body))
 			request.Header.Set("Authorization", "Bearer "+token.SecretID)
 			response, err := (&http.Client{Timeout: patience}).Do(request)
 			assert.NoError(t, err)
 			return response
 		}
+		get := func(url string) *http.Response { return call(http.MethodGet, url, "") }
+		watches := map[string]string{"/v1/jobs": http.MethodGet, "/v1/jobs/statuses": http.MethodPost, "/v1/search": http.MethodPost}
 		watch := make(chan *http.Response)
-		go func() { watch <- get(client.URL + "/v1/jobs?index=1000000&wait=10m") }()                                       //nolint:bodyclose // below
+		for path, method := range watches {
+			go func() { watch <- call(method, client.URL+path+"?index=1000000&wait=10m", `{"Context": "jobs"}`) }() //nolint:bodyclose // below
+		}
 		streams := []*http.Response{get(server.URL + logs), get(client.URL + logs), get(client.URL + "/v1/event/stream?")} //nolint:bodyclose // below
 		must(t, revoke(token))
 		for _, stream := range streams {
@@ -249,8 +270,44 @@ func TestRevocationEndsWatchesAndStreams(t *testing.T) {
 			require.False(t, os.IsTimeout(err), "%s went on after its token was %s", stream.Request.URL, name)
 			must(t, stream.Body.Close())
 		}
-		response := <-watch
-		require.Equal(t, http.StatusForbidden, response.StatusCode)
-		must(t, response.Body.Close())
+		for range watches {
+			response := <-watch
+			require.NotNil(t, response, "a watch went on after its token was %s", name)
+			require.Equal(t, http.StatusForbidden, response.StatusCode, response.Request.URL)
+			must(t, response.Body.Close())
+		}
+	}
+
+	// It goes on asking for tokens when it restarts with no server to tell it.
+	client.Stop()
+	client.configure("2-test.hcl", "client { enabled = true }")
+	client.connect = func() error { return nil }
+	client.Start()
+	status, reply := client.ask(t, "", "GET /v1/client/fs/logs/{alloc}", ours, "ours")
+	require.NotContains(t, reply, ours.secret)
+	require.Contains(t, reply, "cannot check the token", status)
+}
+
+// A follower hears of a commit a little after the leader has answered.
+func TestANewTokenKeepsItsStreamOnAFollower(t *testing.T) {
+	t.Parallel()
+	r := newRegion(t, "global", steady+withACLs+"server { bootstrap_expect = 2 }")
+	one, other := r.addServer(""), r.addServer("")
+	eventually(t, one.bootstrap)
+	other.use(one.Token)
+	leader := r.leader()
+	follower := r.others(leader)[0]
+	for i := range 3 {
+		name := fmt.Sprint("pool", i)
+		token := leader.tokenFor(name, `node_pool "*" { policy = "read" }`)
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		stream, err := follower.API.EventStream().Stream(ctx, map[api.Topic][]string{api.TopicNodePool: {name}}, 1, &api.QueryOptions{AuthToken: token.SecretID})
+		must(t, err)
+		must(t, leader.write(name, "x"))
+		batch := <-stream
+		cancel()
+		require.NotNil(t, batch)
+		must(t, batch.Err)
+		require.Equal(t, name, batch.Events[0].Key)
 	}
 }

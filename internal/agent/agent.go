@@ -46,7 +46,8 @@ type Agent struct {
 	failed    chan error
 	undo      []func() error // what Close does, last first
 
-	reloading sync.Mutex
+	reloading      sync.Mutex
+	serversGuarded atomic.Bool // the node's servers have ACLs on
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
@@ -199,6 +200,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		return err
 	}
 	a.fromTasks, a.discovery.fromNatives = transport.NewQueue(calls.Addr()), transport.NewQueue(calls.Addr())
+	a.recallGuard()
 	a.node, err = node.Start(node.Config{
 		Name: cfg.Name, Region: cfg.Region, Datacenter: cfg.Datacenter, Class: client.NodeClass, Pool: client.NodePool,
 		HTTPAddr: cfg.Advertise.HTTP, HTTPS: cfg.TLS.HTTP, StateDir: client.StateDir, AllocDir: client.AllocDir,
@@ -220,7 +222,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		Vault: vaultClient, ServeTask: a.fromTasks.Push,
 		Network: a.networkConfig(), ServeDNS: a.taskDNS(), ServeNative: a.discovery.fromNatives.Push,
 		Link: nodelink.Config{
-			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Logger: a.logger,
+			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Guard: a.followGuard, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {
 				return a.credentials.Dial(ctx, address, transport.NodeLink)
 			},

@@ -126,7 +126,7 @@ func (f allocFile) follow(offset int64) error {
 	case errors.Is(err, io.EOF):
 		return nil
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the connection to the allocation's node was lost")
+		return errors.New("the connection to the allocation's node was lost, or the token has changed or expired")
 	default:
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -44,7 +43,9 @@ type Config struct {
 	// Forgotten, if set, is called when the servers may have lost reports that they had stored.
 	Forgotten func()
 	// Learn, if set, is told the region's servers whenever a server has listed them.
-	Learn  func(servers []string)
+	Learn func(servers []string)
+	// Guard, if set, is told whether the servers have ACLs on, at each link and before any work arrives on it.
+	Guard  func(on bool)
 	Logger *slog.Logger
 }
 
@@ -54,8 +55,6 @@ type Client struct {
 	host   Host
 	wake   chan struct{}
 	made   time.Time
-
-	guarded atomic.Bool
 
 	mu        sync.Mutex
 	servers   []string
@@ -105,9 +104,6 @@ func (c *Client) update(change func()) {
 	default:
 	}
 }
-
-// Guarded reports whether the servers have said that they have ACLs on.
-func (c *Client) Guarded() bool { return c.guarded.Load() }
 
 // LastHeard is when a server last answered, or zero if none has.
 func (c *Client) LastHeard() time.Time {
@@ -210,11 +206,13 @@ func (c *Client) greet(ctx context.Context, server string) (stream, error) {
 
 // heard notes what a message says about the link itself.
 func (c *Client) heard(message *Down) {
+	if message.Welcome != nil && c.config.Guard != nil {
+		c.config.Guard(message.Welcome.Guarded)
+	}
 	c.update(func() {
 		c.lastHeard = time.Now()
 		if message.Welcome != nil {
 			c.heartbeat = message.Welcome.Heartbeat
-			c.guarded.Store(message.Welcome.Guarded)
 			c.learn(message.Welcome.Servers)
 		} else if len(message.Servers) > 0 {
 			c.learn(message.Servers)

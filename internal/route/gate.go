@@ -65,27 +65,37 @@ func (r *Request) answer(route Route, finish func(reply any, err error) error) e
 	}
 	outer := r.Context()
 	ctx, revoke := context.WithCancel(outer)
-	defer revoke()
-	r.Request = r.WithContext(ctx)
-	restore := func() { r.Request = r.WithContext(outer) }
+	r.Request, r.revoke = r.WithContext(ctx), revoke
+	restore := func() {
+		if revoke(); r.release != nil {
+			r.release()
+		}
+		r.Request, r.revoke, r.release = r.WithContext(outer), nil, nil
+	}
 	defer restore()
 
-	blocks := r.Method == http.MethodGet && (r.Query.Has("index") || r.Query.Has("hash"))
-	if blocks {
-		defer r.face.Callers.hold(r.Token(), r.Caller, revoke)()
+	if r.Method == http.MethodGet && (r.Query.Has("index") || r.Query.Has("hash")) { // an agent's own lists wait without Block
+		r.holdGrant()
 	}
 	reply, err := route.Do(r)
-	switch reply.(type) {
-	case Stream, Conversation, http.HandlerFunc:
-		if !blocks {
-			defer r.face.Callers.hold(r.Token(), r.Caller, revoke)()
+	if waited := r.release != nil; waited && r.Revoked() { // the write that woke the query may have come just after the revocation
+		if restore(); !r.rewindBody() {
+			return model.Forbiddenf("Permission denied")
 		}
-	}
-	if blocks && r.Revoked() { // the write that woke the query may have come just after the revocation
-		restore()
 		r.Query.Del("index")
 		r.Query.Del("hash")
 		return r.answer(route, finish)
 	}
+	switch reply.(type) {
+	case Stream, Conversation, http.HandlerFunc:
+		r.holdGrant()
+	}
 	return finish(reply, err)
+}
+
+// holdGrant has the request's context end with its grant, if that can be revoked. It comes before any wait.
+func (r *Request) holdGrant() {
+	if r.revoke != nil && r.release == nil {
+		r.release = r.face.Callers.hold(r.Token(), r.Caller, r.revoke)
+	}
 }

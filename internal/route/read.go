@@ -46,6 +46,7 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 	}
 	ctx := r.Context()
 	if after > 0 {
+		r.holdGrant()
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, wait+rand.N(wait/16+1)) // so that watchers do not return in step
 		defer cancel()

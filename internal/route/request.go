@@ -39,7 +39,9 @@ type Request struct {
 	index   uint64 // the reply's
 	w       http.ResponseWriter
 	started bool // the reply has
-	socket  *websocket.Conn
+	// revoke ends the context, and release stops watching the grant for that.
+	revoke, release func()
+	socket          *websocket.Conn
 	journey
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
@@ -75,7 +76,7 @@ func (t *Tokens[G]) Identify(ctx context.Context, token model.Secret) (G, error)
 			return grant, nil
 		}
 		if seat := t.Server.Seat(); !seat.Local && seat.Address != "" { // the token may be newer than this server's state
-			grant, _, err = t.ask(ctx, token, 0)
+			return t.catchUp(ctx, token)
 		}
 		return grant, err
 	}
@@ -90,6 +91,25 @@ func (t *Tokens[G]) Identify(ctx context.Context, token model.Secret) (G, error)
 	grant, _, err := t.ask(ctx, token, 0)
 	if err == nil {
 		t.hold(token, grant, func() {})()
+	}
+	return grant, err
+}
+
+// catchUp resolves a token once this follower has what the leader knows of it. The leader's
+// answer would not do: the grant is watched in this server's state, where it would seem revoked.
+func (t *Tokens[G]) catchUp(ctx context.Context, token model.Secret) (G, error) {
+	grant, index, err := t.ask(ctx, token, 0)
+	if err != nil {
+		return grant, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, cluster.ElectionPatience)
+	defer cancel()
+	_, _ = t.Server.State().Query(ctx, max(index, 1)-1, func(s *store.Snapshot) error { // it fails only if this does
+		grant, err = t.Resolve(s, token)
+		return nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return grant, model.Unavailablef("cannot check the token: this server is too far behind the leader")
 	}
 	return grant, err
 }

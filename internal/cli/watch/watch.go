@@ -89,7 +89,7 @@ func (l Log) Copy(ctx context.Context, client *api.Client, w io.Writer) error {
 		}
 	}
 	if errors.Is(failure, io.ErrUnexpectedEOF) || strings.HasPrefix(failure.Error(), "failed to decode log endpoint") {
-		return errors.New("the connection to the allocation's node was lost")
+		return errors.New("the connection to the allocation's node was lost, or the token has changed or expired")
 	}
 	return failure
 }
