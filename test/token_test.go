@@ -2,8 +2,11 @@ package test
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -162,4 +165,58 @@ func TestNodesAreIntroduced(t *testing.T) {
 	node.configure("4-class.hcl", "name = \"mover\"\nclient { node_pool = \"prod\" }")
 	node.Start()
 	refused(`mover\" may not register`)
+}
+
+func TestAHashFollowsAnObjectsContent(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, loneServer+withACLs)
+	type object struct {
+		ID, AccessorID string
+		Hash           []byte
+		RulesJSON      struct{ Node struct{ Policy string } }
+	}
+	put := func(path, body string) (reply object) {
+		must(t, failureOf(a.API.Raw().Write("/v1/acl/"+path, json.RawMessage(body), &reply, nil)))
+		return reply
+	}
+	get := func(path string) (reply object) {
+		must(t, json.Unmarshal([]byte(a.get("/v1/acl/"+path)), &reply))
+		return reply
+	}
+	policy := func(rules string) object {
+		a.tokenFor("p", rules)
+		return get("policy/p")
+	}
+	read := policy(`node { policy = "read" }`)
+	require.Equal(t, "read", read.RulesJSON.Node.Policy)
+	require.NotEqual(t, read.Hash, policy("").Hash)
+	require.Equal(t, read, policy(`node { policy = "read" }`))
+
+	role := put("role", `{"Name": "r", "Policies": [{"Name": "p"}]}`)
+	token := put("token", `{"Type": "management", "Policies": []}`)
+	method := put("auth-method", `{"Name": "m", "Type": "JWT", "TokenLocality": "local", "MaxTokenTTL": "1h",
+		"Config": {"JWKSURL": "http://127.0.0.1:1/keys", "BoundIssuer": []}}`)
+	rule := put("binding-rule", `{"AuthMethod": "m", "BindType": "management"}`)
+	for _, c := range []struct {
+		list, path string
+		want       object
+	}{
+		{"policies", "policy/p", read},
+		{"roles", "role/" + role.ID, role},
+		{"tokens", "token/" + token.AccessorID, token},
+		{"auth-methods", "auth-method/m", method},
+		{"binding-rules", "binding-rule/" + rule.ID, rule},
+	} {
+		require.Len(t, c.want.Hash, 32, c.path)
+		require.Equal(t, c.want, get(c.path))
+		require.Contains(t, a.get("/v1/acl/"+c.list), base64.StdEncoding.EncodeToString(c.want.Hash))
+	}
+}
+
+func TestTheKeySetIsCachedBriefly(t *testing.T) {
+	t.Parallel()
+	reply, err := http.Get(startAgent(t, loneServer).URL + "/.well-known/jwks.json")
+	must(t, err)
+	must(t, reply.Body.Close())
+	require.Equal(t, "max-age=60", reply.Header.Get("Cache-Control"))
 }

@@ -60,19 +60,47 @@ func TestATaskReadsItsOwnVariables(t *testing.T) {
 
 func TestAFaultInAPolicyIsNamed(t *testing.T) {
 	for rules, want := range map[string]string{
-		``:                                              "no rule",
-		`namspace "a" { policy = "deny" }`:              "namspace",
-		`namespace "a" { polcy = "deny" }`:              "polcy",
-		`namespace "a" { policy = "denied" }`:           "denied",
-		`namespace "a b" { policy = "read" }`:           "a b",
-		`node_pool { policy = "read" }`:                 "needs a name",
-		`node { capabilities = ["read"] }`:              "capabilities",
-		`operator { capabilities = ["snapshot-save"] }`: "management token",
+		`# node { policy = "read" }`:                                            "no rule",
+		`namspace "a" { policy = "deny" }`:                                      "namspace",
+		`namespace "a" { polcy = "deny" }`:                                      "polcy",
+		`namespace "a" { policy = "denied" }`:                                   "denied",
+		`namespace "a b" { policy = "read" }`:                                   "a b",
+		`node_pool { policy = "read" }`:                                         "needs a name",
+		`node { capabilities = ["read"] }`:                                      "capabilities",
+		`operator { capabilities = ["snapshot-save"] }`:                         "management token",
 		`namespace "a" { variables { path "/x" { capabilities = ["read"] } } }`: "slash",
-		strings.Repeat("a {", 1000): "nested",
+		strings.Repeat("a {", 1000):                                             "nested",
 	} {
 		_, err := Parse(rules)
 		require.ErrorIs(t, err, model.ErrInvalid)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAnEmptyPolicyAllowsNothing(t *testing.T) {
+	require.False(t, grantOf(t, "").Anywhere(^Deny))
+}
+
+func TestAnOutlineSpellsOutWhatRulesImply(t *testing.T) {
+	const rules = `namespace "a" {
+		capabilities = ["host-volume-create", "csi-write-volume"]
+		variables { path "x/*" { capabilities = ["read"] } }
+	}
+	namespace "b" { policy = "deny" capabilities = ["read-job"] }
+	node_pool "p" { policy = "write" }
+	host_volume "v" { policy = "read" }
+	plugin { policy = "write" }`
+	require.Equal(t, &Outline{
+		Namespaces: []NamespaceTerms{
+			{
+				NamedTerms{"a", Terms{"", []string{"csi-write-volume", "host-volume-create", "host-volume-read"}}},
+				&VariableTerms{[]PathTerms{{"x/*", []string{"list", "read"}}}},
+			},
+			{NamedTerms{"b", Terms{"deny", []string{"deny"}}}, nil},
+		},
+		NodePools:   []NamedTerms{{"p", Terms{"write", []string{"delete", "read", "write"}}}},
+		HostVolumes: []NamedTerms{{"v", Terms{"read", []string{"mount-readonly"}}}},
+		Plugin:      &Terms{Policy: "write"},
+		Raw:         rules,
+	}, Describe(rules))
 }

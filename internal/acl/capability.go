@@ -142,7 +142,7 @@ func scopeWords(scope Scope) vocabulary {
 	words := vocabulary{policies: map[string]Capability{"read": Read, "write": Read | Write}}
 	switch scope {
 	case PluginScope:
-		words.policies = map[string]Capability{"list": List, "read": List | Read}
+		words.policies = map[string]Capability{"list": List, "read": List | Read, "write": List | Read | Write}
 	case OperatorScope:
 		words.policies = map[string]Capability{"read": Read | KeyringRead, "write": Read | Write | KeyringRead | KeyringRotate | KeyringDelete}
 		words.capabilities = map[string]Capability{

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -37,6 +38,14 @@ var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 
 // Parse reads rules in HCL or JSON. It refuses any word that it does not know, since that may be a misspelt denial.
 func Parse(rules string) (*Policy, error) {
+	p, err := parse(rules)
+	if err != nil {
+		return nil, err
+	}
+	return new(p.Policy), nil // a copy, which lets go of the outline
+}
+
+func parse(rules string) (*parser, error) {
 	if len(rules) > MaxRules {
 		return nil, model.Invalidf("the rules are longer than the limit of %d bytes", MaxRules)
 	}
@@ -44,35 +53,38 @@ func Parse(rules string) (*Policy, error) {
 	if err != nil {
 		return nil, model.Invalidf("Failed to parse ACL Policy: %w", err)
 	}
-	p := &parser{}
+	p := &parser{outline: Outline{Raw: rules}}
 	for _, e := range entries {
 		switch scope := Scope(strings.ToLower(e.Name)); scope {
 		case "namespace":
 			p.namespaces(e)
 		case "node_pool":
-			p.Pools = append(p.Pools, p.named(e, poolWords())...)
+			p.named(e, poolWords(), &p.Pools, &p.outline.NodePools)
 		case "host_volume":
-			p.Volumes = append(p.Volumes, p.named(e, volumeWords())...)
+			p.named(e, volumeWords(), &p.Volumes, &p.outline.HostVolumes)
 		case NodeScope, AgentScope, OperatorScope, QuotaScope, PluginScope, SentinelScope:
-			allows := p.body(e, scopeWords(scope))
+			allows, terms := p.body(e, scopeWords(scope))
 			if allows == 0 {
 				p.fail(e, "Invalid %s policy: it allows and denies nothing", scope)
 			}
 			p.Scopes = append(p.Scopes, Rule{string(scope), allows})
+			p.outline.setScope(scope, terms)
 		default:
 			p.fail(e, "Invalid or duplicate policy keys: %s", e.Name)
 		}
 	}
-	if p.err == nil && len(p.Namespaces)+len(p.Pools)+len(p.Volumes)+len(p.Scopes) == 0 {
+	// As in Nomad, a policy may be empty, to hold a name. One with nothing but comments is taken for a slip.
+	if p.err == nil && len(entries) == 0 && rules != "" {
 		return nil, model.Invalidf("Invalid policy: it has no rule")
 	}
-	return &p.Policy, p.err
+	return p, p.err
 }
 
 // A parser keeps the first fault that it meets.
 type parser struct {
 	Policy
-	err error
+	outline Outline
+	err     error
 }
 
 func (p *parser) fail(at document.Entry, format string, args ...any) {
@@ -92,14 +104,19 @@ func (p *parser) labelled(e document.Entry) []document.Entry {
 	return e.Entries
 }
 
-func (p *parser) named(e document.Entry, words vocabulary) (rules []Rule) {
+func (p *parser) named(e document.Entry, words vocabulary, rules *[]Rule, outline *[]NamedTerms) {
 	for _, body := range p.labelled(e) {
-		if !validName().MatchString(body.Name) {
-			p.fail(body, "Invalid %s name: %q", e.Name, body.Name)
-		}
-		rules = append(rules, Rule{body.Name, p.body(body, words)})
+		rule, terms := p.rule(e.Name, body, words)
+		*rules, *outline = append(*rules, rule), append(*outline, terms)
 	}
-	return rules
+}
+
+func (p *parser) rule(kind string, body document.Entry, words vocabulary) (Rule, NamedTerms) {
+	if !validName().MatchString(body.Name) {
+		p.fail(body, "Invalid %s name: %q", kind, body.Name)
+	}
+	allows, terms := p.body(body, words)
+	return Rule{body.Name, allows}, NamedTerms{body.Name, terms}
 }
 
 func (p *parser) namespaces(e document.Entry) {
@@ -110,18 +127,21 @@ func (p *parser) namespaces(e document.Entry) {
 	}) {
 		e.Entries = []document.Entry{{Name: model.DefaultNamespace, At: e.At, Shape: document.Block, Entries: e.Entries}}
 	}
-	for i, body := range p.labelled(e) {
+	for _, body := range p.labelled(e) {
+		var variables *VariableTerms
 		for _, inner := range body.Entries {
 			if isVariables(inner) {
-				p.variables(body.Name, inner)
+				variables = cmp.Or(variables, new(VariableTerms))
+				p.variables(body.Name, inner, variables)
 			}
 		}
-		e.Entries[i].Entries = slices.DeleteFunc(body.Entries, isVariables)
+		body.Entries = slices.DeleteFunc(body.Entries, isVariables)
+		rule, terms := p.rule(e.Name, body, namespaceWords())
+		p.Namespaces, p.outline.Namespaces = append(p.Namespaces, rule), append(p.outline.Namespaces, NamespaceTerms{terms, variables})
 	}
-	p.Namespaces = append(p.Namespaces, p.named(e, namespaceWords())...)
 }
 
-func (p *parser) variables(namespace string, e document.Entry) {
+func (p *parser) variables(namespace string, e document.Entry, outline *VariableTerms) {
 	if len(e.Entries) == 0 {
 		p.fail(e, "Invalid variable policy: no variable paths in namespace %s", namespace)
 	}
@@ -133,13 +153,15 @@ func (p *parser) variables(namespace string, e document.Entry) {
 			if path.Name == "" || strings.HasPrefix(path.Name, "/") {
 				p.fail(path, "Invalid variable path %q in namespace %s: it cannot be empty or start with a slash", path.Name, namespace)
 			}
-			p.Variables = append(p.Variables, Rule{namespace + "\x00" + path.Name, p.body(path, variableWords())})
+			allows, terms := p.body(path, variableWords())
+			p.Variables = append(p.Variables, Rule{namespace + "\x00" + path.Name, allows})
+			outline.Paths = append(outline.Paths, PathTerms{path.Name, terms.Capabilities})
 		}
 	}
 }
 
 // body reads a rule's policy and capabilities.
-func (p *parser) body(e document.Entry, words vocabulary) (allows Capability) {
+func (p *parser) body(e document.Entry, words vocabulary) (allows Capability, terms Terms) {
 	for _, setting := range e.Entries {
 		known := map[string]map[string]Capability{"policy": words.policies, "capabilities": words.capabilities}[strings.ToLower(setting.Name)]
 		if known == nil || isBlock(setting) {
@@ -155,7 +177,13 @@ func (p *parser) body(e document.Entry, words vocabulary) (allows Capability) {
 				p.fail(setting, "Invalid %s %q in rule %q: use deny, %s", setting.Name, word, e.Name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 			}
 			allows |= known[word]
+			if strings.EqualFold(setting.Name, "policy") {
+				terms.Policy = word
+			} else {
+				terms.Capabilities = append(terms.Capabilities, word)
+			}
 		}
 	}
-	return allows
+	terms.Capabilities = words.spell(allows, terms.Capabilities)
+	return allows, terms
 }

@@ -47,6 +47,9 @@ func aclPolicyApply(c *remoteCall) func() error {
 		if _, err := c.api.ACLPolicies().Upsert(policy, nil); err != nil {
 			return file.blame(err)
 		}
+		if policy.Rules == "" {
+			c.Warn(file.name + " is empty, so the policy allows and denies nothing")
+		}
 		c.Out.Linef("Successfully wrote %q ACL policy!", policy.Name)
 		return nil
 	}

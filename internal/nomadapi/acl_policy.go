@@ -14,7 +14,7 @@ var aclPolicyRoutes = []route.Route{
 	{Get: "/v1/acl/policies", Allow: filtered, Do: aclPolicyList.Serve},
 	{Get: "/v1/acl/policy/self", Allow: when(func(_ *route.Request, g *acl.Grant) bool { return g.Kind != acl.Anonymous }), Do: aclPolicyList.Serve},
 	{
-		Get: "/v1/acl/policy/{name}", Do: route.Read(readACLPolicy),
+		Get: "/v1/acl/policy/{name}", Do: viewed(newACLPolicyView, route.Read(readACLPolicy)),
 		Allow: when(func(r *route.Request, g *acl.Grant) bool { return seesPolicy(g, r.PathValue("name")) }),
 	},
 	{Put: "/v1/acl/policy/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putACLPolicy)},
@@ -28,6 +28,7 @@ func seesPolicy(g *acl.Grant, name string) bool {
 type aclPolicyStub struct {
 	Name, Description string
 	JobACL            *model.JobACL
+	Hash              []byte
 	model.Stamp
 }
 
@@ -36,9 +37,9 @@ var aclPolicyList = route.List[*model.ACLPolicy, aclPolicyStub]{
 	Keep: func(r *route.Request) func(*model.ACLPolicy) bool {
 		return func(p *model.ACLPolicy) bool { return seesPolicy(grant(r), p.Name) }
 	},
-	View: func(*route.Request, *store.Snapshot) (func(*model.ACLPolicy) aclPolicyStub, error) {
-		return func(p *model.ACLPolicy) aclPolicyStub { return aclPolicyStub{p.Name, p.Description, p.JobACL, p.Stamp} }, nil
-	},
+	View: always(func(p *model.ACLPolicy) aclPolicyStub {
+		return aclPolicyStub{p.Name, p.Description, p.JobACL, hashPolicy(*p), p.Stamp}
+	}),
 }
 
 func readACLPolicy(r *route.Request, s *store.Snapshot) (*model.ACLPolicy, error) {

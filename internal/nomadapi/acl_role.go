@@ -11,10 +11,10 @@ import (
 
 var roleRoutes = []route.Route{
 	{Get: "/v1/acl/roles", Allow: filtered, Do: roleList.Serve},
-	{Get: "/v1/acl/role/{id}", Allow: filtered, Do: route.Read(readRole)},
-	{Get: "/v1/acl/role/name/{name}", Allow: filtered, Do: route.Read(readRole)},
-	{Put: "/v1/acl/role", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putRole)},
-	{Put: "/v1/acl/role/{id}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putRole)},
+	{Get: "/v1/acl/role/{id}", Allow: filtered, Do: viewed(newRoleView, route.Read(readRole))},
+	{Get: "/v1/acl/role/name/{name}", Allow: filtered, Do: viewed(newRoleView, route.Read(readRole))},
+	{Put: "/v1/acl/role", At: route.AuthoritativeRegion, Allow: management, Do: viewed(newRoleView, route.With(putRole))},
+	{Put: "/v1/acl/role/{id}", At: route.AuthoritativeRegion, Allow: management, Do: viewed(newRoleView, route.With(putRole))},
 	{Delete: "/v1/acl/role/{id}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(deleteRole)},
 }
 
@@ -26,9 +26,9 @@ func seesRole(r *route.Request) func(*model.ACLRole) bool {
 	}
 }
 
-var roleList = route.List[*model.ACLRole, *model.ACLRole]{
+var roleList = route.List[*model.ACLRole, roleView]{
 	From: route.ByID(store.ACLRoles, func(role *model.ACLRole) model.ID { return role.ID }),
-	Keep: seesRole, View: route.AsIs[*model.ACLRole],
+	Keep: seesRole, View: always(newRoleView),
 }
 
 func readRole(r *route.Request, s *store.Snapshot) (role *model.ACLRole, err error) {

@@ -33,13 +33,13 @@ func (a *API) tokenRoutes() []route.Route {
 
 // A tokenView is the one form of a token that has its secret.
 type tokenView struct {
-	*model.ACLToken
+	tokenStub
 	AccessorID string
 	SecretID   string
 }
 
 func newTokenView(s *store.Snapshot, token *model.ACLToken) *tokenView {
-	return &tokenView{withCurrentRoles(s, token), token.AccessorID.String(), string(token.SecretID)}
+	return &tokenView{newTokenStub(s, token), token.AccessorID.String(), string(token.SecretID)}
 }
 
 // withCurrentRoles leaves out the roles that have been deleted, and gives the rest their present names.
@@ -54,14 +54,14 @@ func withCurrentRoles(s *store.Snapshot, token *model.ACLToken) *model.ACLToken 
 	return &shown
 }
 
-var tokenList = route.List[*model.ACLToken, *model.ACLToken]{
+var tokenList = route.List[*model.ACLToken, tokenStub]{
 	From: route.ByAge(store.ACLTokens, store.ACLTokensByAge, func(t *model.ACLToken) model.ID { return t.AccessorID }),
 	Keep: func(r *route.Request) func(*model.ACLToken) bool {
 		onlyGlobal := r.Flag("global")
 		return func(token *model.ACLToken) bool { return token.Global || !onlyGlobal }
 	},
-	View: func(_ *route.Request, s *store.Snapshot) (func(*model.ACLToken) *model.ACLToken, error) {
-		return func(token *model.ACLToken) *model.ACLToken { return withCurrentRoles(s, token) }, nil
+	View: func(_ *route.Request, s *store.Snapshot) (func(*model.ACLToken) tokenStub, error) {
+		return func(token *model.ACLToken) tokenStub { return newTokenStub(s, token) }, nil
 	},
 }
 
@@ -84,7 +84,7 @@ func readOwnToken(r *route.Request, s *store.Snapshot) (*tokenView, error) {
 		return newTokenView(s, token), nil
 	case grant(r).Kind == acl.Anonymous:
 		anonymous := &model.ACLToken{Name: "Anonymous Token", Type: model.ClientToken, Policies: []string{model.AnonymousPolicy}}
-		return &tokenView{ACLToken: anonymous, AccessorID: "anonymous"}, nil
+		return &tokenView{tokenStub: tokenStub{ACLToken: anonymous}, AccessorID: "anonymous"}, nil
 	}
 	return nil, model.NotFoundf("ACL token not found")
 }

@@ -12,9 +12,9 @@ import (
 func (a *API) authMethodRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/acl/auth-methods", Allow: route.Public, Do: authMethodList.Serve}, // for those who have yet to log in
-		{Get: "/v1/acl/auth-method/{name}", Allow: management, Do: route.Read(readAuthMethod)},
-		{Put: "/v1/acl/auth-method", At: route.AuthoritativeRegion, Allow: management, Do: route.With(a.putAuthMethod)},
-		{Put: "/v1/acl/auth-method/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(a.putAuthMethod)},
+		{Get: "/v1/acl/auth-method/{name}", Allow: management, Do: viewed(newAuthMethodView, route.Read(readAuthMethod))},
+		{Put: "/v1/acl/auth-method", At: route.AuthoritativeRegion, Allow: management, Do: viewed(newAuthMethodView, route.With(a.putAuthMethod))},
+		{Put: "/v1/acl/auth-method/{name}", At: route.AuthoritativeRegion, Allow: management, Do: viewed(newAuthMethodView, route.With(a.putAuthMethod))},
 		{Delete: "/v1/acl/auth-method/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(deleteAuthMethod)},
 	}
 }
@@ -23,14 +23,15 @@ type authMethodStub struct {
 	Name    string
 	Type    model.AuthMethodType
 	Default bool
+	Hash    []byte
 	model.Stamp
 }
 
 var authMethodList = route.List[*model.AuthMethod, authMethodStub]{
 	From: route.ByName(store.AuthMethods, func(m *model.AuthMethod) string { return m.Name }),
-	View: func(*route.Request, *store.Snapshot) (func(*model.AuthMethod) authMethodStub, error) {
-		return func(m *model.AuthMethod) authMethodStub { return authMethodStub{m.Name, m.Type, m.Default, m.Stamp} }, nil
-	},
+	View: always(func(m *model.AuthMethod) authMethodStub {
+		return authMethodStub{m.Name, m.Type, m.Default, newAuthMethodView(m).Hash, m.Stamp}
+	}),
 }
 
 func readAuthMethod(r *route.Request, s *store.Snapshot) (*model.AuthMethod, error) {

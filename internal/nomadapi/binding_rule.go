@@ -11,15 +11,15 @@ import (
 
 var bindingRuleRoutes = []route.Route{
 	{Get: "/v1/acl/binding-rules", Allow: management, Do: bindingRuleList.Serve},
-	{Get: "/v1/acl/binding-rule/{id}", Allow: management, Do: route.Read(readBindingRule)},
-	{Put: "/v1/acl/binding-rule", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putBindingRule)},
-	{Put: "/v1/acl/binding-rule/{id}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putBindingRule)},
+	{Get: "/v1/acl/binding-rule/{id}", Allow: management, Do: viewed(newBindingRuleView, route.Read(readBindingRule))},
+	{Put: "/v1/acl/binding-rule", At: route.AuthoritativeRegion, Allow: management, Do: viewed(newBindingRuleView, route.With(putBindingRule))},
+	{Put: "/v1/acl/binding-rule/{id}", At: route.AuthoritativeRegion, Allow: management, Do: viewed(newBindingRuleView, route.With(putBindingRule))},
 	{Delete: "/v1/acl/binding-rule/{id}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(deleteBindingRule)},
 }
 
-var bindingRuleList = route.List[*model.BindingRule, *model.BindingRule]{
+var bindingRuleList = route.List[*model.BindingRule, bindingRuleView]{
 	From: route.ByID(store.BindingRules, func(rule *model.BindingRule) model.ID { return rule.ID }),
-	View: route.AsIs[*model.BindingRule],
+	View: always(newBindingRuleView),
 }
 
 func readBindingRule(r *route.Request, s *store.Snapshot) (*model.BindingRule, error) {

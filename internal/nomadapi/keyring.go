@@ -38,7 +38,10 @@ func (a *API) withFirstKey(next route.Handler) route.Handler {
 	}
 }
 
-func readKeySet(_ *route.Request, s *store.Snapshot) (set jose.JSONWebKeySet, _ error) {
+// keySetCaching is short, since a key that has leaked is replaced and removed without notice.
+const keySetCaching = "max-age=60"
+
+func readKeySet(r *route.Request, s *store.Snapshot) (set jose.JSONWebKeySet, _ error) {
 	for key := range store.RootKeys.All(s) {
 		public, err := keyring.PublicKey(s, key.ID)
 		if err != nil {
@@ -46,6 +49,7 @@ func readKeySet(_ *route.Request, s *store.Snapshot) (set jose.JSONWebKeySet, _ 
 		}
 		set.Keys = append(set.Keys, jose.JSONWebKey{Key: public, KeyID: key.ID.String(), Algorithm: string(jose.RS256), Use: "sig"})
 	}
+	r.SetHeader("Cache-Control", keySetCaching)
 	return set, nil
 }
 
