@@ -81,18 +81,6 @@ func TestDockerContainers(t *testing.T) {
 			r.stop(p)
 			awaitValue(r.t, "", func() string { return r.containersOf(p) })
 		},
-		"share their group's bridge with no image to pull": func(r rig) {
-			p := r.try(trial{
-				group: "network {\n mode = \"bridge\"\n port \"web\" { to = 8080 }\n}", task: `kill_timeout = "1ms"`,
-				config: "ports = [\"web\"]\nextra_hosts = [\"db:10.1.2.3\"]\ndns_servers = [\"127.0.0.9\"]",
-				script: "cat /etc/hosts /etc/resolv.conf; " + servesPage,
-			})
-			r.awaitOutput(p, "10.1.2.3 db\n")
-			r.awaitOutput(p, "nameserver 127.0.0.9\n")
-			r.awaitPage(p, "8080\n")
-			r.stop(p)
-			awaitValue(r.t, "", func() string { return r.containersOf(p) })
-		},
 		"stop by their image's signal, and log through a terminal": func(r rig) {
 			r.engine.Docker("commit", r.engine.Docker("create", "--stop-signal", "SIGUSR1", dockerd.Image), "polite:1")
 			p := r.try(trial{image: "polite:1", config: "tty = true", script: `head -c 40000 /dev/zero | tr '\0' x; trap 'echo bye; exit 0' USR1; ` + idles})
@@ -114,6 +102,7 @@ func TestDockerContainers(t *testing.T) {
 				"volume_driver = \"local\"\nvolumes = [\"v:/v\"]": `does not allow the volume_driver "local"`,
 				`ports = ["htp"]`:                                 `ports names "htp"`,
 				`isolation = "hyperv"`:                            "isolation is not supported",
+				`volumes = ["..:/all"]`:                           `does not allow writing to ".."`,
 				`imgae = "x"`:                                     `docker does not support the config key "imgae"`,
 			} {
 				r.refuses(trial{config: config}, sentence)
@@ -125,6 +114,68 @@ func TestDockerContainers(t *testing.T) {
 				`"local/a/b" leads out of the allocation's folder by a symlink`)
 			r.refuses(trial{group: again, config: `volumes = [".:/task"]`, script: "mv /task/local /task/old; ln -s " + r.Dir + " /task/local; exit 1"},
 				`"local" leads out of the allocation's folder by a symlink`)
+		},
+		"mount what was checked, where another task can write": func(r rig) {
+			p := r.try(trial{kind: "batch", config: `volumes = ["../alloc/data/site:/site"]`, script: "cat /site/page; " + awaiting("seen"), group: `
+				task "first" {
+					driver = "raw_exec"
+					lifecycle { hook = "prestart" }
+					config {
+						command = "/bin/sh"
+						args    = ["-c", "mkdir ../alloc/data/site; echo made > ../alloc/data/site/page"]
+					}
+				}`})
+			r.awaitOutput(p, "made\n")
+			pinned, _, _ := strings.Cut(r.inspect(p, "{{index .HostConfig.Binds 0}}"), ":")
+			require.NotContains(r.t, pinned, p.Dir)
+			r.tell(p, "seen")
+			awaitValue(r.t, true, func() bool { _, err := os.Stat(pinned); return os.IsNotExist(err) })
+		},
+		"keep nothing of a command whose caller has left": func(r rig) {
+			p := r.try(trial{script: idles})
+			awaitAllocStatus(r.t, r.agent, p.ID, "running")
+			shell := r.openShell(r.t, "", p.ID, "main", "sleep 777 & echo ready; sleep 777")
+			shell.awaitOutput("ready\n")
+			require.NoError(r.t, shell.socket.CloseNow())
+			awaitValue(r.t, false, func() bool { return strings.Contains(r.engine.Docker("exec", "main-"+p.ID, "ps"), "sleep 777") })
+		},
+		"come from an archive": func(r rig) {
+			r.engine.Import("saved:1", "LABEL saved=1")
+			archive := r.t.TempDir() + "/saved.tar"
+			r.engine.Docker("save", "--output", archive, "saved:1")
+			r.engine.Docker("rmi", "saved:1")
+			r.ends(r.try(trial{kind: "batch", image: "saved:1", config: `load = "saved.tar"`, script: "true", group: fmt.Sprintf(`
+				task "first" {
+					driver = "raw_exec"
+					lifecycle { hook = "prestart" }
+					config {
+						command = "/bin/cp"
+						args    = [%q, "../main/local"]
+					}
+				}`, archive)}), "complete")
+		},
+		"give a service their own address": func(r rig) {
+			p := r.try(trial{script: idles, config: "port_map { web = 8080 }", task: `
+				resources {
+					memory = 32
+					network {
+						port "web" {}
+					}
+				}
+				service {
+					name         = "inside"
+					provider     = "nomad"
+					port         = "web"
+					address_mode = "driver"
+				}`})
+			r.awaitOutput(p, "ready")
+			awaitValue(r.t, r.inspect(p, "{{.NetworkSettings.IPAddress}}:8080"), func() string {
+				services, _, _ := r.API.Services().Get("inside", nil)
+				for _, service := range services {
+					return fmt.Sprint(service.Address, ":", service.Port)
+				}
+				return ""
+			})
 		},
 		"are missed when they are removed": func(r rig) {
 			p := r.try(trial{script: idles})
@@ -222,4 +273,36 @@ func TestDockerEngineComesAndGoes(t *testing.T) {
 	require.Zero(t, alloc.TaskStates["main"].Restarts)
 	awaitValue(t, 2, func() int { return len(strings.Fields(r.engine.Docker("ps", "--all", "--quiet"))) })
 	require.ElementsMatch(t, []string{container, foreign}, strings.Fields(r.engine.Docker("ps", "--all", "--quiet", "--no-trunc")))
+}
+
+func sharesItsGroupsBridge(r rig) {
+	p := r.try(trial{
+		group: "network {\n mode = \"bridge\"\n port \"web\" { to = 8080 }\n}", task: `kill_timeout = "1ms"`,
+		config: "ports = [\"web\"]\nextra_hosts = [\"db:10.1.2.3\"]\ndns_servers = [\"127.0.0.9\"]",
+		script: "cat /etc/hosts /etc/resolv.conf; " + servesPage,
+	})
+	r.awaitOutput(p, "10.1.2.3 db\n")
+	r.awaitOutput(p, "nameserver 127.0.0.9\n")
+	r.awaitPage(p, "8080\n")
+	r.stop(p)
+	awaitValue(r.t, "", func() string { return r.containersOf(p) })
+}
+
+func publishesItsPorts(r rig) {
+	r.awaitPage(r.try(trial{group: "network {\n port \"web\" { to = 80 }\n}", config: `ports = ["web"]`, script: servesPage}), "80\n")
+}
+
+func TestContainersEndWithADevelopmentAgent(t *testing.T) {
+	t.Parallel()
+	if !sandbox.Enter(t) {
+		return
+	}
+	engine := dockerd.Start(t)
+	r := rig{startAgent(t, engine.Plugin(`infra_image = "holder:1"`), "-dev"), t, "docker", engine}
+	engine.Import("holder:1", `CMD ["sleep", "600"]`)
+	p := r.try(trial{group: `network { mode = "bridge" }`, script: idles})
+	awaitAllocStatus(t, r.agent, p.ID, "running")
+	require.Equal(t, "holder:1", engine.Docker("inspect", "--format", "{{.Config.Image}}", "nomad_init_"+p.ID))
+	r.Stop()
+	require.Empty(t, engine.Docker("ps", "--all", "--quiet"))
 }

@@ -3,13 +3,16 @@ package test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/creack/pty"
 	"github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/require"
 
@@ -36,7 +39,7 @@ func TestEveryDriver(t *testing.T) {
 			}
 			r := startRig(t, driver, nil, "")
 			t.Run("while the agent runs", func(t *testing.T) {
-				r.each(t, map[string]func(rig){
+				behaviours := map[string]func(rig){
 					"finishes with all its output":           finishesWithAllItsOutput,
 					"fails with its code, and is restarted":  failsWithItsCode,
 					"names a command that is missing":        namesAMissingCommand,
@@ -45,9 +48,17 @@ func TestEveryDriver(t *testing.T) {
 					"gets signals, and stops by its own":     getsSignals,
 					"is killed if it does not stop":          isKilledAtLast,
 					"runs commands with its own environment": runsCommands,
-					"is killed past its memory":              isKilledPastItsMemory,
 					"sees its templates, and their changes":  seesItsTemplates,
-				})
+					"opens a shell":                          opensAShell,
+					"is measured":                            isMeasured,
+				}
+				if driver != "raw_exec" {
+					behaviours["is killed past its memory"] = isKilledPastItsMemory
+				}
+				if r.engine != nil {
+					behaviours["publishes its ports"], behaviours["shares a bridge with no image to pull"] = publishesItsPorts, sharesItsGroupsBridge
+				}
+				r.each(t, behaviours)
 			})
 			outlivesTheAgent(r)
 		})
@@ -189,7 +200,7 @@ func numbers(from, to int) string {
 
 func finishesWithAllItsOutput(r rig) {
 	p := r.try(trial{kind: "batch", task: `env { WORD = "two words" }`, script: `
-		echo "$WORD"; echo err >&2; echo kept > $NOMAD_TASK_DIR/a; echo shared > $NOMAD_ALLOC_DIR/data/b
+		echo "$WORD"; test -S $(echo $NOMAD_UNIX_ADDR | cut -c8-) || exit 1; echo err >&2; echo kept > $NOMAD_TASK_DIR/a; echo shared > $NOMAD_ALLOC_DIR/data/b
 		head -c 40000 /dev/zero | tr '\0' x; echo; printf 'no line end'`})
 	require.Contains(r.t, r.ends(p, "complete"), "Terminated: Exit Code: 0")
 	require.Equal(r.t, "two words\n"+strings.Repeat("x", 40000)+"\nno line end", strings.TrimSuffix(r.output(p, "stdout"), "\n"))
@@ -274,9 +285,6 @@ func runsCommands(r rig) {
 }
 
 func isKilledPastItsMemory(r rig) {
-	if r.driver == "raw_exec" {
-		return // which sets no limit
-	}
 	p := r.try(trial{script: `x=x; while :; do x=$x$x; done`})
 	require.Contains(r.t, strings.Join(r.ends(p, "failed"), "\n"), `Exit Message: "OOM Killed"`)
 }
@@ -304,4 +312,32 @@ func outlivesTheAgent(r rig) {
 	r.ends(writer, "complete")
 	require.Equal(r.t, numbers(1, 3000), r.output(writer, "stdout"))
 	require.Equal(r.t, "a\nb\n", r.output(writer, "stderr"))
+}
+
+func opensAShell(r rig) {
+	p := r.try(trial{script: idles})
+	awaitAllocStatus(r.t, r.agent, p.ID, "running")
+	output, err := r.command("one\ntwo\n", "alloc", "exec", p.ID, "sh", "-c", "wc -l; exit 5").Output()
+	require.ErrorContains(r.t, err, "exit status 5")
+	require.Equal(r.t, "2\n", string(output))
+
+	shell := r.command("", "alloc", "exec", p.ID, "sh", "-c", `until [ "$(stty size)" = "30 100" ]; do sleep 0.05; done; echo sized; read line; echo got $line`)
+	shell.Stdin = nil
+	screen, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 30, Cols: 100})
+	require.NoError(r.t, err)
+	defer screen.Close()
+	defer time.AfterFunc(patience, func() { _ = shell.Process.Kill() }).Stop()
+	_, _ = screen.WriteString("keys\r")
+	shown, _ := io.ReadAll(screen) // which ends in an error once the terminal is closed
+	require.NoError(r.t, shell.Wait(), "%s", shown)
+	require.Contains(r.t, string(shown), "got keys")
+}
+
+func isMeasured(r rig) {
+	p := r.try(trial{script: `held=$(head -c 4000000 /dev/zero | tr '\0' x); ` + idles})
+	r.awaitOutput(p, "ready")
+	awaitValue(r.t, true, func() bool {
+		usage, err := r.API.Allocations().Stats(&api.Allocation{ID: p.ID}, nil)
+		return err == nil && max(usage.ResourceUsage.MemoryStats.RSS, usage.ResourceUsage.MemoryStats.Usage) > 4e6
+	})
 }

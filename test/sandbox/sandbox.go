@@ -69,7 +69,7 @@ func pattern(t *testing.T) string {
 		levels = append(levels, "^"+regexp.QuoteMeta(name)+"$")
 	}
 	for _, arg := range os.Args {
-		if value, ok := strings.CutPrefix(arg, "-test.run="); ok {
+		if value, ok := strings.CutPrefix(arg, "-test.run="); ok && !strings.Contains(value, "|") {
 			asked = strings.Split(value, "/")
 		}
 	}

@@ -179,7 +179,7 @@ func (p plan) amend(target string, change func(lines []string) []string) error {
 	if err := root.WriteFile(p.fromAllocDir(name), []byte(strings.Join(lines, "\n")+"\n"), 0o644); err != nil {
 		return err
 	}
-	source, err := p.inside(name)
+	source, err := p.source(name, false)
 	if err != nil {
 		return err
 	}

@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
+	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/driver/docker/engine"
@@ -92,8 +93,14 @@ func (d *Driver) killExec(id, container string) {
 	if err != nil || !state.Running || state.Pid <= 1 {
 		return
 	}
-	if cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", state.Pid)); bytes.Contains(cgroups, []byte(container)) {
-		_ = syscall.Kill(-state.Pid, syscall.SIGKILL) // the runtime makes it the leader of a group
-		_ = syscall.Kill(state.Pid, syscall.SIGKILL)
+	if cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", state.Pid)); !bytes.Contains(cgroups, []byte(container)) {
+		return
+	}
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		pid, err := strconv.Atoi(process.Name())
+		if session, _ := unix.Getsid(pid); err == nil && (pid == state.Pid || session == state.Pid) { // the runtime gives it a session
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
 	}
 }

@@ -145,4 +145,7 @@ func (d *Driver) removeAll() {
 		})
 	}
 	wg.Wait()
+	for _, r := range d.allRuns() {
+		r.discard()
+	}
 }

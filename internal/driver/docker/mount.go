@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/moby/moby/api/types/mount"
+
+	"github.com/muster/muster/internal/model"
 )
 
 // mount gives the container its folders and volumes. Unless the plugin enables volumes, a job's own sources must lie in its allocation's folder.
@@ -26,7 +29,7 @@ func (p plan) mount() error {
 		var err error
 		switch m := &p.host.Mounts[i]; {
 		case m.Type == mount.TypeBind:
-			m.Source, err = p.source(m.Source)
+			m.Source, err = p.source(m.Source, m.ReadOnly)
 		case m.Type == mount.TypeVolume && !p.Plugin.Volumes.Enabled:
 			err = p.forbidden("the engine's volumes, as at "+m.Target, "volumes.enabled")
 		}
@@ -56,7 +59,7 @@ func (p plan) mountVolume(volume string) (err error) {
 		_ = root.MkdirAll(p.fromAllocDir(source), 0o755) // fails if it is a file, or elsewhere
 		_ = root.Close()
 	}
-	if source, err = p.source(source); err != nil {
+	if source, err = p.source(source, slices.Contains(strings.Split(options, ","), "ro")); err != nil {
 		return err
 	}
 	return p.bind(source, target, options, p.Plugin.Volumes.SELinuxLabel)
@@ -76,11 +79,13 @@ func (p plan) mountFolders() error {
 		_ = root.Chmod(name, mode) // a task may have removed it
 	}
 	for _, name := range []string{"../alloc", "local", "secrets"} {
-		source, err := p.inside(name) // an earlier run that had the folder above may have left a symlink
-		if err == nil {
-			err = p.bindUnlessTaken(source, "/"+path.Base(name), p.Plugin.Volumes.SELinuxLabel)
-		}
+		source, relative, err := p.resolve(name)
 		if err != nil {
+			return err
+		} else if relative != p.fromAllocDir(name) { // by an earlier run that had the folder above
+			return fmt.Errorf("the task's folder %q has been replaced by a symlink", name)
+		}
+		if err := p.bindUnlessTaken(source, "/"+path.Base(name), p.Plugin.Volumes.SELinuxLabel); err != nil {
 			return err
 		}
 	}
@@ -124,28 +129,50 @@ func (p plan) fromAllocDir(name string) string {
 }
 
 // source is the path on the host of what a job asks to mount.
-func (p plan) source(name string) (string, error) {
+func (p plan) source(name string, readOnly bool) (string, error) {
 	if p.Plugin.Volumes.Enabled && !filepath.IsLocal(p.fromAllocDir(name)) {
 		return filepath.Join(p.allocDir(), p.fromAllocDir(name)), nil
 	}
-	return p.inside(name)
+	source, relative, err := p.resolve(name)
+	if err != nil || p.Plugin.Volumes.Enabled {
+		return source, err
+	}
+	// The engine resolves the path again, and by then a running task could have put a symlink in it.
+	// So none may write to another's folder, and what lies in a folder that another writes to is pinned.
+	top, _, _ := strings.Cut(relative, "/")
+	tasks := p.task.Alloc.TaskGroup().Tasks
+	isOthers := top != p.task.Name && slices.ContainsFunc(tasks, func(t *model.Task) bool { return t.Name == top })
+	switch {
+	case !readOnly && top != p.task.Name && top != "alloc":
+		return "", p.forbidden(fmt.Sprintf("writing to %q, which is in neither the task's folder nor the shared one", name), "volumes.enabled")
+	case isOthers || top == "alloc" && len(tasks) > 1:
+		if err := os.MkdirAll(string(p.folder), 0o700); err != nil {
+			return "", err
+		}
+		return pin(source, p.folder.path(p.task.RunID+pinInfix+rand.Text()))
+	}
+	return source, nil
 }
 
 // inside resolves a path's symlinks, and requires that it ends in the allocation's folder.
 func (p plan) inside(name string) (string, error) {
-	relative := p.fromAllocDir(name)
-	if !filepath.IsLocal(relative) {
-		return "", p.forbidden(fmt.Sprintf("%q, which is outside the allocation's folder", name), "volumes.enabled")
+	final, _, err := p.resolve(name)
+	return final, err
+}
+
+func (p plan) resolve(name string) (final, relative string, _ error) {
+	if relative = p.fromAllocDir(name); !filepath.IsLocal(relative) {
+		return "", "", p.forbidden(fmt.Sprintf("%q, which is outside the allocation's folder", name), "volumes.enabled")
 	}
 	top, topErr := filepath.EvalSymlinks(p.allocDir())
 	final, err := filepath.EvalSymlinks(filepath.Join(p.allocDir(), relative))
 	if err = errors.Join(topErr, err); errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%q does not exist in the task's folder", name)
+		return "", "", fmt.Errorf("%q does not exist in the task's folder", name)
 	} else if err != nil {
-		return "", err
+		return "", "", err
 	}
 	if relative, _ = filepath.Rel(top, final); !filepath.IsLocal(relative) {
-		return "", fmt.Errorf("%q leads out of the allocation's folder by a symlink", name)
+		return "", "", fmt.Errorf("%q leads out of the allocation's folder by a symlink", name)
 	}
-	return final, nil
+	return final, relative, nil
 }

@@ -31,11 +31,11 @@ type record struct {
 	KillAt                time.Time `json:",omitzero"` // set when it has had its signal
 }
 
-// A folder holds the driver's files: ID.run and ID.cursor for each run, images, and fingerprint.
+// A folder holds the driver's files: ID.run, ID.cursor and any ID.pin.X for each run, images, and fingerprint.
 // None is synced, since no container outlives the machine.
 type folder string
 
-const recordSuffix, cursorSuffix = ".run", ".cursor"
+const recordSuffix, cursorSuffix, pinInfix = ".run", ".cursor", ".pin."
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
@@ -78,10 +78,19 @@ func (f folder) records() (map[string]record, error) {
 			records[id] = r
 		}
 	}
+	for _, file := range files { // of a start that was cut short
+		if id, _, isPin := strings.Cut(file.Name(), pinInfix); isPin && records[id].Container == "" {
+			unpin(f.path(file.Name()))
+		}
+	}
 	return records, nil
 }
 
 func (f folder) forget(id string) {
+	pins, _ := fs.Glob(os.DirFS(string(f)), id+pinInfix+"*")
+	for _, name := range pins {
+		unpin(f.path(name))
+	}
 	_ = os.Remove(f.path(id + cursorSuffix))
 	_ = os.Remove(f.path(id + recordSuffix))
 }

@@ -241,7 +241,7 @@ func (r *run) discard() {
 	}
 	r.cancel()
 	if id := r.look().Container; id != "" {
-		if err := r.driver.engine.Remove(r.driver.ctx, id); err != nil {
+		if err := r.driver.engine.Remove(r.driver.ctx, id); err != nil && engine.Status(err) != http.StatusConflict { // another is at it
 			r.driver.Logger.Warn("cannot remove a container", "container", id, "error", err)
 		}
 	}

@@ -23,6 +23,7 @@ func (d *Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error
 	}
 	spec, err := d.plan(ctx, task, c)
 	if err != nil {
+		d.folder.forget(task.RunID)
 		return nil, err
 	}
 	r := d.newRun(task.RunID, record{Format: format, Boot: d.Boot, Terminal: c.TTY, IPv6: c.AdvertiseIPv6Address})

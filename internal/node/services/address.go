@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/driver/docker/taskconfig"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -29,7 +31,7 @@ func (o Owner) locate(mode, explicit, portLabel string) (address string, port in
 		inside = o.Driver
 	}
 	if bound, ok := o.port(portLabel); ok && inside != "" {
-		return inside, cmp.Or(max(bound.Request.To, 0), int(bound.Port)), nil
+		return inside, cmp.Or(o.mapped(portLabel), max(bound.Request.To, 0), int(bound.Port)), nil
 	} else if ok {
 		return cmp.Or(explicit, bound.IP), int(bound.Port), nil
 	}
@@ -48,4 +50,14 @@ func (o Owner) port(label string) (found model.BoundPort, ok bool) {
 		}
 	}
 	return found, ok
+}
+
+// mapped is the port that a container's port_map gives a label, or 0.
+func (o Owner) mapped(label string) int {
+	if o.Task == nil || o.Task.Config["port_map"] == nil {
+		return 0
+	}
+	block, _ := o.Env.Config(map[string]any{"port_map": o.Task.Config["port_map"]}) // the task has started with it
+	config, _ := driver.Decode[taskconfig.Config](o.Task.Driver, block)
+	return config.PortMap[label]
 }

@@ -85,6 +85,7 @@ func (h Host) New(alloc *model.Alloc, task *model.Task, dir allocdir.Dir, accoun
 	})
 	if h.Isolated {
 		e.Vars["NOMAD_ALLOC_DIR"], e.Vars["NOMAD_TASK_DIR"], e.Vars["NOMAD_SECRETS_DIR"] = "/alloc", "/local", "/secrets"
+		e.Vars["NOMAD_UNIX_ADDR"] = "unix:///" + allocdir.APISocket
 	}
 	if cores := alloc.CoresOf(task.Name); len(cores) > 0 {
 		e.Vars["NOMAD_CPU_CORES"] = cores.String()

@@ -20,13 +20,12 @@ type Spec struct {
 
 // A Container is what muster reads of one. It is no more, since engines differ in the rest.
 type Container struct {
-	ID, Image                 string
-	HostsPath, ResolvConfPath string
-	State                     struct {
-		Status                         string
-		Running, Restarting, OOMKilled bool
-		Pid, ExitCode                  int
-		StartedAt, FinishedAt          time.Time
+	ID, Image string
+	State     struct {
+		Status                string
+		Running, OOMKilled    bool
+		Pid, ExitCode         int
+		StartedAt, FinishedAt time.Time
 	}
 	Config struct {
 		StopSignal string
