@@ -49,6 +49,7 @@ func TestEveryDriver(t *testing.T) {
 					"is killed if it does not stop":          isKilledAtLast,
 					"runs commands with its own environment": runsCommands,
 					"sees its templates, and their changes":  seesItsTemplates,
+					"loses none of a last burst":             losesNoneOfALastBurst,
 					"opens a shell":                          opensAShell,
 					"is measured":                            isMeasured,
 				}
@@ -340,4 +341,12 @@ func isMeasured(r rig) {
 		usage, err := r.API.Allocations().Stats(&api.Allocation{ID: p.ID}, nil)
 		return err == nil && max(usage.ResourceUsage.MemoryStats.RSS, usage.ResourceUsage.MemoryStats.Usage) > 4e6
 	})
+}
+
+func losesNoneOfALastBurst(r rig) {
+	p := r.try(trial{kind: "batch", script: "echo 0; " + awaiting("followed") + "seq 1 20000"})
+	r.awaitOutput(p, "0\n")
+	r.tell(p, "followed")
+	r.ends(p, "complete")
+	require.Equal(r.t, numbers(0, 20000), r.output(p, "stdout"))
 }

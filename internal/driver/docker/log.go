@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/muster/muster/internal/driver/docker/engine"
@@ -17,11 +18,14 @@ type log struct {
 	run     *run
 	cursor  *os.File // nil if it cannot be written
 	streams [2]stream
+	// doubt, if set, reports whether what has come since the last flush is to be thrown away.
+	doubt func() bool
 }
 
 type stream struct {
 	files   logfile.Writer
 	place   place
+	saved   place // at the last flush
 	replay  place // how far the engine has come in repeating what is in the files
 	caught  bool  // it has come to the end of that
 	pending []byte
@@ -48,10 +52,27 @@ func (r *run) openLog() *log {
 		_ = binary.Read(l.cursor, binary.LittleEndian, &saved) // a new one is empty
 	}
 	for i, series := range []logfile.Series{logs.Stdout, logs.Stderr} {
-		l.streams[i] = stream{files: logfile.Writer{Root: logs.Root, Series: series}, place: saved[i]}
+		l.streams[i] = stream{files: logfile.Writer{Root: logs.Root, Series: series}, place: saved[i], saved: saved[i]}
 		_ = l.streams[i].files.Open(logs.Limits) // tried again at each write
 	}
 	return l
+}
+
+// follow copies until the container, whose first process is given, has ended.
+//
+// Podman's follower skips lines at random once that has happened, so what it sends
+// counts only while the process is seen to live. If it cannot be seen, this comes down to polling.
+func (l *log) follow(ctx context.Context, pid int) error {
+	if !l.run.driver.isPodman() {
+		return l.copy(ctx, true)
+	}
+	gone := func() bool { return pid <= 0 || syscall.Kill(pid, 0) == syscall.ESRCH }
+	if gone() {
+		return l.copy(ctx, false)
+	}
+	l.doubt = gone
+	defer func() { l.doubt = nil }()
+	return l.copy(ctx, true)
 }
 
 // copy goes on from the saved place.
@@ -90,12 +111,18 @@ func (l *log) Flush() {
 	if l.streams[0].pending == nil && l.streams[1].pending == nil {
 		return
 	}
+	if l.doubt != nil && l.doubt() {
+		for i := range l.streams {
+			l.streams[i].pending, l.streams[i].place = nil, l.streams[i].saved
+		}
+		return
+	}
 	limits := l.run.look().Logs.Limits
 	var cursor []byte
 	for i := range l.streams {
 		s := &l.streams[i]
 		s.files.Append(s.pending, limits)
-		s.pending = nil // most tasks are quiet most of the time
+		s.saved, s.pending = s.place, nil // most tasks are quiet most of the time
 		cursor, _ = binary.Append(cursor, binary.LittleEndian, s.place)
 	}
 	_, _ = l.cursor.WriteAt(cursor, 0) // if it fails, the next agent repeats more

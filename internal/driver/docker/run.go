@@ -154,7 +154,7 @@ func (r *run) watch(round context.Context, seen engine.Container, err error) {
 			if err := log.copy(r.ctx, false); err == nil || engine.Status(err) != 0 || r.driver.engine.Negotiate(r.ctx) == nil {
 				r.end(driver.Exit{Time: seen.State.FinishedAt, Code: seen.State.ExitCode, OOMKilled: seen.State.OOMKilled})
 			}
-		case log == nil || engine.Status(log.copy(round, true)) != 0:
+		case log == nil || engine.Status(log.follow(round, seen.State.Pid)) != 0:
 			pause = time.Minute // there is no log to follow, so this is only for an event that was lost
 		}
 		retry.Sleep(round, pause)
