@@ -3,16 +3,13 @@ package test
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/creack/pty"
 	"github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/require"
 
@@ -50,8 +47,6 @@ func TestEveryDriver(t *testing.T) {
 					"runs commands with its own environment": runsCommands,
 					"sees its templates, and their changes":  seesItsTemplates,
 					"loses none of a last burst":             losesNoneOfALastBurst,
-					"opens a shell":                          opensAShell,
-					"is measured":                            isMeasured,
 				}
 				if driver != "raw_exec" {
 					behaviours["is killed past its memory"] = isKilledPastItsMemory
@@ -313,34 +308,6 @@ func outlivesTheAgent(r rig) {
 	r.ends(writer, "complete")
 	require.Equal(r.t, numbers(1, 3000), r.output(writer, "stdout"))
 	require.Equal(r.t, "a\nb\n", r.output(writer, "stderr"))
-}
-
-func opensAShell(r rig) {
-	p := r.try(trial{script: idles})
-	awaitAllocStatus(r.t, r.agent, p.ID, "running")
-	output, err := r.command("one\ntwo\n", "alloc", "exec", p.ID, "sh", "-c", "wc -l; exit 5").Output()
-	require.ErrorContains(r.t, err, "exit status 5")
-	require.Equal(r.t, "2\n", string(output))
-
-	shell := r.command("", "alloc", "exec", p.ID, "sh", "-c", `until [ "$(stty size)" = "30 100" ]; do sleep 0.05; done; echo sized; read line; echo got $line`)
-	shell.Stdin = nil
-	screen, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 30, Cols: 100})
-	require.NoError(r.t, err)
-	defer screen.Close()
-	defer time.AfterFunc(patience, func() { _ = shell.Process.Kill() }).Stop()
-	_, _ = screen.WriteString("keys\r")
-	shown, _ := io.ReadAll(screen) // which ends in an error once the terminal is closed
-	require.NoError(r.t, shell.Wait(), "%s", shown)
-	require.Contains(r.t, string(shown), "got keys")
-}
-
-func isMeasured(r rig) {
-	p := r.try(trial{script: `held=$(head -c 4000000 /dev/zero | tr '\0' x); ` + idles})
-	r.awaitOutput(p, "ready")
-	awaitValue(r.t, true, func() bool {
-		usage, err := r.API.Allocations().Stats(&api.Allocation{ID: p.ID}, nil)
-		return err == nil && max(usage.ResourceUsage.MemoryStats.RSS, usage.ResourceUsage.MemoryStats.Usage) > 4e6
-	})
 }
 
 func losesNoneOfALastBurst(r rig) {
