@@ -66,11 +66,11 @@ func TestTemplatesFollowTheCluster(t *testing.T) {
 		must(t, err)
 	}
 	const colour = `{{key "colour"}}`
-	ports := ""
+	var ports []string
 	for _, provider := range []string{"consul", "nomad"} {
 		service := fmt.Sprintf("network {\n port \"http\" {}\n}\nservice {\n name = \"in-%s\"\n port = \"http\"\n provider = %[1]q\n}", provider)
 		submitGroup(t, a, provider, service+shellTask("t", "", "exec sleep 600"))
-		ports += placedOn(t, a, provider).env("t", "NOMAD_PORT_http") + " "
+		ports = append(ports, placedOn(t, a, provider).env("t", "NOMAD_PORT_http"))
 	}
 	submitGroup(t, a, "web",
 		shellTask("restarted", templateBlock("${NOMAD_SECRETS_DIR}/env", "COLOUR="+colour+"\r\nQUOTED=\"a b\"\r\n", "env = true"), "echo ${COLOUR} > local/argument; exec sleep 600")+
@@ -102,7 +102,7 @@ func TestTemplatesFollowTheCluster(t *testing.T) {
 	p.awaitEvent(a, "left", "Task started")
 	require.Equal(t, "left dc1 [] red", p.read("left/local/own"))
 	require.Equal(t, "1", p.read("left/local/number"))
-	p.awaitText("alloc/found", ports+"k=v default one; [dc1] true")
+	p.awaitText("alloc/found", strings.Join(ports, " ")+" k=v default one; [dc1] true")
 	info, err := os.Stat(p.Dir + "/signalled/local/deep/b")
 	must(t, err)
 	require.EqualValues(t, 0o400, info.Mode())

@@ -226,7 +226,7 @@ func TestAddresses(t *testing.T) {
 		"file:///f":                                  "muster downloads over http, https, git and s3, not file",
 		"hg::https://example.test/r":                 "muster downloads over http, https, git and s3, not hg",
 		"git::file:///r":                             "git is used over http, https, ssh, git, not file",
-		"git::ext::sh":                               "it needs a scheme, such as https://, git:: or s3::",
+		"git::ext::sh":                               "it needs a scheme, such as git::, s3:: or https",
 		"git::ssh://-oOption/r":                      "it names no host",
 		"git::https://example.test/r//../x":          "the folder after // leads outside it",
 		"s3::https://example.test/b/k?aws_profile=p": "s3 takes the options aws_access_key_id, aws_access_key_secret, aws_access_token, region, version, not aws_profile",
