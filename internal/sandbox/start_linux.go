@@ -1,0 +1,156 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/cgroup"
+)
+
+// Check says why this process cannot make sandboxes, if it cannot.
+func Check() error {
+	if os.Geteuid() != 0 {
+		return errors.New("the agent has to run as root")
+	}
+	// A call that changes nothing, to the newest of the kernel's features that are needed.
+	switch err := unix.MountSetattr(unix.AT_FDCWD, "/", 0, new(unix.MountAttr)); err {
+	case nil:
+	case unix.ENOSYS:
+		return errors.New("it needs Linux 5.12 or later")
+	default:
+		return fmt.Errorf("the agent may not make mounts, as in a container without privileges: %w", err)
+	}
+	if err := cgroup.Check(); err != nil {
+		return fmt.Errorf("it needs control groups: %w", err)
+	}
+	return nil
+}
+
+// Start makes the sandbox and its first process, a child of this one, in the network namespace at a path if
+// one is given. It calls ready when only the fork is left. The caller removes the Group, also after an error.
+func (s *Spec) Start(c Command, network string, ready func()) (pid int, err error) {
+	if err := s.Group.Create(s.Limits); err != nil {
+		return 0, fmt.Errorf("cannot make its control group: %s", err.Error()) // which is never the spec's fault
+	}
+	return s.launch(c, func(child *script) error {
+		if err := enterNetwork(network); err != nil {
+			return err
+		}
+		if err := s.enterRoot(); err != nil {
+			return err
+		}
+		if !s.HostPID {
+			child.clone.flags |= unix.CLONE_NEWPID
+		}
+		if !s.HostIPC {
+			child.clone.flags |= unix.CLONE_NEWIPC
+		}
+		child.mountProc()
+		ready()
+		return nil
+	})
+}
+
+// Join starts another child, in the sandbox of the process that a pidfd names.
+func (s *Spec) Join(pidfd int, c Command) (pid int, err error) {
+	return s.launch(c, func(*script) error {
+		if err := unix.Setns(pidfd, unix.CLONE_NEWNS|unix.CLONE_NEWPID|unix.CLONE_NEWIPC|unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("cannot enter the task's namespaces: %w", err)
+		}
+		return nil
+	})
+}
+
+func (s *Spec) launch(c Command, enter func(child *script) error) (pid int, err error) {
+	err = onSpareThread(func() error {
+		if err := unix.Unshare(unix.CLONE_FS); err != nil {
+			return os.NewSyscallError("unshare", err)
+		}
+		unix.Umask(0o022)
+		child, err := newScript()
+		if err != nil {
+			return err
+		}
+		defer child.close()
+		if err := child.joinGroup(s.Group); err != nil {
+			return err
+		}
+		if err := enter(child); err != nil {
+			return err
+		}
+		program, err := findProgram(c)
+		if err != nil {
+			return err
+		}
+		child.takeStdio(c)
+		if s.HostPID {
+			if err := shunOutsiders(); err != nil {
+				return err
+			}
+		}
+		child.dropPrivileges(c.User, s.Privileges)
+		child.execute(program, c)
+		pid, err = child.run()
+		return err
+	})
+	return pid, err
+}
+
+// onSpareThread runs work on a thread that ends with it, so that nothing has to be undone.
+func onSpareThread(work func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() != os.Getpid() {
+			done <- work()
+			return
+		}
+		// The first thread never ends, and /proc/self describes it.
+		defer runtime.UnlockOSThread()
+		done <- onSpareThread(work)
+	}()
+	return <-done
+}
+
+func enterNetwork(path string) error {
+	if path == "" {
+		return nil
+	}
+	namespace, err := os.Open(path)
+	if err == nil {
+		defer namespace.Close()
+		err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot enter the group's network: %w", err)
+	}
+	return nil
+}
+
+// findProgram looks from inside the sandbox.
+func findProgram(c Command) (string, error) {
+	name := c.Args[0]
+	folders := []string{"/"}
+	if !strings.Contains(name, "/") {
+		var path string
+		if i := slices.IndexFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, "PATH=") }); i >= 0 {
+			path = c.Env[i][len("PATH="):]
+		}
+		folders = filepath.SplitList(cmp.Or(path, "/usr/local/bin:/usr/bin:/bin"))
+	}
+	for _, folder := range folders {
+		program := filepath.Join("/", folder, name)
+		if info, err := os.Stat(program); err == nil && !info.IsDir() {
+			return program, nil
+		}
+	}
+	return "", refusal(fmt.Sprintf("the command %q was not found in the task's folder or in what it sees of the node", name))
+}
