@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/tmpfs"
 )
 
 // durable configures an agent that is both server and client, and keeps its state.
@@ -246,4 +248,5 @@ func killProcessesIn(t failer, dir string) {
 		}
 		return noProcessesIn(dir)
 	})
+	tmpfs.UnmountAll(dir) // an agent that is killed leaves its tasks' secrets for the next
 }

@@ -28,7 +28,7 @@ type rig struct {
 // TestEveryDriver is what users may expect of a task, whatever runs it.
 func TestEveryDriver(t *testing.T) {
 	t.Parallel()
-	for _, driver := range []string{"raw_exec", "docker", "podman"} {
+	for _, driver := range []string{"raw_exec", "exec", "docker", "podman"} {
 		t.Run(driver, func(t *testing.T) {
 			t.Parallel()
 			if !sandbox.Enter(t) {
@@ -65,6 +65,8 @@ func TestEveryDriver(t *testing.T) {
 func startRig(t *testing.T, driver string, engine *dockerd.Engine, settings string) rig {
 	config := strings.Replace(durable, "client { enabled = true }", "client {\n enabled = true\n cpu_total_compute = 100000\n}", 1)
 	switch driver {
+	case "exec":
+		config += fmt.Sprintf("client { cgroup_parent = %q }\n%s", sandbox.Cgroup(), settings)
 	case "docker":
 		if engine == nil {
 			engine = dockerd.Start(t)

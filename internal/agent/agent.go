@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulapi"
+	"github.com/muster/muster/internal/driver/exec"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/node/artifact"
@@ -216,6 +217,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 			DiskThreshold: client.GCDiskUsageThreshold, InodeThreshold: client.GCInodeUsageThreshold,
 		},
 		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
+		Exec: exec.Settings(cfg.Exec), Private: []string{cfg.DataDir, cfg.Server.DataDir},
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
 		Engines:   map[string]config.Docker{"docker": cfg.Docker, "podman": cfg.Podman},
 		Discovery: a.client(consulapi.FaceName), Template: template.Settings(client.Template), Artifact: artifact.Settings(client.Artifact),

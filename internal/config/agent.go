@@ -64,6 +64,7 @@ type Agent struct {
 	Server  Server `setting:"server"`
 	Client  Client `setting:"client"`
 	RawExec bool   `setting:"plugin.raw_exec.config.enabled|client.options.driver.raw_exec.enable,zero"`
+	Exec    `json:"Exec"`
 }
 
 // Ports are the agent's listening ports. 0 is any free one.

@@ -20,7 +20,6 @@ const ignored = `
 acl: policy_ttl role_ttl token_ttl
 audit: filter sink
 client: alloc_mounts_dir
-	cgroup_parent chroot_env
 	common_plugin_dir cpu_disable_dmidecode=true drain_on_shutdown fingerprint
 	gc_parallel_destroys gc_volumes_on_node_gc host_volume host_volume_plugin_dir host_volumes_dir network_speed
 	no_host_uuid=true nomad_service_discovery preferred_address_family users
@@ -43,6 +42,8 @@ plugin.nomad-driver-podman: args
 plugin.nomad-driver-podman.config: dns_servers networking recover_stopped socket
 plugin.podman: args
 plugin.podman.config: dns_servers networking recover_stopped socket
+plugin.exec: args
+plugin.exec.config: no_pivot_root
 plugin.raw_exec: args
 plugin.raw_exec.config: no_cgroups
 rpc: accept_backlog connection_write_timeout dial_timeout keep_alive_interval max_stream_window_size
@@ -69,6 +70,7 @@ vault: allow_unauthenticated task_token_ttl
 const protective = `
 audit: enabled
 client.options: driver.allowlist driver.blacklist driver.denylist driver.whitelist
+plugin.exec.config: denied_host_gids= denied_host_uids=
 plugin.raw_exec.config: denied_envvars denied_host_gids= denied_host_uids=
 `
 

@@ -103,6 +103,12 @@ type Isolator interface {
 	InheritsEnv() bool
 }
 
+// A Confiner is a driver whose tasks do not run as the agent's user, nor as root unless the operator allows it.
+type Confiner interface {
+	// DefaultUser is that of a task that names none.
+	DefaultUser() string
+}
+
 // An Imager is a driver whose tasks run from images, and so have users that the host does not know.
 // Its Start may take long, and has its context ended if the task is to stop.
 // To the Stop of its runs, the signal 0 means the one that the image asks for.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/driver/exec"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/fingerprint"
@@ -46,7 +47,7 @@ type Config struct {
 
 	// EnvDenylist names the agent's variables that tasks do not inherit, and
 	// UserDenylist the users that they may not ask for. Nil gives Nomad's defaults,
-	// by which no user is denied to raw_exec.
+	// by which root is denied to exec and no user to raw_exec.
 	EnvDenylist, UserDenylist []string
 
 	GC GC
@@ -54,6 +55,8 @@ type Config struct {
 	KeepBatchLogs bool
 
 	RawExec bool // the driver is enabled
+	Exec    exec.Settings
+	Private []string // the agent's other folders, which exec tasks must not see
 	// Engines configures the drivers of containers, by their names.
 	Engines map[string]config.Docker
 	// Ephemeral ties the tasks to the agent: they end with it, however it ends.

@@ -28,6 +28,7 @@ import (
 	"github.com/muster/muster/internal/node/template/render"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/tmpfs"
 )
 
 // patience only turns a hang into a failure.
@@ -102,6 +103,7 @@ func newRig(t testing.TB) *rig {
 			run.Release()
 		}
 		last.Close()
+		tmpfs.UnmountAll(dir)
 		require.NoError(t, os.RemoveAll(dir))
 	})
 	return r

@@ -24,6 +24,7 @@ func (n *Node) groupHooks(config Config) []runner.Hook {
 // taskHooks are what each task is given, in order: a later one may use what an earlier one shared.
 func (n *Node) taskHooks(config Config) []runner.Hook {
 	return []runner.Hook{
+		n.secretsInMemory(),
 		n.networks.Names,
 		taskapi.Hook(config.ServeTask),
 		identities.Hook(n.servers),

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/driver/docker"
+	"github.com/muster/muster/internal/driver/exec"
 	"github.com/muster/muster/internal/driver/rawexec"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/logs"
@@ -26,6 +27,7 @@ import (
 	"github.com/muster/muster/internal/node/vaulttoken"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/tmpfs"
 )
 
 // A Node is the part of an agent that runs tasks.
@@ -92,6 +94,9 @@ func Start(config Config) (*Node, error) {
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
 		State:   db, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
+	if n.host.Drivers[exec.Name], err = exec.New(config.Exec, n.supervisor, append(config.Private, config.StateDir, config.AllocDir)...); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	if err := n.openEngines(config); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -137,6 +142,9 @@ func (n *Node) shutDown() error {
 		engine.Close()
 	}
 	n.supervisor.Close()
+	if n.ephemeral {
+		tmpfs.UnmountAll(n.host.AllocDir)
+	}
 	n.closeNetworks()
 	if n.vault != nil {
 		n.vault.Close()

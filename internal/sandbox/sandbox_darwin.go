@@ -12,7 +12,7 @@ func Check() error { return errors.New("it needs Linux") }
 func (*Spec) Start(Command, string, func()) (int, error) { return 0, Check() }
 
 // Join fails.
-func (*Spec) Join(int, Command) (int, error) { return 0, Check() }
+func (*Spec) Join(int, func() bool, Command) (int, error) { return 0, Check() }
 
 // Immune is false.
 func Immune(int, syscall.Signal) bool { return false }

@@ -59,8 +59,17 @@ func (s *Spec) Start(c Command, network string, ready func()) (pid int, err erro
 	})
 }
 
-// Join starts another child, in the sandbox of the process that a pidfd names.
-func (s *Spec) Join(pidfd int, c Command) (pid int, err error) {
+// Join starts another child, in the sandbox of a process. Same tells whether that still has its PID.
+func (s *Spec) Join(member int, same func() bool, c Command) (pid int, err error) {
+	pidfd, err := unix.PidfdOpen(member, 0)
+	if err == nil {
+		defer unix.Close(pidfd)
+	}
+	if !same() {
+		return 0, errors.New("the task is not running")
+	} else if err != nil {
+		return 0, os.NewSyscallError("pidfd_open", err)
+	}
 	return s.launch(c, func(*script) error {
 		if err := unix.Setns(pidfd, unix.CLONE_NEWNS|unix.CLONE_NEWPID|unix.CLONE_NEWIPC|unix.CLONE_NEWNET); err != nil {
 			return fmt.Errorf("cannot enter the task's namespaces: %w", err)

@@ -25,9 +25,10 @@ type Client struct {
 	cancel    context.CancelFunc
 	done      chan struct{}
 
-	mu     sync.Mutex
-	runs   map[string]*Run
-	outbox *mailbox[request] // nil without a supervisor
+	mu      sync.Mutex
+	runs    map[string]*Run
+	outbox  *mailbox[request] // nil without a supervisor
+	unmount string            // see UnmountAfterUs
 }
 
 // A session is a connection to one supervisor.
@@ -91,6 +92,26 @@ func (c *Client) Runs() []*Run {
 	return slices.Collect(maps.Values(c.runs))
 }
 
+// Prune releases the runs that are not to be kept.
+func (c *Client) Prune(keep func(id string) bool) {
+	for _, run := range c.Runs() {
+		if !keep(run.ID()) {
+			run.Release()
+		}
+	}
+}
+
+// UnmountAfterUs keeps a supervisor running to undo the tmpfs mounts in a folder, should this ephemeral client be killed.
+func (c *Client) UnmountAfterUs(folder string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unmount != folder {
+		c.unmount = folder
+		c.outbox.put(request{Unmount: folder})
+		c.needed.ring()
+	}
+}
+
 // Start starts a process, unless the ID already names one. The ID has to be fit for a file name.
 func (c *Client) Start(ctx context.Context, id string, spec Spec) (*Run, error) {
 	c.mu.Lock()
@@ -149,7 +170,9 @@ func (c *Client) awaitNeed(ctx context.Context, pause time.Duration) bool {
 	case <-time.After(pause):
 	}
 	for ctx.Err() == nil {
-		if len(c.Runs()) > 0 {
+		c.mu.Lock()
+		needed := len(c.runs) > 0 || c.unmount != ""
+		if c.mu.Unlock(); needed {
 			return true
 		}
 		select {
@@ -261,6 +284,9 @@ func (c *Client) resume(theirs []status) *mailbox[request] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.outbox = newMailbox[request]()
+	if c.unmount != "" {
+		c.outbox.put(request{Unmount: c.unmount})
+	}
 	known := map[string]bool{}
 	for _, s := range theirs {
 		known[s.ID] = true

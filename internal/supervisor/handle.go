@@ -1,10 +1,13 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/internal/cgroup"
+	"github.com/muster/muster/internal/sandbox"
 	"github.com/muster/muster/internal/supervisor/logfile"
 )
 
@@ -48,6 +51,21 @@ func (r *Run) Signal(signal syscall.Signal) {
 	r.change(func() { r.wish.Signals = append(r.wish.Signals, signal) })
 }
 
+// Group is the control group of a run in a sandbox.
+func (r *Run) Group() cgroup.Group {
+	r.client.mu.Lock()
+	defer r.client.mu.Unlock()
+	return r.status.Group
+}
+
+// Join starts a child of the caller in the run's sandbox.
+func (r *Run) Join(box *sandbox.Spec, command sandbox.Command) (pid int, err error) {
+	r.client.mu.Lock()
+	leader := r.status.Leader
+	r.client.mu.Unlock()
+	return box.Join(leader.PID, leader.alive, command)
+}
+
 // LimitLogs changes the limits on the run's log files.
 func (r *Run) LimitLogs(limits logfile.Limits) { r.change(func() { r.wish.Limits = &limits }) }
 
@@ -88,6 +106,7 @@ func (r *Run) awaitStart(ctx context.Context) error {
 
 // update sets each field of the status at most once, before the channel that guards it is closed.
 func (r *Run) update(s status) {
+	r.status.Leader, r.status.Group = cmp.Or(s.Leader, r.status.Leader), cmp.Or(s.Group, r.status.Group) // read under the lock
 	if s.Failure != nil && r.status.Started.IsZero() {
 		r.status.Failure = s.Failure
 		r.forget()

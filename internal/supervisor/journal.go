@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/muster/muster/internal/cgroup"
 )
 
 // A journal is the supervisor's private folder. For each run it has two FIFOs
@@ -22,7 +24,8 @@ type entry struct {
 	Format     int
 	Boot       string
 	Tag        uint64
-	Leader     process // zero until the process is known to exist
+	Leader     process      // zero until the process is known to exist
+	Group      cgroup.Group `json:",omitempty"` // of a sandbox; recorded before it is made
 	Started    time.Time
 	StopSignal syscall.Signal
 	Logs       Logs

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/internal/cgroup"
+	"github.com/muster/muster/internal/sandbox"
 	"github.com/muster/muster/internal/supervisor/logfile"
 )
 
@@ -34,6 +36,9 @@ type Spec struct {
 	Logs        Logs
 	// NetworkNamespace is the path of the one to start it in, or "" for the host's.
 	NetworkNamespace string
+	// Sandbox, if set, is where Args and Dir are looked for. Path then stays
+	// empty, so that a supervisor that knows no sandboxes starts nothing.
+	Sandbox *sandbox.Spec
 }
 
 // Logs says where output goes. The zero value discards it.
@@ -69,6 +74,8 @@ func (e *StartError) Error() string { return e.Message }
 // A request is the agent's wish for one run. Repeating it changes nothing, unless it has Signals.
 type request struct {
 	Ephemeral bool // only in the greeting, which has no ID
+	// Unmount, in a request without an ID, names a folder whose tmpfs mounts are to end with an ephemeral agent.
+	Unmount string
 
 	ID      string
 	Start   *Spec
@@ -94,6 +101,8 @@ type welcome struct {
 type status struct {
 	ID      string
 	Started time.Time
+	Leader  process
+	Group   cgroup.Group
 	Failure *StartError // the run is forgotten already
 	Exit    *Exit       // all its processes are gone and its logs are in their files
 }

@@ -16,10 +16,11 @@ type run struct {
 	id     string
 	wake   bell // the wishes have changed
 
-	entry entry
-	tree  tree
-	pumps []*pump
-	stop  *stop // in progress
+	entry     entry
+	tree      tree
+	pumps     []*pump
+	stop      *stop          // in progress
+	standsFor syscall.Signal // see standIn
 
 	// Under the server's lock.
 	status status
@@ -72,6 +73,7 @@ func (r *run) start(spec *Spec) {
 	r.server.useDisk(func() { exited, err = r.spawn(spec) })
 	if err != nil {
 		r.closeLogs()
+		r.removeGroup()
 		r.server.journal.remove(r.id)
 		r.publish(func(s *status) {
 			s.Failure = &StartError{Message: err.Error(), Permanent: blamesSpec(err)}
@@ -81,13 +83,13 @@ func (r *run) start(spec *Spec) {
 		return
 	}
 	r.record()
-	r.publish(func(s *status) { s.Started = r.entry.Started })
+	r.publish(func(s *status) { s.Started, s.Leader = r.entry.Started, r.entry.Leader })
 	r.tree.follow(r.entry.Leader)
 	r.watch(exited)
 	r.finish()
 }
 
-func (r *run) spawn(spec *Spec) (<-chan Exit, error) {
+func (r *run) spawn(spec *Spec) (exited <-chan Exit, err error) {
 	r.entry.Started = time.Now()
 	if err := r.server.journal.write(r.id, r.entry); err != nil {
 		return nil, fmt.Errorf("cannot record the task's start: %s", err.Error())
@@ -97,11 +99,13 @@ func (r *run) spawn(spec *Spec) (<-chan Exit, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the task's logs: %s", err.Error())
 	}
-	leader, exited, err := r.server.children.spawn(spec, r.entry.Tag, files)
-	if err != nil {
+	if spec.Sandbox != nil {
+		r.entry.Leader, exited, err = r.server.children.spawnIsolated(spec, files)
+		return exited, err
+	}
+	if r.entry.Leader, exited, err = r.server.children.spawn(spec, r.entry.Tag, files); err != nil {
 		return nil, fmt.Errorf("cannot start %s in %s: %w", spec.Path, spec.Dir, err)
 	}
-	r.entry.Leader = leader
 	return exited, nil
 }
 
@@ -118,6 +122,7 @@ func (r *run) adopt() {
 		if e.Exit == nil {
 			e.Exit = &Exit{Time: time.Now(), Unknown: true, Interrupted: true}
 		}
+		r.removeGroup() // a container's restart leaves it
 		r.retire()
 		return
 	}
@@ -125,6 +130,7 @@ func (r *run) adopt() {
 	if e.Leader.PID == 0 { // the last supervisor died just as it started the process
 		e.Leader = r.tree.oldest()
 		r.record()
+		r.publish(func(s *status) { s.Leader = e.Leader })
 	}
 	if e.Leader.alive() { // or else its PID may be another's by now
 		r.tree.follow(e.Leader)
@@ -142,22 +148,26 @@ func (r *run) adopt() {
 
 // watch carries out the wishes until the first process ends.
 func (r *run) watch(exited <-chan Exit) {
-	var deadline <-chan time.Time
+	var deadline, lingering <-chan time.Time
 	for {
 		select {
 		case exit := <-exited:
 			exit.Interrupted = r.stop != nil && r.wished().interrupted
+			r.explain(&exit)
 			r.entry.Exit = &exit
 			r.record()
 			return
+		case <-lingering:
+			r.killLoneLeader()
 		case <-deadline:
+			r.standsFor = 0
 			r.tree.signal(syscall.SIGKILL)
 		case <-r.wake:
 			r.passSignals()
 			signalled := r.stop != nil
 			if r.stop = r.wishedStop(); r.stop != nil {
 				if !signalled {
-					r.tree.signal(r.stop.Signal)
+					lingering = r.signalAll(r.stop.Signal)
 				}
 				deadline = time.After(time.Until(r.stop.Deadline))
 			}
@@ -171,6 +181,9 @@ func (r *run) passSignals() {
 	r.wishes.signals = nil
 	r.server.mu.Unlock()
 	for _, signal := range signals {
+		if r.standIn(signal) {
+			signal = syscall.SIGKILL
+		}
 		if r.entry.Leader.alive() {
 			_ = syscall.Kill(r.entry.Leader.PID, signal) // fails only if it has just ended
 		}
@@ -192,6 +205,7 @@ func (r *run) finish() {
 		poll(func() bool { return r.tree.empty() || time.Now().After(r.wishedStop().Deadline) })
 	}
 	r.tree.kill()
+	r.removeGroup()
 	r.closeLogs()
 	r.retire()
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/tmpfs"
 )
 
 // lastGrace is the time that tasks get to end once an ephemeral agent is gone.
@@ -19,6 +21,7 @@ type server struct {
 	census   census
 	disk     chan struct{} // bounds the threads that wait for the disk
 	settled  bell          // a run needs us no longer
+	unmount  string        // see request
 
 	mu    sync.Mutex
 	runs  map[string]*run
@@ -48,7 +51,7 @@ func (s *server) serve(listener net.Listener) error {
 	s.mu.Lock()
 	for id, e := range entries {
 		r := s.add(id, e)
-		r.status.Started = e.Started
+		r.status.Started, r.status.Leader = e.Started, e.Leader
 		go r.adopt()
 	}
 	s.mu.Unlock()
@@ -56,9 +59,13 @@ func (s *server) serve(listener net.Listener) error {
 	agents := make(chan net.Conn)
 	go accept(listener, agents)
 	for ; conn != nil; conn = s.nextAgent(agents) {
+		s.unmount = "" // the next agent may be using the mounts
 		if ephemeral := s.converse(conn); ephemeral {
 			s.interruptAll()
 		}
+	}
+	if s.unmount != "" {
+		tmpfs.UnmountAll(s.unmount)
 	}
 	return nil
 }
@@ -130,10 +137,17 @@ func (s *server) converse(conn net.Conn) (ephemeral bool) {
 func (s *server) handle(wish request) {
 	r, known := s.runs[wish.ID]
 	switch {
+	case wish.Unmount != "":
+		s.unmount = wish.Unmount
+		return
 	case known && wish.Start != nil:
 		s.agent.put(r.status)
 	case wish.Start != nil:
-		r = s.add(wish.ID, entry{Boot: s.boot, Tag: newTag(), StopSignal: wish.Start.StopSignal, Logs: wish.Start.Logs})
+		e := entry{Boot: s.boot, Tag: newTag(), StopSignal: wish.Start.StopSignal, Logs: wish.Start.Logs}
+		if box := wish.Start.Sandbox; box != nil {
+			e.Group = box.Group
+		}
+		r = s.add(wish.ID, e)
 		go r.start(wish.Start)
 	case !known:
 		return
@@ -153,8 +167,8 @@ func (s *server) handle(wish request) {
 
 func (s *server) add(id string, e entry) *run {
 	r := &run{
-		server: s, id: id, entry: e, wake: newBell(), tree: tree{census: &s.census, tag: e.Tag},
-		status: status{ID: id}, wishes: wishes{limits: e.Logs.Limits},
+		server: s, id: id, entry: e, wake: newBell(), tree: tree{census: &s.census, tag: e.Tag, cgroup: e.Group},
+		status: status{ID: id, Group: e.Group}, wishes: wishes{limits: e.Logs.Limits},
 	}
 	s.runs[id] = r
 	s.busy++

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/muster/muster/internal/cgroup"
 )
 
 // A process is a PID and its start time, which together are never reused within a boot.
@@ -33,10 +35,11 @@ func poll(done func() bool) {
 }
 
 // A tree is all the processes of a run: its process group, those that carry its
-// tag, and their descendants. See bequeath for what a tag is.
+// tag or are in its control group, and their descendants. See bequeath for what a tag is.
 type tree struct {
 	census *census
 	tag    uint64
+	cgroup cgroup.Group     // in place of the tag, if there is one
 	group  int              // 0 once it is empty, since the number may then be reused
 	seen   map[process]bool // and whether it was alive
 }
@@ -55,7 +58,12 @@ func (t *tree) look() (living []int, sure bool) {
 	if t.group != 0 && syscall.Kill(-t.group, 0) != nil {
 		t.group = 0
 	}
-	queue := slices.Clone(t.census.tagged(t.tag))
+	var queue []int
+	if t.cgroup != "" {
+		queue = t.cgroup.Members()
+	} else {
+		queue = slices.Clone(t.census.tagged(t.tag))
+	}
 	for p := range t.seen {
 		if p.alive() {
 			queue = append(queue, p.PID)

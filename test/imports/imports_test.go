@@ -21,7 +21,7 @@ const (
 )
 
 // leaves import nothing of ours, and any package may import them.
-const leaves = "checks document model netns retry table textfile transport version"
+const leaves = "cgroup checks document model netns retry table textfile tmpfs transport version"
 
 // rules says what each other package under internal/ may import besides the
 // leaves. A name that ends in /** takes in the packages below it. The first rule
@@ -67,13 +67,14 @@ var rules = []struct{ packages, mayImport string }{
 	{"server", "kv login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
 
 	// The node.
-	{"supervisor/**", "supervisor/**"},
-	{"driver/**", "config driver/** supervisor/**"},
+	{"sandbox", ""},
+	{"supervisor/**", "sandbox supervisor/**"},
+	{"driver/**", "config sandbox driver/** supervisor/**"},
 	{"node/**", "config vault node/** driver/** supervisor/** nodelink connect intention"},
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** nodelink config telemetry agenttoken"},
+	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
 	{"cli/**", "registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
@@ -27,7 +28,12 @@ type Driver struct {
 
 // New makes the driver. No task will see into the hidden folders, but for its own part of them.
 func New(settings Settings, supervisor *supervisor.Client, hidden ...string) (d *Driver, err error) {
-	d = &Driver{allowed: usual(), hidden: hidden, supervisor: supervisor}
+	d = &Driver{allowed: usual(), supervisor: supervisor}
+	for _, folder := range hidden {
+		if absolute, err := filepath.Abs(folder); err == nil && folder != "" {
+			d.hidden = append(d.hidden, absolute)
+		}
+	}
 	if d.settings, err = settings.withDefaults(); err == nil && settings.AllowCaps != nil {
 		d.allowed, err = capabilities("exec's allow_caps", settings.AllowCaps)
 	}

@@ -16,7 +16,7 @@ func (d Driver) Exec(ctx context.Context, task driver.Task, command driver.Comma
 	if err != nil {
 		return 0, err
 	}
-	program, err := findCommand(task.Dir, command.Args[0])
+	program, err := findCommand(task, command.Args[0])
 	if err != nil {
 		return 0, err
 	}

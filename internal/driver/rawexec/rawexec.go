@@ -73,7 +73,7 @@ func (d Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error)
 	if err := c.validate(); err != nil {
 		return nil, driver.BadConfig(err)
 	}
-	program, err := findCommand(task.Dir, c.Command)
+	program, err := findCommand(task, c.Command)
 	if err != nil {
 		return nil, err
 	}
@@ -106,33 +106,16 @@ func (d Driver) Find(ctx context.Context, id string) driver.Run {
 }
 
 // Prune releases the supervisor's runs that are not to be kept.
-func (d Driver) Prune(keep func(id string) bool) {
-	for _, run := range d.Supervisor.Runs() {
-		if !keep(run.ID()) {
-			run.Release()
-		}
-	}
-}
+func (d Driver) Prune(keep func(id string) bool) { d.Supervisor.Prune(keep) }
 
 // findCommand looks in the task's local folder, then in its own, then on the host.
-// A file of the task's is made executable, since templates and artifacts are not.
-func findCommand(dir, command string) (string, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return "", err
-	}
-	defer root.Close()
-	for _, name := range []string{filepath.Join("local", command), filepath.Join(".", command)} {
-		if info, err := root.Stat(name); err == nil && info.Mode().IsRegular() {
-			if info.Mode()&0o111 == 0 {
-				err = root.Chmod(name, info.Mode()|0o111)
-			}
-			return filepath.Join(dir, name), err
-		}
+func findCommand(task driver.Task, command string) (string, error) {
+	if own, err := task.OwnProgram(command); own != "" || err != nil {
+		return filepath.Join(task.Dir, own), err
 	}
 	onHost := command
 	if !filepath.IsAbs(command) && filepath.Base(command) != command {
-		onHost = filepath.Join(dir, command) // such as ../alloc/run, which is not relative to the agent
+		onHost = filepath.Join(task.Dir, command) // such as ../alloc/run, which is not relative to the agent
 	}
 	program, err := exec.LookPath(onHost)
 	if errors.Is(err, os.ErrPermission) {

@@ -114,6 +114,7 @@ func (b *builder) make(name string, mode fs.FileMode, owner *syscall.Credential)
 
 // Remove deletes the folder, even where a task has made part of it read-only.
 func (d Dir) Remove() error {
+	d.unmount()
 	if os.RemoveAll(string(d)) == nil { // follows no symlink
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
@@ -55,24 +56,41 @@ func (d Dir) Listen(task, socketName string) (_ net.Listener, err error) {
 		}
 		s.shortcut = short
 	}
-	// Binding follows symlinks, so it is done above the task's reach and the socket is then moved.
-	name := "." + rand.Text()[:12]
-	if s.UnixListener, err = net.ListenUnix("unix", &net.UnixAddr{Name: short + "/../" + name}); err != nil {
+	if s.UnixListener, err = d.bind(task); err != nil {
+		_ = os.Remove(s.shortcut) // or else it is swept
 		return nil, err
 	}
-	s.SetUnlinkOnClose(false)
-	root, err := d.Open()
-	if err == nil {
-		defer root.Close()
-		// The secrets folder says who may connect. In a container the task's user is not known here.
-		if err = errors.Join(root.Chmod(name, 0o666), root.Rename(name, path.Join(task, socketName))); err != nil {
-			_ = root.Remove(name)
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
 	return s, nil
+}
+
+// bind goes through the open folder where it can, as binding follows the symlinks that a task may plant.
+func (d Dir) bind(task string) (*net.UnixListener, error) {
+	secrets, err := d.openDirectly(path.Join(task, path.Dir(socketName)))
+	if err != nil {
+		return nil, err
+	}
+	defer secrets.Close()
+	folder := path.Dir(d.Socket(task))
+	if runtime.GOOS == "linux" {
+		folder = fmt.Sprintf("/proc/self/fd/%d", secrets.Fd())
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	draft := "." + rand.Text()[:7] // no longer than its final name
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: folder + "/" + draft})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	// The secrets folder says who may connect. In a container the task's user is not known here.
+	if err := errors.Join(root.Chmod(draft, 0o666), root.Rename(draft, path.Base(socketName))); err != nil {
+		_ = root.Remove(draft)
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
 }
 
 // A socket takes its shortcut with it.

@@ -1,12 +1,16 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/user"
 	"slices"
 	"strconv"
 	"syscall"
+
+	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/model"
 )
 
 // An account is who a task runs as. The zero value is the agent's own.
@@ -15,9 +19,15 @@ type account struct {
 	env        map[string]string
 }
 
-// lookUpAccount finds a user by name or number.
-func (h *Host) lookUpAccount(name string) (account, error) {
-	if name == "" {
+// lookUpAccount finds a task's user by name or number.
+func (h *Host) lookUpAccount(spec *model.Task) (account, error) {
+	name, denied := spec.User, h.UserDenylist
+	if confiner, ok := h.Drivers[spec.Driver].(driver.Confiner); ok {
+		if name = cmp.Or(name, confiner.DefaultUser()); denied == nil {
+			denied = []string{"0"}
+		}
+	}
+	if name == "" || h.runsImages(spec) { // whose users are its own
 		return account{}, nil
 	}
 	found, err := user.Lookup(name)
@@ -26,7 +36,7 @@ func (h *Host) lookUpAccount(name string) (account, error) {
 			return account{}, fmt.Errorf("this node has no user %q", name)
 		}
 	}
-	if slices.Contains(h.UserDenylist, found.Username) || slices.Contains(h.UserDenylist, found.Uid) {
+	if slices.Contains(denied, found.Username) || slices.Contains(denied, found.Uid) {
 		return account{}, fmt.Errorf("this node does not let tasks run as the user %q", found.Username)
 	}
 	a := account{env: map[string]string{"USER": found.Username, "LOGNAME": found.Username, "HOME": found.HomeDir}}

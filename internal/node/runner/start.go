@@ -109,11 +109,7 @@ func (r *Runner) buildFolder() (map[string]account, error) {
 	now, _ := r.look()
 	accounts, owners := map[string]account{}, map[string]*syscall.Credential{}
 	for _, spec := range now.Alloc.TaskGroup().Tasks {
-		user := spec.User
-		if r.host.runsImages(spec) {
-			user = "" // it is one of the image's
-		}
-		account, err := r.host.lookUpAccount(user)
+		account, err := r.host.lookUpAccount(spec)
 		if err != nil {
 			return nil, err
 		}

@@ -89,7 +89,7 @@ func (t task) obtain(ctx context.Context, now situation) driver.Run {
 		if run == nil {
 			exit := driver.Exit{Time: time.Now(), Unknown: true, Interrupted: now.rebooted}
 			t.update(func(s *situation) { s.end(t.i, exit) })
-		} else {
+		} else if !now.rebooted { // or its hooks have all to do again, before its next start
 			t.scope(ctx, t.i)
 		}
 		return run
