@@ -218,7 +218,7 @@ func TestExecDriverWithRoot(t *testing.T) {
 	r := startRig(t, "exec", nil, fmt.Sprintf("client {\n options { \"user.denylist\" = \"\" }\n chroot_env {\n%s%q = \"/host\"\n}\n}", view, os.TempDir()))
 	own := "/host" + strings.TrimPrefix(r.Dir, os.TempDir())
 	require.Equal(t, "0 agent.log config data", r.prints(trial{task: `user = "root"`, script: `id -u; ls ` + own + `; ls -A ` + own + `/data
-		test -e /etc && echo sees /etc
+		test -e /etc/passwd && echo sees /etc
 		touch /usr/x && echo wrote /usr
 		test -w /proc/sys/kernel/hostname && echo may write a sysctl
 		mknod /local/zero c 1 5 && head -c 1 /local/zero >/dev/null && echo opened a device

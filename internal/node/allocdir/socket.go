@@ -56,7 +56,7 @@ func (d Dir) Listen(task, socketName string) (_ net.Listener, err error) {
 		}
 		s.shortcut = short
 	}
-	if s.UnixListener, err = d.bind(task); err != nil {
+	if s.UnixListener, err = d.bind(task, socketName); err != nil {
 		_ = os.Remove(s.shortcut) // or else it is swept
 		return nil, err
 	}
@@ -64,13 +64,13 @@ func (d Dir) Listen(task, socketName string) (_ net.Listener, err error) {
 }
 
 // bind goes through the open folder where it can, as binding follows the symlinks that a task may plant.
-func (d Dir) bind(task string) (*net.UnixListener, error) {
+func (d Dir) bind(task, socketName string) (*net.UnixListener, error) {
 	secrets, err := d.openDirectly(path.Join(task, path.Dir(socketName)))
 	if err != nil {
 		return nil, err
 	}
 	defer secrets.Close()
-	folder := path.Dir(d.Socket(task))
+	folder := path.Dir(d.Socket(task, socketName))
 	if runtime.GOOS == "linux" {
 		folder = fmt.Sprintf("/proc/self/fd/%d", secrets.Fd())
 	}
