@@ -120,6 +120,8 @@ func (l *loader) resetPlugin(path string) {
 		l.agent.Docker = DefaultDocker()
 	case again && name == podmanPlugin:
 		l.agent.Podman = defaultPodman()
+	case again && name == "plugin.exec":
+		l.agent.Exec = Exec{ChrootEnv: l.agent.ChrootEnv, CgroupParent: l.agent.CgroupParent}
 	case l.plugins == nil:
 		l.plugins = map[string]bool{}
 	}

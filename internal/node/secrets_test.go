@@ -22,7 +22,7 @@ func TestRebootRefillsTheSecrets(t *testing.T) {
 	}
 	r := startRig(t)
 	said := r.line()
-	const report = `stat -f -c %T $NOMAD_SECRETS_DIR; ls $NOMAD_SECRETS_DIR | grep api; `
+	const report = `stat -f -c %%T $NOMAD_SECRETS_DIR; ls $NOMAD_SECRETS_DIR | grep api; `
 	alloc := newAlloc(model.Service, shell("t", report+introduce+"exec sleep 1d", said))
 	r.run(alloc, model.AllocRunning)
 	task, keeper := said.process(), said.process()
