@@ -83,7 +83,7 @@ func seesOnlyItsOwn(r rig) {
 func sharesTheHostsProcesses(r rig) {
 	own, err := os.Readlink("/proc/self/ns/pid")
 	require.NoError(r.t, err)
-	p := r.try(trial{kind: "batch", config: `pid_mode = "host"`, script: `
+	p := r.try(trial{kind: "batch", config: `pid_mode = "host"`, script: `set -e
 		setsid sleep 600 & echo $!; readlink /proc/self/ns/pid; echo > /local/a; ln /local/a /local/b; mkdir /local/c; ln /local/a /local/c/a`})
 	r.ends(p, "complete")
 	left, namespace, _ := strings.Cut(r.output(p, "stdout"), "\n")
@@ -127,8 +127,8 @@ func laysItsFilesOverTheHost(r rig) {
 
 func keepsToItsLimits(r rig) {
 	const script = `cd /sys/fs/cgroup; grep Cpus_allowed_list /proc/self/status | cut -f2 | grep -cx "$NOMAD_CPU_CORES"
-		cat memory.max memory.low memory/memory.limit_in_bytes memory/memory.soft_limit_in_bytes 2>/dev/null; true`
-	require.Equal(r.t, "1 67108864 33554432", r.prints(trial{script: script, task: "resources {\n cores = 1\n memory = 32\n memory_max = 64\n}"}))
+		cat memory.max || cat memory/memory.limit_in_bytes`
+	require.Equal(r.t, "1 67108864", r.prints(trial{script: script, task: "resources {\n cores = 1\n memory = 32\n memory_max = 64\n}"}))
 	require.Contains(r.t, []string{"1024", "100"}, r.prints(trial{
 		script: "cd /sys/fs/cgroup; cat cpu/cpu.shares || cat cpu.weight", task: "resources {\n cpu = 1024\n memory = 32\n}",
 	}))

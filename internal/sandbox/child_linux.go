@@ -114,10 +114,10 @@ func (s *script) execute(program string, c Command) {
 	s.call("run "+program, unix.SYS_EXECVE, s.text(program), s.list(c.Args), s.list(c.Env))
 }
 
-// shunOutsiders keeps this thread's child from the files and memory of processes that it
+// shunOutsiders keeps the child from the files and memory of processes that it
 // did not start, which /proc would show to the same user. Any Landlock domain does that,
 // so this one allows all that it governs. A kernel without Landlock's second version is let be.
-func shunOutsiders() error {
+func (s *script) shunOutsiders() error {
 	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 || version < 2 {
 		return nil
@@ -131,14 +131,12 @@ func shunOutsiders() error {
 	allowed := unix.LandlockPathBeneathAttr{Allowed_access: governed.Access_fs, Parent_fd: int32(root.Fd())}
 	rules, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&governed)), unsafe.Sizeof(governed), 0)
 	if errno == 0 {
-		defer unix.Close(int(rules))
+		s.files = append(s.files, os.NewFile(rules, "landlock"))
 		_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, rules, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&allowed)), 0, 0, 0)
-	}
-	if errno == 0 {
-		_, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, rules, 0, 0)
 	}
 	if errno != 0 {
 		return fmt.Errorf("cannot keep it from other processes: %w", errno)
 	}
+	s.call("keep it from other processes", unix.SYS_LANDLOCK_RESTRICT_SELF, rules)
 	return nil
 }

@@ -99,12 +99,12 @@ func (s *Spec) launch(c Command, enter func(child *script) error) (pid int, err 
 		if err != nil {
 			return err
 		}
-		child.takeStdio(c)
 		if s.HostPID {
-			if err := shunOutsiders(); err != nil {
+			if err := child.shunOutsiders(); err != nil {
 				return err
 			}
 		}
+		child.takeStdio(c)
 		child.dropPrivileges(c.User, s.Privileges)
 		child.execute(program, c)
 		pid, err = child.run()

@@ -20,8 +20,8 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 	c.must(len(t.Name) <= maxTaskName, t, "Task name may have at most %d bytes", maxTaskName)
 
 	c.must(t.Driver != "", t, "Missing task driver")
-	if t.Driver == "raw_exec" {
-		c.rawExec(t)
+	if keys, ok := processKeys[t.Driver]; ok {
+		c.processConfig(t, strings.Fields(keys))
 	}
 	if t.Driver == taskconfig.Docker || t.Driver == taskconfig.Podman {
 		for _, fault := range taskconfig.Check(t.Driver, t.Config) { // the node has the last word, as in Nomad
@@ -69,23 +69,26 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 	c.credentials(t)
 }
 
-// rawExec only warns: the driver on the node has the last word on its configuration.
-func (c *checker) rawExec(t *model.Task) {
-	known := func() []string {
-		return []string{"command", "args", "work_dir", "oom_score_adj", "denied_envvars"}
-	}
+// processKeys are the config keys of the drivers that run plain programs.
+var processKeys = map[string]string{
+	"raw_exec": "command args work_dir oom_score_adj denied_envvars",
+	"exec":     "command args work_dir pid_mode ipc_mode cap_add cap_drop pids_limit",
+}
+
+// processConfig only warns: the driver on the node has the last word on its configuration.
+func (c *checker) processConfig(t *model.Task, known []string) {
 	var unknown []string
 	for key := range t.Config {
-		if !slices.Contains(known(), key) {
+		if !slices.Contains(known, key) {
 			unknown = append(unknown, key)
 		}
 	}
 	slices.Sort(unknown)
 	for _, key := range unknown {
-		c.warn(&t.Config, "raw_exec has no setting %q%s", key, c.suggest(key, slices.Values(known())))
+		c.warn(&t.Config, "%s has no setting %q%s", t.Driver, key, c.suggest(key, slices.Values(known)))
 	}
 	if t.Config["command"] == nil {
-		c.warn(&t.Config, "raw_exec needs a command in its config, or the task will fail to start")
+		c.warn(&t.Config, "%s needs a command in its config, or the task will fail to start", t.Driver)
 	}
 }
 
