@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/template"
+	"github.com/muster/muster/internal/node/volumes"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/nomadapi"
 	"github.com/muster/muster/internal/pki"
@@ -211,6 +212,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		MinDynamicPort: client.MinDynamicPort, MaxDynamicPort: client.MaxDynamicPort,
 		MaxAllocs: client.NodeMaxAllocs, MaxKillTimeout: client.MaxKillTimeout,
 		HostNetworks: client.HostNetworks, ReservableCores: client.ReservableCores, ReservedCores: client.Reserved.Cores,
+		Volumes:       volumes.Config{Static: client.HostVolumes, Dir: client.HostVolumesDir, PluginDir: client.HostVolumePluginDir},
 		KeepBatchLogs: client.KeepBatchLogs,
 		GC: node.GC{
 			Interval: client.GCInterval, MaxAllocs: client.GCMaxAllocs,

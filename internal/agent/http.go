@@ -84,7 +84,8 @@ func (a *Agent) serveScheduler(api *nomadapi.API, router, onNode route.Router, p
 	}
 	if a.node != nil {
 		a.serve(a.fromTasks, api.ForTasks(handler), 0)
-		a.serve(calls, onNode.Handler(face, slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })), 0)
+		forwarded := slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })
+		a.serve(calls, onNode.Handler(face, append(forwarded, api.CallRoutes()...)), 0)
 	}
 	return handler
 }

@@ -40,6 +40,7 @@ func commands() []command.Command {
 		upCommands(),
 		varCommands(),
 		versionCommands(),
+		volumeCommands(),
 	)
 }
 

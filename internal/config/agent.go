@@ -165,6 +165,10 @@ type Client struct {
 	DisableRemoteExec bool `setting:"disable_remote_exec"`
 
 	HostNetworks map[string]model.HostNetwork `setting:"host_network"`
+
+	HostVolumes         map[string]model.NodeVolume `setting:"host_volume"`
+	HostVolumesDir      string                      `setting:"host_volumes_dir"`
+	HostVolumePluginDir string                      `setting:"host_volume_plugin_dir"`
 	Network
 	Template Template `setting:"template"`
 	Artifact Artifact `setting:"artifact"`
@@ -261,4 +265,6 @@ func (a *Agent) UseDataDir(dir string) {
 	a.Server.DataDir = cmp.Or(a.Server.DataDir, filepath.Join(dir, "server"))
 	a.Client.StateDir = cmp.Or(a.Client.StateDir, filepath.Join(dir, "client"))
 	a.Client.AllocDir = cmp.Or(a.Client.AllocDir, filepath.Join(dir, "alloc"))
+	a.Client.HostVolumesDir = cmp.Or(a.Client.HostVolumesDir, filepath.Join(dir, "host_volumes"))
+	a.Client.HostVolumePluginDir = cmp.Or(a.Client.HostVolumePluginDir, filepath.Join(dir, "host_volume_plugins"))
 }

@@ -46,6 +46,8 @@ func Flags(fs *flag.FlagSet, program string) Load {
 	f.toggle("client", "client.enabled", "run tasks")
 	f.text("state-dir", "client.state_dir", "keep the client's records in this `folder`")
 	f.text("alloc-dir", "client.alloc_dir", "keep allocations in this `folder`")
+	f.text("host-volumes-dir", "client.host_volumes_dir", "make dynamic host volumes in this `folder`")
+	f.text("host-volume-plugin-dir", "client.host_volume_plugin_dir", "look for host volume plugins in this `folder`")
 	f.text("node-class", "client.node_class", "the `name` of the node's class")
 	f.text("node-pool", "client.node_pool", "the `name` of the node's pool")
 	f.text("network-interface", "client.network_interface", "give tasks the address of this `interface`")
@@ -107,7 +109,7 @@ const (
 		vault: vault-allow-unauthenticated`
 	unsupportedTexts = `
 		: eventlog-level=eventlog plugin-dir
-		client: host-volume-plugin-dir host-volumes-dir network-speed preferred-address-family
+		client: network-speed preferred-address-family
 		consul: consul-address consul-auth consul-ca-file consul-cert-file consul-client-failures-before-critical
 			consul-client-failures-before-warning consul-client-http-check-name consul-client-service-name
 			consul-key-file consul-server-failures-before-critical consul-server-failures-before-warning

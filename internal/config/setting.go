@@ -83,6 +83,10 @@ func (s *setting) write(e document.Entry) error {
 		if err := writeHostNetworks(field, e); err != nil {
 			return err
 		}
+	case *map[string]model.NodeVolume:
+		if err := writeHostVolumes(field, e); err != nil {
+			return err
+		}
 	case *[]Keyring:
 		if err := writeKeyrings(field, e); err != nil {
 			return err

@@ -21,7 +21,7 @@ acl: policy_ttl role_ttl token_ttl
 audit: filter sink
 client: alloc_mounts_dir
 	common_plugin_dir cpu_disable_dmidecode=true drain_on_shutdown fingerprint
-	gc_parallel_destroys gc_volumes_on_node_gc host_volume host_volume_plugin_dir host_volumes_dir network_speed
+	gc_parallel_destroys gc_volumes_on_node_gc network_speed
 	no_host_uuid=true nomad_service_discovery preferred_address_family users
 client.artifact: disable_artifact_inspection disable_filesystem_isolation filesystem_isolation_extra_paths gcs_timeout
 	hg_timeout

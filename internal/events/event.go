@@ -19,7 +19,7 @@ type Event struct {
 	Row  Row
 }
 
-// A Row is a *model.Job, Eval, Alloc, Deployment, Node, NodePool, CatalogService or Leader, an ACL object, or a Purged job.
+// A Row is a *model.Job, Eval, Alloc, Deployment, Node, NodePool, HostVolume, CatalogService or Leader, an ACL object, or a Purged job.
 type Row interface {
 	Indexes() (create, modify *uint64)
 }
@@ -60,6 +60,8 @@ func (e Event) Subject() Subject {
 		return Subject{"Service", row.ID, row.Job.Namespace, []string{row.Job.JobID, row.Name}}
 	case *model.NodePool:
 		return Subject{Topic: "NodePool", Key: row.Name}
+	case *model.HostVolume:
+		return volumeSubject(row)
 	case *model.Leader:
 		return Subject{Topic: "Leader", Key: row.Name}
 	}
@@ -76,6 +78,7 @@ func batchesOf(commit *table.Commit) []Batch {
 	collect(&batches, store.Deployments.Changes(commit), deploymentEvent)
 	collect(&batches, store.Evals.Changes(commit), evalEvent)
 	collect(&batches, store.Allocs.Changes(commit), allocEvent)
+	collect(&batches, store.HostVolumes.Changes(commit), volumeEvent)
 	collectACLs(&batches, commit)
 	collect(&batches, store.CatalogServices.Changes(commit), serviceEvent)
 	return batches

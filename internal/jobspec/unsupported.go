@@ -30,8 +30,6 @@ var unsupported = []feature{
 	{name: "ui", field: "UI", instead: "the description and links are only stored",
 		job: func(j *api.Job) bool { return j.UI != nil }},
 
-	{name: "ephemeral_disk migrate", field: "EphemeralDisk", instead: "data moves only to a successor on the same node",
-		group: func(g *api.TaskGroup) bool { return deref(deref(g.EphemeralDisk).Migrate) }},
 	{name: "sidecar_task", field: "Services", instead: "the proxy is part of the agent, so there is no such task and nothing is reserved for it",
 		service: func(s *api.Service) bool { return deref(s.Connect).SidecarTask != nil }},
 	{name: "the config of a proxy or an upstream", field: "Services", instead: "the proxy passes TCP as it is, with its own timeouts",
@@ -47,8 +45,6 @@ var unsupported = []feature{
 		job:   func(j *api.Job) bool { return deref(j.ConsulNamespace) != "" },
 		group: func(g *api.TaskGroup) bool { return g.Consul != nil },
 		task:  func(t *api.Task) bool { return t.Consul != nil }},
-	{name: "volume", field: "Volumes", instead: "placement ignores volumes, and a task that mounts one fails at setup",
-		group: func(g *api.TaskGroup) bool { return len(g.Volumes) > 0 }},
 
 	{name: "network mode, hostname and cni in a task's resources", field: "Resources", instead: "only the group's network block has them",
 		task: func(t *api.Task) bool {

@@ -76,8 +76,9 @@ type Alloc struct {
 	EvalID  ID
 	Job     *JobVersion `msg:"-"`
 	Group   string
-	Ports   []Address `msg:",omitempty"` // one for each of the group's Ports
-	Cores   []uint16  `msg:",omitempty"` // reserved, for each task that asks in turn
+	Ports   []Address   `msg:",omitempty"` // one for each of the group's Ports
+	Cores   []uint16    `msg:",omitempty"` // reserved, for each task that asks in turn
+	Volumes []VolumeUse `msg:",omitempty"`
 	Score   Score
 	Index   uint32
 	CoreMHz uint32 `msg:",omitempty"` // what each of Cores takes of its node's processing

@@ -58,8 +58,8 @@ func (z Address) Msgsize() (s int) {
 func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(33)
-	var zb0001Mask uint64 /* 33 bits */
+	zb0001Len := uint32(34)
+	var zb0001Mask uint64 /* 34 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
@@ -69,77 +69,81 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.CoreMHz == 0 {
+	if z.Volumes == nil {
 		zb0001Len--
-		zb0001Mask |= 0x100
+		zb0001Mask |= 0x40
 	}
-	if z.Desired == 0 {
+	if z.CoreMHz == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.Status == 0 {
+	if z.Desired == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x400
 	}
-	if z.DesiredDescription == "" {
+	if z.Status == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.Tasks == nil {
+	if z.DesiredDescription == "" {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.Services == nil {
+	if z.Tasks == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Network == nil {
+	if z.Services == nil {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Deployment.IsZero() {
+	if z.Network == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Canary == false {
+	if z.Deployment.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Health == 0 {
+	if z.Canary == false {
 		zb0001Len--
 		zb0001Mask |= 0x20000
 	}
-	if z.Transition == 0 {
+	if z.Health == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x80000
+		zb0001Mask |= 0x40000
 	}
-	if z.Oversubscribed == false {
+	if z.Transition == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Preempted == nil {
+	if z.Oversubscribed == false {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.PreemptedBy.IsZero() {
+	if z.Preempted == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400000
 	}
-	if z.Previous.IsZero() {
+	if z.PreemptedBy.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x1000000
+		zb0001Mask |= 0x800000
 	}
-	if z.Next.IsZero() {
+	if z.Previous.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.FollowupEval.IsZero() {
+	if z.Next.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
 	}
-	if z.Reschedules == nil {
+	if z.FollowupEval.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x8000000
+	}
+	if z.Reschedules == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -189,6 +193,18 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendUint16(o, z.Cores[za0002])
 			}
 		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "Volumes"
+			o = append(o, 0xa7, 0x56, 0x6f, 0x6c, 0x75, 0x6d, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Volumes)))
+			for za0003 := range z.Volumes {
+				o, err = z.Volumes[za0003].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Volumes", za0003)
+					return
+				}
+			}
+		}
 		// string "Score"
 		o = append(o, 0xa5, 0x53, 0x63, 0x6f, 0x72, 0x65)
 		o, err = z.Score.MarshalMsg(o)
@@ -199,51 +215,51 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "Index"
 		o = append(o, 0xa5, 0x49, 0x6e, 0x64, 0x65, 0x78)
 		o = msgp.AppendUint32(o, z.Index)
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "CoreMHz"
 			o = append(o, 0xa7, 0x43, 0x6f, 0x72, 0x65, 0x4d, 0x48, 0x7a)
 			o = msgp.AppendUint32(o, z.CoreMHz)
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "Desired"
 			o = append(o, 0xa7, 0x44, 0x65, 0x73, 0x69, 0x72, 0x65, 0x64)
 			o = msgp.AppendUint8(o, uint8(z.Desired))
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "Status"
 			o = append(o, 0xa6, 0x53, 0x74, 0x61, 0x74, 0x75, 0x73)
 			o = msgp.AppendUint8(o, uint8(z.Status))
 		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "DesiredDescription"
 			o = append(o, 0xb2, 0x44, 0x65, 0x73, 0x69, 0x72, 0x65, 0x64, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendString(o, z.DesiredDescription)
 		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "Tasks"
 			o = append(o, 0xa5, 0x54, 0x61, 0x73, 0x6b, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
-			for za0003 := range z.Tasks {
-				o, err = z.Tasks[za0003].MarshalMsg(o)
+			for za0004 := range z.Tasks {
+				o, err = z.Tasks[za0004].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Tasks", za0003)
-					return
-				}
-			}
-		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
-			// string "Services"
-			o = append(o, 0xa8, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
-			o = msgp.AppendArrayHeader(o, uint32(len(z.Services)))
-			for za0004 := range z.Services {
-				o, err = z.Services[za0004].MarshalMsg(o)
-				if err != nil {
-					err = msgp.WrapError(err, "Services", za0004)
+					err = msgp.WrapError(err, "Tasks", za0004)
 					return
 				}
 			}
 		}
 		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "Services"
+			o = append(o, 0xa8, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Services)))
+			for za0005 := range z.Services {
+				o, err = z.Services[za0005].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0005)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "Network"
 			o = append(o, 0xa7, 0x4e, 0x65, 0x74, 0x77, 0x6f, 0x72, 0x6b)
 			if z.Network == nil {
@@ -261,7 +277,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Network.AddressIPv6)
 			}
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "Deployment"
 			o = append(o, 0xaa, 0x44, 0x65, 0x70, 0x6c, 0x6f, 0x79, 0x6d, 0x65, 0x6e, 0x74)
 			o, err = z.Deployment.MarshalMsg(o)
@@ -270,12 +286,12 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "Canary"
 			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x61, 0x72, 0x79)
 			o = msgp.AppendBool(o, z.Canary)
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "Health"
 			o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
 			o = msgp.AppendUint8(o, uint8(z.Health))
@@ -287,29 +303,29 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "HealthTime")
 			return
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "Transition"
 			o = append(o, 0xaa, 0x54, 0x72, 0x61, 0x6e, 0x73, 0x69, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendUint8(o, uint8(z.Transition))
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "Oversubscribed"
 			o = append(o, 0xae, 0x4f, 0x76, 0x65, 0x72, 0x73, 0x75, 0x62, 0x73, 0x63, 0x72, 0x69, 0x62, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Oversubscribed)
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "Preempted"
 			o = append(o, 0xa9, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Preempted)))
-			for za0005 := range z.Preempted {
-				o, err = z.Preempted[za0005].MarshalMsg(o)
+			for za0006 := range z.Preempted {
+				o, err = z.Preempted[za0006].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Preempted", za0005)
+					err = msgp.WrapError(err, "Preempted", za0006)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "PreemptedBy"
 			o = append(o, 0xab, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64, 0x42, 0x79)
 			o, err = z.PreemptedBy.MarshalMsg(o)
@@ -325,7 +341,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "UnknownSince")
 			return
 		}
-		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "Previous"
 			o = append(o, 0xa8, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73)
 			o, err = z.Previous.MarshalMsg(o)
@@ -334,7 +350,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "Next"
 			o = append(o, 0xa4, 0x4e, 0x65, 0x78, 0x74)
 			o, err = z.Next.MarshalMsg(o)
@@ -343,7 +359,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "FollowupEval"
 			o = append(o, 0xac, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.FollowupEval.MarshalMsg(o)
@@ -352,14 +368,14 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
 			// string "Reschedules"
 			o = append(o, 0xab, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reschedules)))
-			for za0006 := range z.Reschedules {
-				o, err = z.Reschedules[za0006].MarshalMsg(o)
+			for za0007 := range z.Reschedules {
+				o, err = z.Reschedules[za0007].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0006)
+					err = msgp.WrapError(err, "Reschedules", za0007)
 					return
 				}
 			}
@@ -506,6 +522,29 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Volumes":
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Volumes")
+				return
+			}
+			if zb0005 > z0bacdbd6limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Volumes) >= int(zb0005) {
+				z.Volumes = (z.Volumes)[:zb0005]
+			} else {
+				z.Volumes = make([]VolumeUse, zb0005)
+			}
+			for za0003 := range z.Volumes {
+				bts, err = z.Volumes[za0003].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Volumes", za0003)
+					return
+				}
+			}
 		case "Score":
 			bts, err = z.Score.UnmarshalMsg(bts)
 			if err != nil {
@@ -526,23 +565,23 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Desired":
 			{
-				var zb0005 uint8
-				zb0005, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0006 uint8
+				zb0006, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Desired")
 					return
 				}
-				z.Desired = DesiredStatus(zb0005)
+				z.Desired = DesiredStatus(zb0006)
 			}
 		case "Status":
 			{
-				var zb0006 uint8
-				zb0006, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0007 uint8
+				zb0007, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Status")
 					return
 				}
-				z.Status = ClientStatus(zb0006)
+				z.Status = ClientStatus(zb0007)
 			}
 		case "DesiredDescription":
 			z.DesiredDescription, bts, err = msgp.ReadStringBytes(bts)
@@ -551,48 +590,48 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Tasks":
-			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Tasks")
-				return
-			}
-			if zb0007 > z0bacdbd6limitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if cap(z.Tasks) >= int(zb0007) {
-				z.Tasks = (z.Tasks)[:zb0007]
-			} else {
-				z.Tasks = make([]TaskState, zb0007)
-			}
-			for za0003 := range z.Tasks {
-				bts, err = z.Tasks[za0003].UnmarshalMsg(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Tasks", za0003)
-					return
-				}
-			}
-		case "Services":
 			var zb0008 uint32
 			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Services")
+				err = msgp.WrapError(err, "Tasks")
 				return
 			}
 			if zb0008 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Services) >= int(zb0008) {
-				z.Services = (z.Services)[:zb0008]
+			if cap(z.Tasks) >= int(zb0008) {
+				z.Tasks = (z.Tasks)[:zb0008]
 			} else {
-				z.Services = make([]Registration, zb0008)
+				z.Tasks = make([]TaskState, zb0008)
 			}
-			for za0004 := range z.Services {
-				bts, err = z.Services[za0004].UnmarshalMsg(bts)
+			for za0004 := range z.Tasks {
+				bts, err = z.Tasks[za0004].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Services", za0004)
+					err = msgp.WrapError(err, "Tasks", za0004)
+					return
+				}
+			}
+		case "Services":
+			var zb0009 uint32
+			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Services")
+				return
+			}
+			if zb0009 > z0bacdbd6limitArrays {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if cap(z.Services) >= int(zb0009) {
+				z.Services = (z.Services)[:zb0009]
+			} else {
+				z.Services = make([]Registration, zb0009)
+			}
+			for za0005 := range z.Services {
+				bts, err = z.Services[za0005].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Services", za0005)
 					return
 				}
 			}
@@ -607,18 +646,18 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if z.Network == nil {
 					z.Network = new(NetworkStatus)
 				}
-				var zb0009 uint32
-				zb0009, bts, err = msgp.ReadMapHeaderBytes(bts)
+				var zb0010 uint32
+				zb0010, bts, err = msgp.ReadMapHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Network")
 					return
 				}
-				if zb0009 > z0bacdbd6limitMaps {
+				if zb0010 > z0bacdbd6limitMaps {
 					err = msgp.ErrLimitExceeded
 					return
 				}
-				for zb0009 > 0 {
-					zb0009--
+				for zb0010 > 0 {
+					zb0010--
 					field, bts, err = msgp.ReadMapKeyZC(bts)
 					if err != nil {
 						err = msgp.WrapError(err, "Network")
@@ -666,13 +705,13 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Health":
 			{
-				var zb0010 uint8
-				zb0010, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0011 uint8
+				zb0011, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Health")
 					return
 				}
-				z.Health = Health(zb0010)
+				z.Health = Health(zb0011)
 			}
 		case "HealthTime":
 			bts, err = z.HealthTime.UnmarshalMsg(bts)
@@ -682,13 +721,13 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Transition":
 			{
-				var zb0011 uint8
-				zb0011, bts, err = msgp.ReadUint8Bytes(bts)
+				var zb0012 uint8
+				zb0012, bts, err = msgp.ReadUint8Bytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Transition")
 					return
 				}
-				z.Transition = Transition(zb0011)
+				z.Transition = Transition(zb0012)
 			}
 		case "Oversubscribed":
 			z.Oversubscribed, bts, err = msgp.ReadBoolBytes(bts)
@@ -697,25 +736,25 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Preempted":
-			var zb0012 uint32
-			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0013 uint32
+			zb0013, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Preempted")
 				return
 			}
-			if zb0012 > z0bacdbd6limitArrays {
+			if zb0013 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Preempted) >= int(zb0012) {
-				z.Preempted = (z.Preempted)[:zb0012]
+			if cap(z.Preempted) >= int(zb0013) {
+				z.Preempted = (z.Preempted)[:zb0013]
 			} else {
-				z.Preempted = make([]ID, zb0012)
+				z.Preempted = make([]ID, zb0013)
 			}
-			for za0005 := range z.Preempted {
-				bts, err = z.Preempted[za0005].UnmarshalMsg(bts)
+			for za0006 := range z.Preempted {
+				bts, err = z.Preempted[za0006].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Preempted", za0005)
+					err = msgp.WrapError(err, "Preempted", za0006)
 					return
 				}
 			}
@@ -750,25 +789,25 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Reschedules":
-			var zb0013 uint32
-			zb0013, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0014 uint32
+			zb0014, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Reschedules")
 				return
 			}
-			if zb0013 > z0bacdbd6limitArrays {
+			if zb0014 > z0bacdbd6limitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Reschedules) >= int(zb0013) {
-				z.Reschedules = (z.Reschedules)[:zb0013]
+			if cap(z.Reschedules) >= int(zb0014) {
+				z.Reschedules = (z.Reschedules)[:zb0014]
 			} else {
-				z.Reschedules = make([]Reschedule, zb0013)
+				z.Reschedules = make([]Reschedule, zb0014)
 			}
-			for za0006 := range z.Reschedules {
-				bts, err = z.Reschedules[za0006].UnmarshalMsg(bts)
+			for za0007 := range z.Reschedules {
+				bts, err = z.Reschedules[za0007].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0006)
+					err = msgp.WrapError(err, "Reschedules", za0007)
 					return
 				}
 			}
@@ -820,13 +859,17 @@ func (z *Alloc) Msgsize() (s int) {
 	for za0001 := range z.Ports {
 		s += 1 + msgp.StringPrefixSize + len(z.Ports[za0001].IP) + msgp.Uint16Size
 	}
-	s += 6 + msgp.ArrayHeaderSize + (len(z.Cores) * (msgp.Uint16Size)) + 6 + z.Score.Msgsize() + 6 + msgp.Uint32Size + 8 + msgp.Uint32Size + 8 + msgp.Uint8Size + 7 + msgp.Uint8Size + 19 + msgp.StringPrefixSize + len(z.DesiredDescription) + 6 + msgp.ArrayHeaderSize
-	for za0003 := range z.Tasks {
-		s += z.Tasks[za0003].Msgsize()
+	s += 6 + msgp.ArrayHeaderSize + (len(z.Cores) * (msgp.Uint16Size)) + 8 + msgp.ArrayHeaderSize
+	for za0003 := range z.Volumes {
+		s += z.Volumes[za0003].Msgsize()
+	}
+	s += 6 + z.Score.Msgsize() + 6 + msgp.Uint32Size + 8 + msgp.Uint32Size + 8 + msgp.Uint8Size + 7 + msgp.Uint8Size + 19 + msgp.StringPrefixSize + len(z.DesiredDescription) + 6 + msgp.ArrayHeaderSize
+	for za0004 := range z.Tasks {
+		s += z.Tasks[za0004].Msgsize()
 	}
 	s += 9 + msgp.ArrayHeaderSize
-	for za0004 := range z.Services {
-		s += z.Services[za0004].Msgsize()
+	for za0005 := range z.Services {
+		s += z.Services[za0005].Msgsize()
 	}
 	s += 8
 	if z.Network == nil {
@@ -835,12 +878,12 @@ func (z *Alloc) Msgsize() (s int) {
 		s += 1 + 14 + msgp.StringPrefixSize + len(z.Network.InterfaceName) + 8 + msgp.StringPrefixSize + len(z.Network.Address) + 12 + msgp.StringPrefixSize + len(z.Network.AddressIPv6)
 	}
 	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 10 + msgp.ArrayHeaderSize
-	for za0005 := range z.Preempted {
-		s += z.Preempted[za0005].Msgsize()
+	for za0006 := range z.Preempted {
+		s += z.Preempted[za0006].Msgsize()
 	}
 	s += 12 + z.PreemptedBy.Msgsize() + 13 + z.UnknownSince.Msgsize() + 9 + z.Previous.Msgsize() + 5 + z.Next.Msgsize() + 13 + z.FollowupEval.Msgsize() + 12 + msgp.ArrayHeaderSize
-	for za0006 := range z.Reschedules {
-		s += z.Reschedules[za0006].Msgsize()
+	for za0007 := range z.Reschedules {
+		s += z.Reschedules[za0007].Msgsize()
 	}
 	s += 17 + msgp.Uint64Size + 11 + z.CreateTime.Msgsize() + 11 + z.ModifyTime.Msgsize() + 8 + z.EndTime.Msgsize() + 6 + z.Stamp.Msgsize()
 	return

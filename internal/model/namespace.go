@@ -80,7 +80,7 @@ func (n *Namespace) Admit(job *JobSpec) error {
 			refused = append(refused, text)
 		}
 	}
-	if !n.allowsPool(job.NodePool) {
+	if !n.AllowsPool(job.NodePool) {
 		refuse("used node pool", job.NodePool)
 	}
 	if may := n.Capabilities; may != nil {
@@ -111,7 +111,8 @@ func enabled(name string, enabled, disabled []string) bool {
 	return (len(enabled) == 0 || slices.Contains(enabled, name)) && !slices.Contains(disabled, name)
 }
 
-func (n *Namespace) allowsPool(name string) bool {
+// AllowsPool reports whether the namespace's jobs and volumes may be in a pool.
+func (n *Namespace) AllowsPool(name string) bool {
 	pools := n.NodePoolConfiguration
 	if pools == nil || name == n.DefaultPool() {
 		return true

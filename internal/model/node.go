@@ -46,6 +46,7 @@ type Fingerprint struct {
 	ReservedResources ReservedResources
 	NodeMaxAllocs     int                    // 0 for no limit
 	HostNetworks      map[string]HostNetwork `msg:",omitempty"`
+	HostVolumes       map[string]NodeVolume  `msg:",omitempty"`
 }
 
 // A HostNetwork names the addresses of a node that are in a CIDR and on an interface, where those are set.
@@ -62,6 +63,8 @@ type Node struct {
 	DrainStrategy         *Drain       `msg:",omitempty"` // set while it drains
 	LastDrain             *DrainRecord `msg:",omitempty"`
 	Events                []NodeEvent
+	// VolumeTerms are those of the dynamic ones among its HostVolumes that can be used.
+	VolumeTerms map[string]VolumeTerms `json:"-" msg:",omitempty"`
 	Stamp
 }
 

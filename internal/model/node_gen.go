@@ -243,8 +243,8 @@ func (z Eligibility) Msgsize() (s int) {
 func (z *Fingerprint) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(14)
-	var zb0001Mask uint16 /* 14 bits */
+	zb0001Len := uint32(15)
+	var zb0001Mask uint16 /* 15 bits */
 	_ = zb0001Mask
 	if z.TLSEnabled == false {
 		zb0001Len--
@@ -253,6 +253,10 @@ func (z *Fingerprint) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.HostNetworks == nil {
 		zb0001Len--
 		zb0001Mask |= 0x2000
+	}
+	if z.HostVolumes == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4000
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -337,6 +341,19 @@ func (z *Fingerprint) MarshalMsg(b []byte) (o []byte, err error) {
 				o, err = za0004.MarshalMsg(o)
 				if err != nil {
 					err = msgp.WrapError(err, "HostNetworks", za0003)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "HostVolumes"
+			o = append(o, 0xab, 0x48, 0x6f, 0x73, 0x74, 0x56, 0x6f, 0x6c, 0x75, 0x6d, 0x65, 0x73)
+			o = msgp.AppendMapHeader(o, uint32(len(z.HostVolumes)))
+			for za0005, za0006 := range z.HostVolumes {
+				o = msgp.AppendString(o, za0005)
+				o, err = za0006.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "HostVolumes", za0005)
 					return
 				}
 			}
@@ -503,6 +520,38 @@ func (z *Fingerprint) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.HostNetworks[za0003] = za0004
 			}
+		case "HostVolumes":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "HostVolumes")
+				return
+			}
+			if zb0004 > z5f6819aalimitMaps {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if z.HostVolumes == nil {
+				z.HostVolumes = make(map[string]NodeVolume, zb0004)
+			} else if len(z.HostVolumes) > 0 {
+				clear(z.HostVolumes)
+			}
+			for zb0004 > 0 {
+				var za0006 NodeVolume
+				zb0004--
+				var za0005 string
+				za0005, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostVolumes")
+					return
+				}
+				bts, err = za0006.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostVolumes", za0005)
+					return
+				}
+				z.HostVolumes[za0005] = za0006
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -529,6 +578,13 @@ func (z *Fingerprint) Msgsize() (s int) {
 		for za0003, za0004 := range z.HostNetworks {
 			_ = za0004
 			s += msgp.StringPrefixSize + len(za0003) + za0004.Msgsize()
+		}
+	}
+	s += 12 + msgp.MapHeaderSize
+	if z.HostVolumes != nil {
+		for za0005, za0006 := range z.HostVolumes {
+			_ = za0006
+			s += msgp.StringPrefixSize + len(za0005) + za0006.Msgsize()
 		}
 	}
 	return
@@ -677,8 +733,8 @@ func (z Memory) Msgsize() (s int) {
 func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(23)
-	var zb0001Mask uint32 /* 23 bits */
+	zb0001Len := uint32(25)
+	var zb0001Mask uint32 /* 25 bits */
 	_ = zb0001Mask
 	if z.TLSEnabled == false {
 		zb0001Len--
@@ -688,13 +744,21 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
+	if z.HostVolumes == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4000
+	}
 	if z.DrainStrategy == nil {
 		zb0001Len--
-		zb0001Mask |= 0x80000
+		zb0001Mask |= 0x100000
 	}
 	if z.LastDrain == nil {
 		zb0001Len--
-		zb0001Mask |= 0x100000
+		zb0001Mask |= 0x200000
+	}
+	if z.VolumeTerms == nil {
+		zb0001Len--
+		zb0001Mask |= 0x800000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -783,6 +847,19 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+			// string "HostVolumes"
+			o = append(o, 0xab, 0x48, 0x6f, 0x73, 0x74, 0x56, 0x6f, 0x6c, 0x75, 0x6d, 0x65, 0x73)
+			o = msgp.AppendMapHeader(o, uint32(len(z.HostVolumes)))
+			for za0005, za0006 := range z.HostVolumes {
+				o = msgp.AppendString(o, za0005)
+				o, err = za0006.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "HostVolumes", za0005)
+					return
+				}
+			}
+		}
 		// string "SecretHash"
 		o = append(o, 0xaa, 0x53, 0x65, 0x63, 0x72, 0x65, 0x74, 0x48, 0x61, 0x73, 0x68)
 		o = msgp.AppendBytes(o, (z.SecretHash)[:])
@@ -798,7 +875,7 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "SchedulingEligibility"
 		o = append(o, 0xb5, 0x53, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x69, 0x6e, 0x67, 0x45, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x69, 0x6c, 0x69, 0x74, 0x79)
 		o = msgp.AppendString(o, string(z.SchedulingEligibility))
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "DrainStrategy"
 			o = append(o, 0xad, 0x44, 0x72, 0x61, 0x69, 0x6e, 0x53, 0x74, 0x72, 0x61, 0x74, 0x65, 0x67, 0x79)
 			if z.DrainStrategy == nil {
@@ -811,7 +888,7 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "LastDrain"
 			o = append(o, 0xa9, 0x4c, 0x61, 0x73, 0x74, 0x44, 0x72, 0x61, 0x69, 0x6e)
 			if z.LastDrain == nil {
@@ -827,11 +904,24 @@ func (z *Node) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "Events"
 		o = append(o, 0xa6, 0x45, 0x76, 0x65, 0x6e, 0x74, 0x73)
 		o = msgp.AppendArrayHeader(o, uint32(len(z.Events)))
-		for za0006 := range z.Events {
-			o, err = z.Events[za0006].MarshalMsg(o)
+		for za0008 := range z.Events {
+			o, err = z.Events[za0008].MarshalMsg(o)
 			if err != nil {
-				err = msgp.WrapError(err, "Events", za0006)
+				err = msgp.WrapError(err, "Events", za0008)
 				return
+			}
+		}
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+			// string "VolumeTerms"
+			o = append(o, 0xab, 0x56, 0x6f, 0x6c, 0x75, 0x6d, 0x65, 0x54, 0x65, 0x72, 0x6d, 0x73)
+			o = msgp.AppendMapHeader(o, uint32(len(z.VolumeTerms)))
+			for za0009, za0010 := range z.VolumeTerms {
+				o = msgp.AppendString(o, za0009)
+				o, err = za0010.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "VolumeTerms", za0009)
+					return
+				}
 			}
 		}
 		// string "Stamp"
@@ -1003,6 +1093,38 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.HostNetworks[za0003] = za0004
 			}
+		case "HostVolumes":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "HostVolumes")
+				return
+			}
+			if zb0004 > z5f6819aalimitMaps {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if z.HostVolumes == nil {
+				z.HostVolumes = make(map[string]NodeVolume, zb0004)
+			} else if len(z.HostVolumes) > 0 {
+				clear(z.HostVolumes)
+			}
+			for zb0004 > 0 {
+				var za0006 NodeVolume
+				zb0004--
+				var za0005 string
+				za0005, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostVolumes")
+					return
+				}
+				bts, err = za0006.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HostVolumes", za0005)
+					return
+				}
+				z.HostVolumes[za0005] = za0006
+			}
 		case "SecretHash":
 			bts, err = msgp.ReadExactBytes(bts, (z.SecretHash)[:])
 			if err != nil {
@@ -1011,13 +1133,13 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "Status":
 			{
-				var zb0004 string
-				zb0004, bts, err = msgp.ReadStringBytes(bts)
+				var zb0005 string
+				zb0005, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Status")
 					return
 				}
-				z.Status = NodeStatus(zb0004)
+				z.Status = NodeStatus(zb0005)
 			}
 		case "StatusDescription":
 			z.StatusDescription, bts, err = msgp.ReadStringBytes(bts)
@@ -1033,13 +1155,13 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 		case "SchedulingEligibility":
 			{
-				var zb0005 string
-				zb0005, bts, err = msgp.ReadStringBytes(bts)
+				var zb0006 string
+				zb0006, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "SchedulingEligibility")
 					return
 				}
-				z.SchedulingEligibility = Eligibility(zb0005)
+				z.SchedulingEligibility = Eligibility(zb0006)
 			}
 		case "DrainStrategy":
 			if msgp.IsNil(bts) {
@@ -1076,27 +1198,59 @@ func (z *Node) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "Events":
-			var zb0006 uint32
-			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Events")
 				return
 			}
-			if zb0006 > z5f6819aalimitArrays {
+			if zb0007 > z5f6819aalimitArrays {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Events) >= int(zb0006) {
-				z.Events = (z.Events)[:zb0006]
+			if cap(z.Events) >= int(zb0007) {
+				z.Events = (z.Events)[:zb0007]
 			} else {
-				z.Events = make([]NodeEvent, zb0006)
+				z.Events = make([]NodeEvent, zb0007)
 			}
-			for za0006 := range z.Events {
-				bts, err = z.Events[za0006].UnmarshalMsg(bts)
+			for za0008 := range z.Events {
+				bts, err = z.Events[za0008].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Events", za0006)
+					err = msgp.WrapError(err, "Events", za0008)
 					return
 				}
+			}
+		case "VolumeTerms":
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadMapHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "VolumeTerms")
+				return
+			}
+			if zb0008 > z5f6819aalimitMaps {
+				err = msgp.ErrLimitExceeded
+				return
+			}
+			if z.VolumeTerms == nil {
+				z.VolumeTerms = make(map[string]VolumeTerms, zb0008)
+			} else if len(z.VolumeTerms) > 0 {
+				clear(z.VolumeTerms)
+			}
+			for zb0008 > 0 {
+				var za0010 VolumeTerms
+				zb0008--
+				var za0009 string
+				za0009, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "VolumeTerms")
+					return
+				}
+				bts, err = za0010.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "VolumeTerms", za0009)
+					return
+				}
+				z.VolumeTerms[za0009] = za0010
 			}
 		case "Stamp":
 			bts, err = z.Stamp.UnmarshalMsg(bts)
@@ -1132,6 +1286,13 @@ func (z *Node) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0003) + za0004.Msgsize()
 		}
 	}
+	s += 12 + msgp.MapHeaderSize
+	if z.HostVolumes != nil {
+		for za0005, za0006 := range z.HostVolumes {
+			_ = za0006
+			s += msgp.StringPrefixSize + len(za0005) + za0006.Msgsize()
+		}
+	}
 	s += 11 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + 7 + msgp.StringPrefixSize + len(string(z.Status)) + 18 + msgp.StringPrefixSize + len(z.StatusDescription) + 16 + msgp.Int64Size + 22 + msgp.StringPrefixSize + len(string(z.SchedulingEligibility)) + 14
 	if z.DrainStrategy == nil {
 		s += msgp.NilSize
@@ -1145,8 +1306,15 @@ func (z *Node) Msgsize() (s int) {
 		s += z.LastDrain.Msgsize()
 	}
 	s += 7 + msgp.ArrayHeaderSize
-	for za0006 := range z.Events {
-		s += z.Events[za0006].Msgsize()
+	for za0008 := range z.Events {
+		s += z.Events[za0008].Msgsize()
+	}
+	s += 12 + msgp.MapHeaderSize
+	if z.VolumeTerms != nil {
+		for za0009, za0010 := range z.VolumeTerms {
+			_ = za0010
+			s += msgp.StringPrefixSize + len(za0009) + za0010.Msgsize()
+		}
 	}
 	s += 6 + z.Stamp.Msgsize()
 	return

@@ -8,9 +8,10 @@ type Placement struct {
 	NodeID      ID
 	Group       string
 	Index       uint32
-	Ports       []Address `msg:",omitempty"`
-	Cores       []uint16  `msg:",omitempty"`
-	CoreMHz     uint32    `msg:",omitempty"`
+	Ports       []Address   `msg:",omitempty"`
+	Cores       []uint16    `msg:",omitempty"`
+	CoreMHz     uint32      `msg:",omitempty"`
+	Volumes     []VolumeUse `msg:",omitempty"`
 	Score       Score
 	Canary      bool         `msg:",omitempty"`
 	Like        ID           `msg:",omitzero"` // if set, it has that allocation's version instead

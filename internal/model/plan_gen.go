@@ -98,8 +98,8 @@ func (z *Followup) Msgsize() (s int) {
 func (z *Placement) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(13)
-	var zb0001Mask uint16 /* 13 bits */
+	zb0001Len := uint32(14)
+	var zb0001Mask uint16 /* 14 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
@@ -113,25 +113,29 @@ func (z *Placement) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Canary == false {
+	if z.Volumes == nil {
 		zb0001Len--
-		zb0001Mask |= 0x100
+		zb0001Mask |= 0x80
 	}
-	if z.Like.IsZero() {
+	if z.Canary == false {
 		zb0001Len--
 		zb0001Mask |= 0x200
 	}
-	if z.Evict == nil {
+	if z.Like.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x400
 	}
-	if z.Previous.IsZero() {
+	if z.Evict == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.Reschedules == nil {
+	if z.Previous.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x1000
+	}
+	if z.Reschedules == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2000
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -183,6 +187,18 @@ func (z *Placement) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa7, 0x43, 0x6f, 0x72, 0x65, 0x4d, 0x48, 0x7a)
 			o = msgp.AppendUint32(o, z.CoreMHz)
 		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "Volumes"
+			o = append(o, 0xa7, 0x56, 0x6f, 0x6c, 0x75, 0x6d, 0x65, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Volumes)))
+			for za0003 := range z.Volumes {
+				o, err = z.Volumes[za0003].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Volumes", za0003)
+					return
+				}
+			}
+		}
 		// string "Score"
 		o = append(o, 0xa5, 0x53, 0x63, 0x6f, 0x72, 0x65)
 		o, err = z.Score.MarshalMsg(o)
@@ -190,12 +206,12 @@ func (z *Placement) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Score")
 			return
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "Canary"
 			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x61, 0x72, 0x79)
 			o = msgp.AppendBool(o, z.Canary)
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "Like"
 			o = append(o, 0xa4, 0x4c, 0x69, 0x6b, 0x65)
 			o, err = z.Like.MarshalMsg(o)
@@ -204,19 +220,19 @@ func (z *Placement) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "Evict"
 			o = append(o, 0xa5, 0x45, 0x76, 0x69, 0x63, 0x74)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Evict)))
-			for za0003 := range z.Evict {
-				o, err = z.Evict[za0003].MarshalMsg(o)
+			for za0004 := range z.Evict {
+				o, err = z.Evict[za0004].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Evict", za0003)
+					err = msgp.WrapError(err, "Evict", za0004)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x800) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "Previous"
 			o = append(o, 0xa8, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73)
 			o, err = z.Previous.MarshalMsg(o)
@@ -225,14 +241,14 @@ func (z *Placement) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "Reschedules"
 			o = append(o, 0xab, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reschedules)))
-			for za0004 := range z.Reschedules {
-				o, err = z.Reschedules[za0004].MarshalMsg(o)
+			for za0005 := range z.Reschedules {
+				o, err = z.Reschedules[za0005].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0004)
+					err = msgp.WrapError(err, "Reschedules", za0005)
 					return
 				}
 			}
@@ -327,6 +343,25 @@ func (z *Placement) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "CoreMHz")
 				return
 			}
+		case "Volumes":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Volumes")
+				return
+			}
+			if cap(z.Volumes) >= int(zb0004) {
+				z.Volumes = (z.Volumes)[:zb0004]
+			} else {
+				z.Volumes = make([]VolumeUse, zb0004)
+			}
+			for za0003 := range z.Volumes {
+				bts, err = z.Volumes[za0003].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Volumes", za0003)
+					return
+				}
+			}
 		case "Score":
 			bts, err = z.Score.UnmarshalMsg(bts)
 			if err != nil {
@@ -346,21 +381,21 @@ func (z *Placement) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Evict":
-			var zb0004 uint32
-			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Evict")
 				return
 			}
-			if cap(z.Evict) >= int(zb0004) {
-				z.Evict = (z.Evict)[:zb0004]
+			if cap(z.Evict) >= int(zb0005) {
+				z.Evict = (z.Evict)[:zb0005]
 			} else {
-				z.Evict = make([]ID, zb0004)
+				z.Evict = make([]ID, zb0005)
 			}
-			for za0003 := range z.Evict {
-				bts, err = z.Evict[za0003].UnmarshalMsg(bts)
+			for za0004 := range z.Evict {
+				bts, err = z.Evict[za0004].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Evict", za0003)
+					err = msgp.WrapError(err, "Evict", za0004)
 					return
 				}
 			}
@@ -371,21 +406,21 @@ func (z *Placement) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Reschedules":
-			var zb0005 uint32
-			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0006 uint32
+			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Reschedules")
 				return
 			}
-			if cap(z.Reschedules) >= int(zb0005) {
-				z.Reschedules = (z.Reschedules)[:zb0005]
+			if cap(z.Reschedules) >= int(zb0006) {
+				z.Reschedules = (z.Reschedules)[:zb0006]
 			} else {
-				z.Reschedules = make([]Reschedule, zb0005)
+				z.Reschedules = make([]Reschedule, zb0006)
 			}
-			for za0004 := range z.Reschedules {
-				bts, err = z.Reschedules[za0004].UnmarshalMsg(bts)
+			for za0005 := range z.Reschedules {
+				bts, err = z.Reschedules[za0005].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Reschedules", za0004)
+					err = msgp.WrapError(err, "Reschedules", za0005)
 					return
 				}
 			}
@@ -407,13 +442,17 @@ func (z *Placement) Msgsize() (s int) {
 	for za0001 := range z.Ports {
 		s += z.Ports[za0001].Msgsize()
 	}
-	s += 6 + msgp.ArrayHeaderSize + (len(z.Cores) * (msgp.Uint16Size)) + 8 + msgp.Uint32Size + 6 + z.Score.Msgsize() + 7 + msgp.BoolSize + 5 + z.Like.Msgsize() + 6 + msgp.ArrayHeaderSize
-	for za0003 := range z.Evict {
-		s += z.Evict[za0003].Msgsize()
+	s += 6 + msgp.ArrayHeaderSize + (len(z.Cores) * (msgp.Uint16Size)) + 8 + msgp.Uint32Size + 8 + msgp.ArrayHeaderSize
+	for za0003 := range z.Volumes {
+		s += z.Volumes[za0003].Msgsize()
+	}
+	s += 6 + z.Score.Msgsize() + 7 + msgp.BoolSize + 5 + z.Like.Msgsize() + 6 + msgp.ArrayHeaderSize
+	for za0004 := range z.Evict {
+		s += z.Evict[za0004].Msgsize()
 	}
 	s += 9 + z.Previous.Msgsize() + 12 + msgp.ArrayHeaderSize
-	for za0004 := range z.Reschedules {
-		s += z.Reschedules[za0004].Msgsize()
+	for za0005 := range z.Reschedules {
+		s += z.Reschedules[za0005].Msgsize()
 	}
 	return
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/node/fingerprint"
 	"github.com/muster/muster/internal/node/network"
 	"github.com/muster/muster/internal/node/template"
+	"github.com/muster/muster/internal/node/volumes"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/vault"
 )
@@ -49,6 +50,8 @@ type Config struct {
 	// UserDenylist the users that they may not ask for. Nil gives Nomad's defaults,
 	// by which root is denied to exec and no user to raw_exec.
 	EnvDenylist, UserDenylist []string
+
+	Volumes volumes.Config
 
 	GC GC
 	// KeepBatchLogs keeps every log file of a batch task, whatever its max_files.

@@ -64,6 +64,9 @@ func (n *Node) garbage() (garbage []*allocation) {
 // collect deletes an ended allocation, unless the servers have yet to store its
 // end: without its record, the node would take their word that it is still to run.
 func (n *Node) collect(a *allocation) (collected bool) {
+	if n.bequeathed(a) {
+		return false
+	}
 	n.mu.Lock()
 	collected = !a.removed && !n.link.Pending(a.ID) && n.ctx.Err() == nil
 	if collected {

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/identities"
 	"github.com/muster/muster/internal/node/mesh"
+	"github.com/muster/muster/internal/node/migrate"
 	"github.com/muster/muster/internal/node/runner"
 	"github.com/muster/muster/internal/node/sitoken"
 	"github.com/muster/muster/internal/node/taskapi"
@@ -17,6 +18,7 @@ import (
 func (n *Node) groupHooks(config Config) []runner.Hook {
 	return []runner.Hook{
 		n.networks.Hook,
+		migrate.Hook(n.servers),
 		mesh.Mesh{Datacenter: model.DatacenterOf(config.Region), Servers: n.servers, Consul: config.Discovery}.Hook,
 	}
 }
@@ -32,6 +34,7 @@ func (n *Node) taskHooks(config Config) []runner.Hook {
 		sitoken.Hook(n.servers),
 		mesh.Native(config.ServeNative),
 		n.templates.SecretHook,
+		n.volumes.Hook(n.host.Drivers),
 		runner.WritePayload,
 		artifact.New(config.Artifact, filepath.Join(config.StateDir, "artifacts")).Hook,
 		n.templates.Hook,

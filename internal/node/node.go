@@ -25,6 +25,7 @@ import (
 	"github.com/muster/muster/internal/node/taskenv"
 	"github.com/muster/muster/internal/node/template"
 	"github.com/muster/muster/internal/node/vaulttoken"
+	"github.com/muster/muster/internal/node/volumes"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/supervisor"
 	"github.com/muster/muster/internal/tmpfs"
@@ -44,6 +45,7 @@ type Node struct {
 	networks    *network.Manager
 	ephemeral   bool
 	templates   *template.Engine
+	volumes     *volumes.Set
 	watcher     logs.Watcher
 	logger      *slog.Logger
 	ended       chan struct{} // an allocation has
@@ -106,6 +108,9 @@ func Start(config Config) (*Node, error) {
 	if err := n.openNetworks(config); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	if err := n.openVolumes(config); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(config), n.taskHooks(config)
 	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
 	if err != nil {
@@ -114,8 +119,9 @@ func Start(config Config) (*Node, error) {
 	n.networks.Describe(&fingerprint)
 	n.meta = newMeta(config.Meta, db.Meta)
 	fingerprint.Meta = model.NewLabels(n.meta.Meta)
-	n.fingerprint.Store(new(n.withVault(fingerprint)))
+	n.fingerprint.Store(new(n.withVault(n.withVolumes(fingerprint))))
 	n.host.Gate = runner.NewGate(fingerprint.Capacity())
+	n.wg.Go(func() { n.volumes.Restore(n.ctx) })
 	n.restore(records)
 	n.watchEngines()
 	n.wg.Go(func() { n.networks.Sweep(n.Holds) })

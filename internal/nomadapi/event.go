@@ -45,6 +45,7 @@ type eventPayload struct {
 	Node       *eventNode        `json:",omitzero"`
 	NodePool   *model.NodePool   `json:",omitzero"`
 	Service    *instanceView     `json:",omitzero"`
+	Volume     *model.HostVolume `json:",omitzero"`
 	Leader     *model.Leader     `json:",omitzero"`
 
 	// Their types keep secrets out of JSON.
@@ -85,6 +86,8 @@ func newEventPayload(s *store.Snapshot, row events.Row) (p eventPayload) {
 		p.Service = new(newInstanceView(s, row))
 	case *model.NodePool:
 		p.NodePool = row
+	case *model.HostVolume:
+		p.Volume = row
 	case *model.Leader:
 		p.Leader = row
 	case *model.ACLToken:
@@ -121,7 +124,7 @@ func (l *eventList) MarshalJSONTo(out *jsontext.Encoder) error {
 
 // followsEvents lets in whoever could be sent an event.
 func followsEvents(_ *route.Request, g *acl.Grant) bool {
-	return g.Anywhere(acl.ReadJob) || g.Has(acl.NodeScope, acl.Read) || g.AnyPool(acl.PoolRead) || g.Has(acl.OperatorScope, acl.Read)
+	return g.Anywhere(acl.ReadJob|acl.HostVolumeRead) || g.Has(acl.NodeScope, acl.Read) || g.AnyPool(acl.PoolRead) || g.Has(acl.OperatorScope, acl.Read)
 }
 
 // seesEvent reports whether the caller could read the event's subject through its own route.
@@ -133,6 +136,8 @@ func seesEvent(g *acl.Grant, s events.Subject) bool {
 		return g.Has(acl.NodeScope, acl.Read)
 	case "NodePool":
 		return g.Pool(s.Key, acl.PoolRead)
+	case "HostVolume":
+		return g.In(s.Namespace, acl.HostVolumeRead)
 	case "Leader":
 		return g.Has(acl.OperatorScope, acl.Read)
 	}

@@ -63,6 +63,7 @@ func (a *API) Routes() []route.Route {
 		a.planRoutes(), deploymentRoutes, maintenanceRoutes,
 		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),
 		a.serviceRoutes(),
+		volumeRoutes, csiRoutes, inheritanceRoutes,
 	)
 }
 

@@ -79,22 +79,6 @@ func (s *submitted) compile(r *route.Request, capability acl.Capability) (*model
 	return spec, append(warnings, more...), err
 }
 
-// checkVolumes refuses a job that asks for a host volume which the caller may not mount so.
-func checkVolumes(g *acl.Grant, job *model.JobSpec) error {
-	for _, group := range job.TaskGroups {
-		for _, volume := range group.Volumes {
-			needed := acl.MountReadWrite
-			if volume.ReadOnly {
-				needed = acl.MountReadOnly
-			}
-			if volume.Type != "csi" && !g.HostVolume(volume.Source, needed) {
-				return model.Forbiddenf("Permission denied: the token may not mount the host volume %q so", volume.Source)
-			}
-		}
-	}
-	return nil
-}
-
 func text(s *string) string {
 	if s == nil {
 		return ""

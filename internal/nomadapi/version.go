@@ -97,6 +97,9 @@ func revertJob(r *route.Request, body *api.JobRevertRequest) (jobReply, error) {
 	if err != nil {
 		return jobReply{}, err
 	}
+	if err := checkVolumesOf(r, key, body.JobVersion); err != nil {
+		return jobReply{}, err
+	}
 	revert := store.RevertJob{Job: key, To: body.JobVersion, From: body.EnforcePriorVersion}
 	index, err := r.Write(&revert)
 	return newJobReply(revert.Outcome, index), err
@@ -105,6 +108,9 @@ func revertJob(r *route.Request, body *api.JobRevertRequest) (jobReply, error) {
 func setStability(r *route.Request, body *api.JobStabilityRequest) (jobReply, error) {
 	key, err := jobRequired(r, body.JobID)
 	if err != nil {
+		return jobReply{}, err
+	}
+	if err := checkVolumesOf(r, key, body.JobVersion); err != nil { // a failed deployment reverts to a stable version
 		return jobReply{}, err
 	}
 	index, err := r.Write(&store.SetStability{Job: key, Version: body.JobVersion, Stable: body.Stable})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/scheduler/place"
@@ -130,6 +131,11 @@ func (p *planner) place(work reconcile.Group) {
 	spec := version.JobSpec
 	spec.Priority = min(spec.Priority, p.job.Priority)
 	g := p.placing.Group(&spec, work.Spec)
+	sticky := p.stickyClaims(work.Spec)
+	if sticky != nil {
+		slices.SortStableFunc(work.Place, func(a, b reconcile.Place) int { return claimedFirst(sticky[a.Index], sticky[b.Index]) })
+	}
+	var firstUnplaced place.Request
 	// Once one allocation finds no node, so will all that ask the same.
 	unplaced, unreplaced, full := 0, 0, false
 	for _, want := range work.Place {
@@ -137,14 +143,18 @@ func (p *planner) place(work reconcile.Group) {
 			return
 		}
 		request := requestFor(work.Spec, want)
-		ordinary := request.Only.IsZero() && request.Instead == nil
+		request.Sticky = sticky[want.Index]
+		ordinary := request.Only.IsZero() && request.Instead == nil && request.Sticky == nil
 		if !full || !ordinary {
 			if choice, ok := g.Place(request); ok {
 				p.add(work.Spec, like, want, choice)
 				continue
 			}
 		}
-		if unplaced, full = unplaced+1, full || ordinary; request.Instead != nil {
+		if unplaced == 0 {
+			firstUnplaced = request
+		}
+		if unplaced, full = unplaced+1, full || ordinary && g.Alike(); request.Instead != nil {
 			unreplaced++
 		}
 	}
@@ -155,12 +165,13 @@ func (p *planner) place(work reconcile.Group) {
 		rollout.DesiredTotal -= unplaced - unreplaced // a node without room does not hold up the others
 		p.plan.Rollout[work.Spec.Name] = rollout
 	}
+	g.Aim(firstUnplaced)
 	p.fallShort(work.Spec, g.Shortfall(unreplaced == 0), unplaced)
 	p.wants = append(p.wants, g.Want())
 }
 
 func requestFor(group *model.TaskGroup, want reconcile.Place) place.Request {
-	request := place.Request{Only: want.Node}
+	request := place.Request{Index: want.Index, Only: want.Node}
 	switch previous := want.Previous; {
 	case previous == nil:
 	case group.EphemeralDisk.Sticky || group.EphemeralDisk.Migrate:
@@ -177,7 +188,7 @@ func requestFor(group *model.TaskGroup, want reconcile.Place) place.Request {
 func (p *planner) add(group *model.TaskGroup, like model.ID, want reconcile.Place, choice place.Choice) {
 	placed := model.Placement{
 		ID: p.newID(), NodeID: choice.Node, Group: group.Name, Index: want.Index, Canary: want.Canary, Like: like,
-		Ports: choice.Ports, Cores: choice.Cores, CoreMHz: choice.CoreMHz, Score: choice.Score, Reschedules: want.Reschedules,
+		Ports: choice.Ports, Cores: choice.Cores, CoreMHz: choice.CoreMHz, Volumes: choice.Volumes, Score: choice.Score, Reschedules: want.Reschedules,
 	}
 	if want.Previous != nil {
 		placed.Previous = want.Previous.ID

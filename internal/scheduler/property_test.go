@@ -34,14 +34,14 @@ func pick(t *rapid.T, label string, from ...string) string {
 func (w *world) disturb(t *rapid.T) {
 	node, job := pick(t, "node", nodeNames...), pick(t, "job", jobNames...)
 	switch deed := pick(t, "deed", "job", "job", "job", "plan", "plan", "plan", "land", "land", "settle", "settle", "step", "step",
-		"alloc", "alloc", "node", "node", "operate", "machine", "wait", "control", "elect", "collect"); deed {
+		"alloc", "alloc", "node", "node", "operate", "machine", "volume", "wait", "control", "elect", "collect"); deed {
 	case "job":
 		s := settings{"type": jobTypes[job], "image": pick(t, "image", "a", "b"), "memory": "200", "priority": pick(t, "priority", "20", "50", "80")}
 		s["parallel"], s["canary"], s["revert"] = pick(t, "parallel", "1", "2"), pick(t, "canary", "0", "0", "1", "2"), pick(t, "revert", "", "auto")
 		if job != "log" {
 			s["count"] = strconv.Itoa(rapid.IntRange(0, 4).Draw(t, "count"))
 		}
-		switch pick(t, "wish", "", "port", "ports", "cores", "disconnect") {
+		switch pick(t, "wish", "", "port", "ports", "cores", "disconnect", "volume") {
 		case "port":
 			if s["port"] = "9000"; job == "log" { // or it would leave the others no node at all
 				s["port"] = "9100"
@@ -50,6 +50,10 @@ func (w *world) disturb(t *rapid.T) {
 			s["port"] = "any"
 		case "cores":
 			s["cores"] = "2"
+		case "volume":
+			if job != "log" { // or it would leave the others no volume at all
+				s["volume"], s["mode"], s["read"] = "data", pick(t, "mode", "", "single-writer"), pick(t, "read", "", "", "only")
+			}
 		case "disconnect":
 			s["lost_after"] = "1m"
 		}
@@ -73,6 +77,8 @@ func (w *world) disturb(t *rapid.T) {
 		}
 	case "node":
 		w.must(settings{"ports": "3"}.node(node))
+	case "volume":
+		_ = w.act([]string{pick(t, "verb", "volume", "volume", "delete"), "data", "node=" + node, "modes=" + pick(t, "modes", "single-writer", "writer,single-writer")})
 	case "operate":
 		_ = w.act([]string{pick(t, "verb", "promote", "promote", "pause", "resume", "abort", "stop", "purge"), job})
 	case "machine":
@@ -170,7 +176,7 @@ func TestEveryJobConverges(t *testing.T) {
 			nodes = append(nodes, fmt.Sprint("spare", i))
 		}
 		for _, name := range nodes {
-			w.must(settings{"memory": "5000"}.node(name))
+			w.must(settings{"memory": "5000", "volumes": "data"}.node(name))
 			w.must(&store.CancelDrain{ID: idOf(name), MarkEligible: true})
 		}
 		for range 6 {
@@ -248,6 +254,7 @@ func TestReplayAndRestoreGiveTheSameState(t *testing.T) {
 			sameRows(t, how, w.state(), other, store.Evals)
 			sameRows(t, how, w.state(), other, store.Allocs)
 			sameRows(t, how, w.state(), other, store.Deployments)
+			sameRows(t, how, w.state(), other, store.HostVolumes)
 			sameRows(t, how, w.state(), other, store.CatalogServices)
 			sameRows(t, how, w.state(), other, store.CatalogChecks)
 			sameRows(t, how, w.state(), other, store.Cluster.Table)

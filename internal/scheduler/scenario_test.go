@@ -85,6 +85,8 @@ func (w *world) act(words []string) error {
 			return err
 		}
 		return w.write(register)
+	case "volume", "delete", "unclaim":
+		return w.actOnVolume(verb, name, s)
 	case "wait":
 		d, err := time.ParseDuration(name)
 		w.now = w.now.Add(d)

@@ -172,7 +172,7 @@ func (s settings) duration(key string) time.Duration {
 func (s settings) node(name string) *store.RegisterNode {
 	return &store.RegisterNode{Fingerprint: model.Fingerprint{
 		ID: idOf(name), Name: name, Datacenter: cmp.Or(s["dc"], "dc1"), NodePool: cmp.Or(s["pool"], model.DefaultPool),
-		Meta:    model.NewLabels(s),
+		Meta: model.NewLabels(s), HostVolumes: s.hostVolumes(),
 		Drivers: map[string]model.Driver{"raw_exec": {Detected: true, Healthy: true}},
 		NodeResources: model.NodeResources{
 			CPU:    model.NodeCPU{Shares: 4000, TotalCores: 4, Cores: []uint16{0, 1, 2, 3}},
@@ -213,6 +213,8 @@ func (s settings) job(name string) (*store.RegisterJob, error) {
 			if group.Networks = []*api.NetworkResource{{ReservedPorts: port}}; value == "any" {
 				group.Networks = []*api.NetworkResource{{DynamicPorts: port}}
 			}
+		case "volume":
+			group.Volumes = s.volumeBlocks()
 		case "on":
 			group.Constrain(api.NewConstraint("${meta.rack}", "=", value))
 		case "distinct":

@@ -62,8 +62,9 @@ var sources = []source{
 	{"namespaces", inNamespace, byName(store.Namespaces, seesNamespace, func(n *model.Namespace) string { return n.Name }), namesOf(whole(store.Namespaces, seesNamespace), namespaceNames)},
 	{"scaling_policy", withAny(acl.ReadJob), policyIDs, nil},
 	{"vars", inNamespace, variablePaths, namesOf(allVariables, variableNames)},
+	{"host_volumes", withAny(acl.HostVolumeRead), volumeIDs, namesOf(whole(store.HostVolumes, seesVolume), volumeNames)},
 	// muster stores none of these, so there is nothing to find.
-	{"plugins", inNamespace, nothing, nil}, {"volumes", inNamespace, nothing, nil}, {"host_volumes", inNamespace, nothing, nil},
+	{"plugins", inNamespace, nothing, nil}, {"volumes", inNamespace, nothing, nil},
 }
 
 func (q Query) sources() ([]source, error) {

@@ -60,7 +60,7 @@ func (g *Garbage) Alloc(alloc *model.Alloc) bool {
 		return false
 	}
 	job := Jobs.Get(g.state, alloc.Job.Key())
-	if g.standsForSeat(job, alloc) {
+	if g.standsForSeat(job, alloc) || hasHeir(g.state, alloc) {
 		return false
 	}
 	if d := Deployments.Get(g.state, alloc.Deployment); d != nil && d.Active() {

@@ -23,8 +23,8 @@ func followServices(tx *Tx) {
 		}
 	}
 	for _, change := range Nodes.Written(tx) {
-		if change.Old != nil && (change.New == nil || change.Old.Status != change.New.Status) {
-			for alloc := range AllocsByNode.Of(tx, change.Old.ID) {
+		if change.Old == nil || change.New == nil || change.Old.Status != change.New.Status { // a purged node may come back
+			for alloc := range AllocsByNode.Of(tx, change.Row().ID) {
 				if len(alloc.Services) > 0 {
 					touched = append(touched, alloc.ID)
 				}

@@ -90,6 +90,9 @@ func NamespaceUses(r table.Reader, name string) (uses []string) {
 	if some(Variables.Range(r, UnderPath(name, "")), func(*model.Variable) bool { return true }) {
 		uses = append(uses, "variables")
 	}
+	if HostVolumesByNamespace.First(r, name) != nil {
+		uses = append(uses, "host volumes")
+	}
 	return uses
 }
 

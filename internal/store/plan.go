@@ -173,7 +173,7 @@ func (p *Plan) place(tx *Tx, job *model.Job, d *model.Deployment, placed *model.
 	alloc := &model.Alloc{
 		ID: placed.ID, NodeID: placed.NodeID, EvalID: p.Evals[0],
 		Job: version, Group: version.Group(placed.Group).Name, Index: placed.Index,
-		Ports: placed.Ports, Cores: placed.Cores, CoreMHz: placed.CoreMHz, Oversubscribed: p.Oversubscribe,
+		Ports: placed.Ports, Cores: placed.Cores, CoreMHz: placed.CoreMHz, Volumes: placed.Volumes, Oversubscribed: p.Oversubscribe,
 		Score: placed.Score, Previous: placed.Previous, Reschedules: placed.Reschedules,
 		AllocModifyIndex: tx.Index, CreateTime: tx.Now, ModifyTime: tx.Now,
 	}
@@ -191,6 +191,7 @@ func (p *Plan) place(tx *Tx, job *model.Job, d *model.Deployment, placed *model.
 		}
 	}
 	Allocs.Put(tx, alloc)
+	claimVolumes(tx, alloc)
 	if !placed.Previous.IsZero() {
 		editAlloc(tx, placed.Previous, func(previous *model.Alloc) { previous.Next = placed.ID })
 	}

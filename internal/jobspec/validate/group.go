@@ -131,15 +131,10 @@ func (c *checker) volume(g *model.TaskGroup, name string, v *api.VolumeRequest) 
 		c.must(c.spec.Type != model.System && c.spec.Type != model.SysBatch, v, "volume %q cannot be per_alloc for system or sysbatch jobs", name)
 		c.must(!v.Sticky, v, "volume %q cannot be per_alloc and sticky at the same time", name)
 	}
-	if v.Type != "csi" {
-		c.must(!strings.HasPrefix(v.AccessMode, "multi-node"), &v.AccessMode, "host volumes cannot be mounted with %s access mode", v.AccessMode)
-		c.must(v.MountOptions == nil, v, "host volumes cannot have mount options")
+	if v.Type == "csi" {
+		c.fail(&v.Type, "volume %q is a CSI volume, which muster does not support; mount the storage on the nodes and use a host volume", name)
 		return
 	}
-	c.must(v.AttachmentMode != "", v, "CSI volumes must have an attachment mode")
-	c.must(v.AccessMode != "", v, "CSI volumes must have an access mode")
-	c.must(!v.Sticky, v, "CSI volumes cannot be set to sticky")
-	c.must(v.AttachmentMode != "block-device" || v.MountOptions == nil, v, "block devices cannot have mount options")
-	c.must(v.ReadOnly || !strings.HasSuffix(v.AccessMode, "reader-only"), v, "%s volumes must be read-only", v.AccessMode)
-	c.must(g.Count <= 1 || v.PerAlloc || v.AccessMode != "single-node-writer", v, "volume with %s access mode requires per_alloc when the count is over 1", v.AccessMode)
+	c.must(!strings.HasPrefix(v.AccessMode, "multi-node"), &v.AccessMode, "host volumes cannot be mounted with %s access mode", v.AccessMode)
+	c.must(v.MountOptions == nil, v, "host volumes cannot have mount options")
 }

@@ -103,6 +103,13 @@ func (g *Gate) obstacle(alloc *model.Alloc, after []model.ID) string {
 			return fmt.Sprintf("Waiting for the allocation that has port %d to stop", port.Port)
 		}
 	}
+	for _, use := range alloc.Volumes {
+		for _, other := range g.inside {
+			if slices.ContainsFunc(other.Volumes, use.Excludes) {
+				return fmt.Sprintf("Waiting for the allocation that writes to the volume %q to stop", use.Name)
+			}
+		}
+	}
 	// Disk does not count: a stop frees none.
 	if demand := alloc.TaskGroup().Demand(); len(g.inside) > 0 && (demand.CPU > g.free.CPU || demand.MemoryMB > g.free.MemoryMB) {
 		return "Waiting for other allocations to stop and free their CPU and memory"

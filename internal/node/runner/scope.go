@@ -90,6 +90,9 @@ func (s *Scope) Running() bool {
 // Resumed reports whether an earlier agent left the task running, or the group begun.
 func (s *Scope) Resumed() bool { return s.resumed }
 
+// Inherited lists the allocations on this node whose data the group's folder has taken over, until it has begun.
+func (s *Scope) Inherited() []model.ID { return s.runner.Inherits() }
+
 // Ended reports whether the context is over because the task or group is, rather than the agent.
 func (s *Scope) Ended() bool { return errors.Is(context.Cause(s.ctx), errEnded) }
 

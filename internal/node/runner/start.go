@@ -132,7 +132,6 @@ func (h *Host) unsupported(spec *model.Task) error {
 		name string
 		used bool
 	}{
-		{"a volume_mount", len(spec.VolumeMounts) > 0},
 		{"a csi_plugin", spec.CSIPluginConfig != nil},
 		{"a device", len(spec.Resources.Devices) > 0},
 		{"a schedule", spec.Schedule != nil},

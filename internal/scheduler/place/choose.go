@@ -4,9 +4,11 @@ import "github.com/muster/muster/internal/model"
 
 // A Request is what is particular to one allocation of a group. Any of it may be unset.
 type Request struct {
-	Only   model.ID // no other node will do
-	Prefer model.ID // if it has room
-	Avoid  model.ID // unless no other has
+	Index  uint32
+	Sticky *model.VolumeClaim // ties it to a node
+	Only   model.ID           // no other node will do
+	Prefer model.ID           // if it has room
+	Avoid  model.ID           // unless no other has
 	// Instead is a live allocation of the group whose room may be used. It is left as it was if there is none.
 	Instead *model.Alloc
 }
@@ -21,6 +23,9 @@ type Choice struct {
 
 // Place chooses a node.
 func (g *Group) Place(request Request) (Choice, bool) {
+	if g.Aim(request); request.Sticky != nil {
+		request.Only = request.Sticky.NodeID
+	}
 	old := request.Instead
 	if old == nil {
 		return g.choose(request)
@@ -84,7 +89,7 @@ func (g *Group) claim(s slot, score model.Score) (Choice, bool) {
 	if lacking != "" {
 		return Choice{}, false
 	}
-	choice := Choice{Claim: Claim{a.node.ID, g.demandOn(s), ports, a.freeCores(g.cores)}, Score: score}
+	choice := Choice{Claim: Claim{a.node.ID, g.demandOn(s), ports, a.freeCores(g.cores), g.uses(s)}, Score: score}
 	if g.cores > 0 {
 		choice.CoreMHz = uint32(a.coreMHz())
 	}

@@ -161,5 +161,8 @@ func (l *Ledger) requirements(job *model.JobSpec, group *model.TaskGroup) (filte
 	for port := range group.Ports() {
 		add(l.hostNetwork(port.HostNetwork))
 	}
+	for _, f := range l.commonVolumes(job, group) {
+		add(f)
+	}
 	return filters
 }

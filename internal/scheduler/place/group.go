@@ -17,7 +17,9 @@ type Group struct {
 	cores      int
 	ports      []model.Port
 	scope      []*filter // the nodes that it is to be compared with at all
-	filters    []*filter
+	common     []*filter // what all its allocations ask of a node
+	filters    []*filter // those, and what the one that it is aimed at asks
+	volumes    []model.VolumeRequest
 	affinities []affinity
 	distincts  []*distinct
 	spreads    []*spread
@@ -36,8 +38,9 @@ func (j *Job) Group(spec *model.JobSpec, group *model.TaskGroup) *Group {
 	l := j.ledger
 	g := &Group{
 		Job: j, spec: spec, group: group, demand: group.Demand(), own: j.census(group.Name),
-		scope: []*filter{l.pool(spec.NodePool), l.datacenters(spec.Datacenters)}, filters: l.requirements(spec, group),
+		scope: []*filter{l.pool(spec.NodePool), l.datacenters(spec.Datacenters)}, common: l.requirements(spec, group),
 	}
+	g.filters = g.common
 	for port := range group.Ports() {
 		g.ports = append(g.ports, port)
 	}
@@ -103,6 +106,7 @@ func (g *Group) suited(word int, mask uint64) uint64 {
 
 // Keeps reports whether a live allocation of the group may stay on its node.
 func (g *Group) Keeps(alloc *model.Alloc) bool {
+	g.Aim(Request{Index: alloc.Index})
 	s := g.ledger.slots[alloc.NodeID]
 	fails := func(f *filter) bool { return !g.ledger.passes(cmp.Or(f.milder, f), s) }
 	return g.ledger.accounts[s].node != nil && !slices.ContainsFunc(g.scope, fails) && !slices.ContainsFunc(g.filters, fails) && g.crowded(s, 1) == nil
@@ -138,6 +142,8 @@ func (g *Group) lacks(s slot) string {
 		return "disk"
 	case a.node.NodeMaxAllocs > 0 && a.claims >= a.node.NodeMaxAllocs:
 		return "max allocation exceeded"
+	case len(g.volumes) > 0:
+		return g.busyVolume(s)
 	}
 	return ""
 }

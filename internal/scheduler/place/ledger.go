@@ -34,20 +34,22 @@ type account struct {
 	claims   int
 	ports    []model.Address // sorted; twice while a plan hands one over
 	cores    []uint16        // likewise
-	revision uint32          // rises with each change, which outdates the node's scores
+	volumes  []model.VolumeUse
+	revision uint32 // rises with each change, which outdates the node's scores
 }
 
 // A Claim is what one allocation holds.
 type Claim struct {
-	Node   model.ID
-	Demand model.Capacity
-	Ports  []model.Address
-	Cores  []uint16
+	Node    model.ID
+	Demand  model.Capacity
+	Ports   []model.Address
+	Cores   []uint16
+	Volumes []model.VolumeUse
 }
 
 // ClaimOf returns what an allocation holds while it is live.
 func ClaimOf(alloc *model.Alloc) Claim {
-	return Claim{alloc.NodeID, alloc.Demand(), alloc.Ports, alloc.Cores}
+	return Claim{alloc.NodeID, alloc.Demand(), alloc.Ports, alloc.Cores, alloc.Volumes}
 }
 
 // NewLedger returns a ledger of no nodes.
@@ -85,6 +87,7 @@ func (l *Ledger) hold(s slot, claim Claim) {
 	a := &l.accounts[s]
 	l.free[s] = l.free[s].Minus(claim.Demand)
 	a.ports, a.cores = insert(a.ports, claim.Ports, byPort), insert(a.cores, claim.Cores, cmp.Compare)
+	a.volumes = append(a.volumes, claim.Volumes...)
 	a.claims++
 	a.revision++
 	l.used.set(s, true)
@@ -96,6 +99,10 @@ func (l *Ledger) Release(claim Claim) {
 	a := &l.accounts[s]
 	l.free[s] = l.free[s].Plus(claim.Demand)
 	a.ports, a.cores = remove(a.ports, claim.Ports, byPort), remove(a.cores, claim.Cores, cmp.Compare)
+	for _, use := range claim.Volumes {
+		i := slices.Index(a.volumes, use)
+		a.volumes = slices.Delete(a.volumes, i, i+1)
+	}
 	a.claims--
 	a.revision++
 	l.used.set(s, a.claims > 0)

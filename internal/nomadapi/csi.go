@@ -1,0 +1,27 @@
+package nomadapi
+
+import (
+	"github.com/muster/muster/internal/acl"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/store"
+)
+
+// csiRoutes answer as a cluster does that has no CSI plugin, since muster can run none. Tools that list all storage go on working.
+var csiRoutes = []route.Route{
+	{Get: "/v1/plugins", Allow: filtered, Do: noCSI},
+	{Get: "/v1/plugin/csi/{plugin}", Allow: filtered, Do: refuse(model.NotFoundf("plugin not found"))},
+	{Get: "/v1/volume/csi/{volume}", Allow: inNamespace(acl.CSIReadVolume, acl.ReadJob), Do: refuse(store.ErrNoVolume)},
+	{Put: "/v1/volume/csi/{rest...}", Delete: "/v1/volume/csi/{rest...}", Allow: filtered, Do: refuse(errNoCSI)},
+	{Get: "/v1/volumes/external", Allow: filtered, Do: refuse(errNoCSI)},
+	{Get: "/v1/volumes/snapshot", Put: "/v1/volumes/snapshot", Delete: "/v1/volumes/snapshot", Allow: filtered, Do: refuse(errNoCSI)},
+}
+
+const csiListing = acl.CSIListVolume | acl.CSIReadVolume | acl.ListJobs
+
+var errNoCSI = model.Invalidf("no such plugin: muster does not support CSI; use a host volume")
+
+// noCSI is an empty list, for which a blocking query waits out its time.
+var noCSI = route.Read(func(*route.Request, *store.Snapshot) ([]struct{}, error) { return []struct{}{}, nil })
+
+func refuse(err error) route.Handler { return func(*route.Request) (any, error) { return nil, err } }
