@@ -140,7 +140,7 @@ func TestVolumesAreGuarded(t *testing.T) {
 
 func TestTasksMountVolumes(t *testing.T) {
 	t.Parallel()
-	for _, driver := range []string{"docker"} {
+	for _, driver := range []string{"exec", "docker"} {
 		t.Run(driver, func(t *testing.T) {
 			t.Parallel()
 			if !sandbox.Enter(t) {

@@ -30,8 +30,10 @@ func readVolume(c *command.Call, path string) (*api.HostVolume, error) {
 	case "host":
 	case "csi":
 		return nil, file.blame(errCSI)
+	case nil:
+		return nil, fmt.Errorf(`%s: the volume needs type = "host", and none of the file's %d settings is its type`, file.name, len(entries))
 	default:
-		return nil, fmt.Errorf(`%s: the volume needs type = "host"`, file.name)
+		return nil, fmt.Errorf(`%s: the volume's type must be "host", and is %#v`, file.name, kind)
 	}
 	v := new(api.HostVolume)
 	return v, settings{
