@@ -53,6 +53,9 @@ type Privileges struct {
 	Held  uint64 // those of them that any user has
 }
 
+// A Reaper calls fork, and takes on the waiting for that child, even if it then fails to start its program.
+type Reaper func(fork func() (pid int, err error)) (pid int, err error)
+
 // A Command is a process to start.
 type Command struct {
 	Args, Env []string // the program is looked for on the PATH in Env, inside the sandbox

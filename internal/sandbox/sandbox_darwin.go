@@ -9,7 +9,7 @@ import (
 func Check() error { return errors.New("it needs Linux") }
 
 // Start fails.
-func (*Spec) Start(Command, string, func()) (int, error) { return 0, Check() }
+func (*Spec) Start(Command, string, Reaper) (int, error) { return 0, Check() }
 
 // Join fails.
 func (*Spec) Join(int, func() bool, Command) (int, error) { return 0, Check() }

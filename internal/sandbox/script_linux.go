@@ -3,7 +3,6 @@ package sandbox
 import (
 	"encoding/binary"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"syscall"
@@ -84,26 +83,26 @@ func (s *script) texts(texts ...string) []*byte {
 }
 
 // run forks, and returns once the child has become its program or failed.
-func (s *script) run() (int, error) {
+func (s *script) run(reaper Reaper) (int, error) {
 	if s.err != nil {
 		return 0, s.err
 	}
-	pid, errno := fork(&s.clone, s.steps, s.report.Fd())
-	runtime.KeepAlive(s)
-	if errno != 0 {
-		return 0, os.NewSyscallError("clone3", errno)
+	pid, err := reaper(func() (int, error) {
+		pid, errno := fork(&s.clone, s.steps, s.report.Fd())
+		if runtime.KeepAlive(s); errno != 0 {
+			return 0, os.NewSyscallError("clone3", errno)
+		}
+		return int(pid), nil
+	})
+	if err != nil {
+		return 0, err
 	}
 	_ = s.report.Close()
 	var failure [2]uint32
-	if err := binary.Read(s.failures, binary.NativeEndian, &failure); err == io.EOF { //nolint:errorlint // it is returned bare
-		return int(pid), nil
+	if binary.Read(s.failures, binary.NativeEndian, &failure) != nil { // the exec closed the pipe
+		return pid, nil
 	}
-	_ = unix.Kill(int(pid), unix.SIGKILL)
-	for {
-		if _, err := unix.Wait4(int(pid), nil, 0, nil); err != unix.EINTR {
-			return 0, fmt.Errorf("cannot %s: %w", s.steps[failure[0]].purpose, syscall.Errno(failure[1]))
-		}
-	}
+	return 0, fmt.Errorf("cannot %s: %w", s.steps[failure[0]].purpose, syscall.Errno(failure[1]))
 }
 
 // fork returns only in the parent. The child may not allocate, lock or grow its stack.

@@ -35,12 +35,12 @@ func Check() error {
 }
 
 // Start makes the sandbox and its first process, a child of this one, in the network namespace at a path if
-// one is given. It calls ready when only the fork is left. The caller removes the Group, also after an error.
-func (s *Spec) Start(c Command, network string, ready func()) (pid int, err error) {
+// one is given. The caller removes the Group, also after an error.
+func (s *Spec) Start(c Command, network string, reaper Reaper) (pid int, err error) {
 	if err := s.Group.Create(s.Limits); err != nil {
 		return 0, fmt.Errorf("cannot make its control group: %s", err.Error()) // which is never the spec's fault
 	}
-	return s.launch(c, func(child *script) error {
+	return s.launch(c, reaper, func(child *script) error {
 		if err := enterNetwork(network); err != nil {
 			return err
 		}
@@ -54,7 +54,6 @@ func (s *Spec) Start(c Command, network string, ready func()) (pid int, err erro
 			child.clone.flags |= unix.CLONE_NEWIPC
 		}
 		child.mountProc()
-		ready()
 		return nil
 	})
 }
@@ -70,15 +69,24 @@ func (s *Spec) Join(member int, same func() bool, c Command) (pid int, err error
 	} else if err != nil {
 		return 0, os.NewSyscallError("pidfd_open", err)
 	}
-	return s.launch(c, func(*script) error {
+	forked := 0
+	note := func(fork func() (int, error)) (_ int, err error) {
+		forked, err = fork()
+		return forked, err
+	}
+	pid, err = s.launch(c, note, func(*script) error {
 		if err := unix.Setns(pidfd, unix.CLONE_NEWNS|unix.CLONE_NEWPID|unix.CLONE_NEWIPC|unix.CLONE_NEWNET); err != nil {
 			return fmt.Errorf("cannot enter the task's namespaces: %w", err)
 		}
 		return nil
 	})
+	if err != nil && forked != 0 {
+		_, _ = unix.Wait4(forked, nil, 0, nil) // Go's handlers restart it
+	}
+	return pid, err
 }
 
-func (s *Spec) launch(c Command, enter func(child *script) error) (pid int, err error) {
+func (s *Spec) launch(c Command, reaper Reaper, enter func(child *script) error) (pid int, err error) {
 	err = onSpareThread(func() error {
 		if err := unix.Unshare(unix.CLONE_FS); err != nil {
 			return os.NewSyscallError("unshare", err)
@@ -107,7 +115,7 @@ func (s *Spec) launch(c Command, enter func(child *script) error) (pid int, err 
 		child.takeStdio(c)
 		child.dropPrivileges(c.User, s.Privileges)
 		child.execute(program, c)
-		pid, err = child.run()
+		pid, err = child.run(reaper)
 		return err
 	})
 	return pid, err

@@ -53,16 +53,15 @@ func (c *children) spawn(spec *Spec, tag uint64, files []uintptr) (process, <-ch
 	if err != nil {
 		return process{}, nil, err
 	}
-	leader, exited := c.list(pid)
-	return leader, exited, nil
+	born, _ := inspect(pid)
+	return process{pid, born}, c.list(pid), nil
 }
 
 // list has a new child's exit reported. The lock has been held since before its birth.
-func (c *children) list(pid int) (process, <-chan Exit) {
+func (c *children) list(pid int) <-chan Exit {
 	exited := make(chan Exit, 1)
 	c.waiting[pid] = exited
-	born, _ := inspect(pid)
-	return process{pid, born}, exited
+	return exited
 }
 
 func (c *children) reap() {

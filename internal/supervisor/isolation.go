@@ -9,21 +9,23 @@ import (
 )
 
 // spawnIsolated starts a process in its sandbox.
-func (c *children) spawnIsolated(spec *Spec, files []uintptr) (process, <-chan Exit, error) {
+func (c *children) spawnIsolated(spec *Spec, files []uintptr) (leader process, exited <-chan Exit, err error) {
 	command := sandbox.Command{Args: spec.Args, Env: spec.Env, Dir: spec.Dir, User: spec.User, Stdio: [3]uintptr(files)}
-	locked := false
-	pid, err := spec.Sandbox.Start(command, spec.NetworkNamespace, func() { // a mount that hangs holds up no other task
+	// Only the fork is under the lock, so that a mount that hangs holds up no other task.
+	leader.PID, err = spec.Sandbox.Start(command, spec.NetworkNamespace, func(fork func() (int, error)) (int, error) {
 		c.mu.Lock()
-		locked = true
-	})
-	if locked {
 		defer c.mu.Unlock()
+		pid, err := fork()
+		if err == nil {
+			exited = c.list(pid)
+		}
+		return pid, err
+	})
+	if err != nil && exited != nil {
+		<-exited // or its control group could not be removed
 	}
-	if err != nil {
-		return process{}, nil, err
-	}
-	leader, exited := c.list(pid)
-	return leader, exited, nil
+	leader.Born, _ = inspect(leader.PID) // not above, where the thread is inside the sandbox
+	return leader, exited, err
 }
 
 // standIn reports whether the first process is immune to a signal, being PID 1 of its
