@@ -163,11 +163,8 @@ func TestAgentServices(t *testing.T) {
 	}
 
 	// The agent undoes what others do to its node.
-	_, err := server.Consul.Catalog().Register(&consul.CatalogRegistration{Node: client.Name, SkipNodeUpdate: true, Service: &consul.AgentService{Service: "stray"}}, nil)
+	_, err := server.Consul.Catalog().Deregister(&consul.CatalogDeregistration{Node: client.Name, ServiceID: "queue"}, nil)
 	require.NoError(t, err)
-	_, err = server.Consul.Catalog().Deregister(&consul.CatalogDeregistration{Node: client.Name, ServiceID: "queue"}, nil)
-	require.NoError(t, err)
-	server.awaitHealth("stray", "")
 	server.awaitHealth("queue", "queue=passing")
 
 	require.NoError(t, agent.EnableServiceMaintenance("web", "repairs"))
@@ -232,6 +229,55 @@ func TestCatalogObeysACLs(t *testing.T) {
 	c.awaitHealth("web", "web=critical")
 	require.NoError(t, web.Agent().ServiceDeregister("web"))
 	c.awaitHealth("web", "")
+}
+
+func TestAMisspeltFieldChangesNothing(t *testing.T) {
+	t.Parallel()
+	c := startConsul(t, loneConsul+guardedByRoot)
+	put := func(path, body string) string { return c.says("PUT", path+"?token=root", body) }
+	require.Equal(t, "200 true", put("/v1/catalog/register", `{"Node": "n", "Address": "192.0.2.1", "Service": {"Service": "web"}}`))
+	for _, refused := range [][3]string{
+		{"/v1/catalog/deregister", `{"Node": "n", "Service": "web"}`, `"Service"`},
+		{"/v1/catalog/deregister", `{"Node": "n", "Partition": "other"}`, "Partition"},
+		{"/v1/catalog/register", `{"Node": "n", "Address": "192.0.2.1", "Service": {"Service": "web", "Prot": 80}}`, "Prot"},
+		{"/v1/catalog/register", `{"Node": "n", "Address": "192.0.2.1", "Check": {"Name": "c", "Satus": "passing"}}`, "Satus"},
+		{"/v1/acl/token", `{"ExpiryTTL": "1h"}`, "ExpiryTTL"},
+		{"/v1/acl/policy", `{"Name": "p", "Datacentres": ["dc2"]}`, "Datacentres"},
+		{"/v1/acl/role", `{"Name": "r", "Polices": []}`, "Polices"},
+		{"/v1/connect/intentions", `{"SourceName": "a", "DestinationName": "b", "Action": "allow", "Permission": []}`, "Permission"},
+		{"/v1/query", `{}`, "prepared queries are not supported"},
+	} {
+		require.Regexp(t, "^400 .*"+refused[2], put(refused[0], refused[1]))
+	}
+
+	// What was read can be written back.
+	found, _, err := c.Consul.Health().Service("consul", "", false, nil)
+	require.NoError(t, err)
+	check := found[0].Checks[0]
+	check.Node = "n"
+	_, err = c.Consul.Catalog().Register(&consul.CatalogRegistration{Node: "n", SkipNodeUpdate: true, Service: found[0].Service, Checks: consul.HealthChecks{check}}, nil)
+	require.NoError(t, err)
+	const anonymous = "/v1/acl/token/00000000-0000-0000-0000-000000000002"
+	require.Regexp(t, "^200 ", put(anonymous, c.says("GET", anonymous+"?token=root", "")[len("200 "):]))
+
+	usage, _, err := c.Consul.Operator().Usage(nil)
+	require.NoError(t, err)
+	counts := usage.Usage["dc1"]
+	require.Equal(t, []int{2, 2, 3, 1}, []int{counts.Nodes, counts.Services, counts.ServiceInstances, counts.BillableServiceInstances})
+}
+
+func TestAServiceMayComeBeforeItsNode(t *testing.T) {
+	t.Parallel()
+	c := startConsul(t, loneConsul)
+	register := func(body string) string { return c.says("PUT", "/v1/catalog/register", body) }
+	require.Contains(t, register(`{"Node": "n", "Service": {"Service": "web"}}`), "400 Must provide address")
+	require.Equal(t, "200 true", register(`{"Node": "n", "SkipNodeUpdate": true, "Service": {"Service": "web"}}`))
+	require.Equal(t, "200 true", register(`{"Node": "m", "SkipNodeUpdate": true, "Check": {"Name": "disk"}}`))
+	require.Equal(t, "200 true", register(`{"Node": "n", "Address": "192.0.2.1"}`))
+	found, _, err := c.Consul.Catalog().Service("web", "", nil)
+	require.NoError(t, err)
+	require.Len(t, found, 1)
+	require.Equal(t, "192.0.2.1", found[0].Address)
 }
 
 func TestCatalogCommands(t *testing.T) {

@@ -100,6 +100,53 @@ func TestConsulTokensFollowTheirRolesOnEveryAgent(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestAClientFollowsItsServersIntoACLs(t *testing.T) {
+	t.Parallel()
+	server := startConsul(t, loneConsul+guardedByRoot)
+	client := startConsul(t, joining(server)+`# The harness takes its token from here: initial_management = "root"`)
+	require.NoError(t, client.Consul.Agent().ServiceRegister(&consul.AgentServiceRegistration{Name: "web"}))
+	server.awaitHealth("web", "web=passing")
+	awaitValue(t, "200 {}", func() string { return client.says("GET", "/v1/agent/services", "") })
+	require.Contains(t, client.says("PUT", "/v1/agent/service/deregister/web", ""), "403 Permission denied")
+	require.Contains(t, client.says("PUT", "/v1/agent/leave", ""), "403 Permission denied")
+	require.Contains(t, client.says("GET", "/v1/acl/token/self?token=root", ""), "200 ")
+	require.Equal(t, "200", client.says("PUT", "/v1/agent/token/agent?token=root", `{"Token": "root"}`))
+
+	server.Kill()
+	client.Kill()
+	client.agent.connect = func() error { return nil } // it will have no server to ask
+	client.configure("3-rescue.hcl", `acl { tokens { agent_recovery = "rescue" } }`)
+	client.Start()
+	require.Contains(t, client.says("GET", "/v1/agent/self?token=rescue", ""), `"ACLsEnabled":true`)
+}
+
+func TestANodeFollowsItsServersAndShowsItsJobsServices(t *testing.T) {
+	t.Parallel()
+	server := startAgent(t, "server {\n enabled = true\n bootstrap_expect = 1\n}\n"+`discovery { `+guardedByRoot+` }`)
+	node := startAgent(t, fmt.Sprintf(`
+		client { enabled = true, servers = [%q] }
+		plugin "raw_exec" { config { enabled = true } }
+		discovery { enabled = true, ports { http = 0, dns = 0 } }`, server.RPC))
+	server.submitWeb("one", "", "")
+	agent := consulClient(t, node.DiscoveryURL(), "root").Agent()
+	var found []consul.AgentServiceChecksInfo
+	awaitValue(t, "passing", func() (status string) {
+		status, found, _ = agent.AgentHealthServiceByName("web")
+		return status
+	})
+	require.Len(t, found, 1)
+	assert.Len(t, found[0].Checks, 1)
+	id := found[0].Service.ID
+	service, _, err := agent.Service(id, nil)
+	require.NoError(t, err)
+	assert.Equal(t, "web", service.Service)
+
+	stranger := consulClient(t, node.DiscoveryURL(), "").Agent()
+	_, _, err = stranger.Service(id, nil)
+	assert.ErrorContains(t, err, "403")
+	assert.ErrorContains(t, stranger.EnableNodeMaintenance(""), "403")
+}
+
 func TestDatacentersShareThePrimarysTrust(t *testing.T) {
 	t.Parallel()
 	primary := startConsul(t, loneConsul+guardedByRoot)

@@ -209,6 +209,22 @@ func TestChangingTheClusterTakesTheSchedulersToken(t *testing.T) {
 	assert.Equal(t, http.StatusOK, request(a.Token))
 }
 
+func TestRaftsPeersGoByTheirNodeIDs(t *testing.T) {
+	t.Parallel()
+	const id, quick = "11111111-2222-3333-4444-555555555555", `autopilot { server_stabilization_time = "1ms" }` + "\n"
+	first := startConsul(t, loneConsul+quick)
+	second := startConsul(t, quick+joining(first)+fmt.Sprintf("server = true\nnode_id = %q", id))
+	operator := first.Consul.Operator()
+	eventually(t, func() error { _, err := operator.RaftLeaderTransfer(id, nil); return err })
+	eventually(t, func() error {
+		state, err := operator.AutopilotState(nil)
+		if err == nil && (state.Leader != id || state.Servers[id].Name != second.Name) {
+			err = fmt.Errorf("the state is %+v", state)
+		}
+		return err
+	})
+}
+
 func TestAgentDescribesItsCatalogNode(t *testing.T) {
 	t.Parallel()
 	c := startConsul(t, loneConsul+`node_meta { rack = "r1" }`)
@@ -216,7 +232,8 @@ func TestAgentDescribesItsCatalogNode(t *testing.T) {
 		eventually(t, func() error {
 			found, _, err := c.Consul.Catalog().Node(c.Name, nil)
 			must(t, err)
-			if node := found.Node; node.Meta["rack"] != rack || node.TaggedAddresses["wan"] != wan || node.TaggedAddresses["lan"] != "127.0.0.1" {
+			if node := found.Node; node.Meta["rack"] != rack || node.Meta["consul-version"] != "1.22.0" ||
+				node.TaggedAddresses["wan"] != wan || node.TaggedAddresses["lan"] != "127.0.0.1" {
 				return fmt.Errorf("the node is %+v", node)
 			}
 			return nil

@@ -60,6 +60,13 @@ func TestConsulSnapshotReplacesOnlyConsulsTables(t *testing.T) {
 		}
 		return nil
 	})
+	status := func() string {
+		allocs, _, err := a.API.Jobs().Allocations("web", true, nil)
+		require.NoError(t, err)
+		require.Len(t, allocs, 1)
+		return allocs[0].ClientStatus
+	}
+	awaitValue(t, "running", status) // a group's service is listed before its tasks start
 	keys := func(prefix string) ([]string, uint64) {
 		found, meta, err := c.KV().Keys(prefix, "", nil)
 		require.NoError(t, err)
@@ -87,9 +94,6 @@ func TestConsulSnapshotReplacesOnlyConsulsTables(t *testing.T) {
 
 		assert.Equal(t, 1, instances("web"))
 		assert.Equal(t, 1, instances("consul"), "the servers are those of the present")
-		allocs, _, err := a.API.Jobs().Allocations("web", true, nil)
-		require.NoError(t, err)
-		require.Len(t, allocs, 1)
-		assert.Equal(t, "running", allocs[0].ClientStatus)
+		assert.Equal(t, "running", status())
 	}
 }

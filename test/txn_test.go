@@ -30,6 +30,18 @@ func TestARefusedTransactionChangesNothing(t *testing.T) {
 	require.Equal(t, "200 v", c.says("GET", "/v1/kv/k?raw", ""))
 }
 
+func TestAStaleTransactionReadsWithoutALeader(t *testing.T) {
+	t.Parallel()
+	leader := startConsul(t, loneConsul)
+	follower := startConsul(t, "server = true\n"+joining(leader))
+	transact := func(op string) string { return follower.says("PUT", "/v1/txn?stale", `[{"KV": `+op+`}]`) }
+	require.Contains(t, transact(`{"Verb": "set", "Key": "k", "Value": "dg=="}`), "200 ")
+	const get = `{"Verb": "get", "Key": "k"}`
+	awaitValue(t, "200", func() string { return transact(get)[:3] })
+	leader.Kill()
+	require.Contains(t, transact(get), `"Value":"dg=="`)
+}
+
 func TestKeysSessionsEventsAndDNSObeyTheToken(t *testing.T) {
 	t.Parallel()
 	const root = "?token=5f9a2c1e-7b34-4d68-9e01-a2b3c4d5e6f7"

@@ -16,6 +16,7 @@ var errNoConsulToken = model.Forbiddenf("ACL not found")
 // here too, but never the other way round: nothing of Consul's is read by Resolve.
 type Consul struct {
 	Datacenter   string
+	Primary      bool // it is where the first management token is made
 	DefaultAllow bool
 	// Scheduling admits tasks and nodes, and SchedulerACLs the scheduler's management tokens.
 	Scheduling, SchedulerACLs bool
@@ -30,6 +31,8 @@ func (c Consul) Resolve(s *store.Snapshot, secret model.Secret) (*consulacl.Gran
 		return g, nil
 	case token == nil && c.Scheduling:
 		return c.ofScheduler(s, g, secret)
+	case token == nil && c.Primary && store.ConsulBootstrapped.Get(s) == nil:
+		return nil, model.Forbiddenf("ACL system must be bootstrapped before making any requests that require authorization: %w", errNoConsulToken)
 	case token == nil, token.Expired(model.Now()), token.Task != nil && store.TaskEnded(s, token.Task): // a restore may bring one back
 		return nil, errNoConsulToken
 	}

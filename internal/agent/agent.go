@@ -48,8 +48,8 @@ type Agent struct {
 	failed    chan error
 	undo      []func() error // what Close does, last first
 
-	reloading      sync.Mutex
-	serversGuarded atomic.Bool // the node's servers have ACLs on
+	reloading   sync.Mutex
+	serversACLs serversACLs
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
@@ -202,7 +202,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		return err
 	}
 	a.fromTasks, a.discovery.fromNatives = transport.NewQueue(calls.Addr()), transport.NewQueue(calls.Addr())
-	a.recallGuard()
+	a.serversACLs.recall(client.StateDir)
 	a.node, err = node.Start(node.Config{
 		Name: cfg.Name, Region: cfg.Region, Datacenter: cfg.Datacenter, Class: client.NodeClass, Pool: client.NodePool,
 		HTTPAddr: cfg.Advertise.HTTP, HTTPS: cfg.TLS.HTTP, StateDir: client.StateDir, AllocDir: client.AllocDir,
@@ -226,7 +226,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		Vault: vaultClient, ServeTask: a.fromTasks.Push,
 		Network: a.networkConfig(), ServeDNS: a.taskDNS(), ServeNative: a.discovery.fromNatives.Push,
 		Link: nodelink.Config{
-			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Guard: a.followGuard, Logger: a.logger,
+			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Guard: a.followACLs, Logger: a.logger,
 			Dial: func(ctx context.Context, address string) (net.Conn, error) {
 				return a.credentials.Dial(ctx, address, transport.NodeLink)
 			},

@@ -23,21 +23,26 @@ func (a *Agent) openAgentTokens() (err error) {
 // catalogToken keeps the agent's own node in the catalog. A scheduler's node needs none to be set, since it has its own.
 func (a *Agent) catalogToken() model.Secret {
 	token := a.discovery.tokens.Agent()
-	if token == "" && a.node != nil && a.config.Discovery.ACL.Enabled {
+	if token == "" && a.node != nil {
 		return a.node.Token()
 	}
 	return token
+}
+
+// discoveryGuarded reports whether the Consul face asks for tokens.
+func (a *Agent) discoveryGuarded() bool {
+	return a.config.Discovery.ACL.Enabled || a.serversACLs.discovery.Load()
 }
 
 func (a *Agent) consulTokens() *route.Tokens[*consulacl.Grant] {
 	cfg := a.config
 	resolver := access.Consul{
 		Datacenter: model.DatacenterOf(cfg.Region), DefaultAllow: cfg.Discovery.ACL.DefaultPolicy == "allow",
-		Scheduling: !cfg.DiscoveryOnly, SchedulerACLs: a.guarded(),
+		Primary: cfg.Discovery.PrimaryDatacenter == model.DatacenterOf(cfg.Region), Scheduling: !cfg.DiscoveryOnly, SchedulerACLs: a.guarded(),
 	}
 	recovery := &consulacl.Grant{Accessor: "agent-recovery", Policies: []consulacl.Policy{consulacl.ForRecovery(a.introduce().Name)}}
 	tokens := &route.Tokens[*consulacl.Grant]{
-		Enabled: func(model.Secret) bool { return cfg.Discovery.ACL.Enabled },
+		Enabled: func(model.Secret) bool { return a.discoveryGuarded() },
 		Open:    consulacl.Open(), Resolve: resolver.Resolve,
 		Own: func(token model.Secret) (*consulacl.Grant, bool) {
 			return recovery, a.discovery.tokens.IsRecovery(token)

@@ -83,7 +83,10 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	api := &consulapi.API{
 		Config: cfg, Self: a.introduce(), Member: a.member, Tokens: a.consulTokens(), Client: a.client(consulapi.FaceName),
 		AgentTokens: a.discovery.tokens, Metrics: a.metrics, Log: a.log, Logger: a.logger,
-		Control: consulapi.Control{Reload: a.Reload, Leave: func() { a.Leave(); a.fail(ErrLeft) }, Guarded: a.guarded, AsOperator: asOperator(scheduler)},
+		Control: consulapi.Control{
+			Reload: a.Reload, Leave: func() { a.Leave(); a.fail(ErrLeft) },
+			HasACLs: a.discoveryGuarded, Guarded: a.guarded, AsOperator: asOperator(scheduler),
+		},
 	}
 	if a.server != nil {
 		api.Cluster, api.Replicator = a.server.Cluster, a.server.ConsulReplicator

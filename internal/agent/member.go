@@ -20,9 +20,11 @@ func (a *Agent) startMember(ctx context.Context) (err error) {
 	if host, _, err := net.SplitHostPort(address); err == nil {
 		address = host
 	}
+	a.serversACLs.recall(cfg.DataDir)
 	if a.member, err = member.Start(member.Config{
 		Self:   model.Introduction{Name: cfg.Name, Address: address, Port: uint16(cfg.Ports.Serf), NodeID: cfg.Consul.NodeID, Version: version.Consul},
 		Region: cfg.Region, Dir: cfg.DataDir, RejoinAfterLeave: joining.RejoinAfterLeave, API: a.client(consulapi.FaceName), Logger: a.logger,
+		Guard: a.followACLs,
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			return a.credentials.Dial(ctx, address, transport.NodeLink)
 		},

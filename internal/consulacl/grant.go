@@ -58,17 +58,17 @@ func (g *Grant) Require(level Level, resource Resource, name string) error {
 
 // Refusal says what the caller lacks.
 func (g *Grant) Refusal(level Level, resource Resource, name string) error {
-	who, on := fmt.Sprintf("token with AccessorID '%s'", g.Accessor), fmt.Sprintf(" on %q", name)
+	who, on, hint := fmt.Sprintf("token with AccessorID '%s'", g.Accessor), fmt.Sprintf(" on %q", name), ""
 	switch {
 	case g.Job != nil:
 		who = fmt.Sprintf("the identity of job %q in namespace %q", g.Job.JobID, g.Job.Namespace)
 	case g.Accessor == model.AnonymousAccessor || g.Accessor == "":
-		who = "anonymous token"
+		who, hint = "anonymous token", ". The anonymous token is used implicitly when a request does not specify a token."
 	}
 	if resource.single() {
 		on = ""
 	}
-	return model.Forbiddenf("Permission denied: %s lacks permission '%s:%s'%s", who, resource, level, on)
+	return model.Forbiddenf("Permission denied: %s lacks permission '%s:%s'%s%s", who, resource, level, on, hint)
 }
 
 // MayWritePrefix reports whether the grant may write every key that starts with prefix.

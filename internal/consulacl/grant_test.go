@@ -46,7 +46,8 @@ func TestDefaultAllowLeavesTheACLsShut(t *testing.T) {
 	assert.True(t, g.May(Write, Operator, ""))
 	assert.False(t, g.May(Read, Service, "db"))
 	assert.False(t, g.May(Write, Intention, "*"))
-	assert.EqualError(t, g.Require(Read, ACL, ""), "Permission denied: anonymous token lacks permission 'acl:read'")
+	assert.EqualError(t, g.Require(Read, ACL, ""), "Permission denied: anonymous token lacks permission 'acl:read'. "+
+		"The anonymous token is used implicitly when a request does not specify a token.")
 	assert.True(t, Open().May(Write, ACL, ""))
 }
 

@@ -37,10 +37,23 @@ func (a *API) aclRoutes() []route.Route {
 		path = "/v1/acl/" + path
 		routes = append(routes, route.Route{Get: path, Put: path, Delete: path, At: route.Local, Allow: route.Public, Do: noAuthMethods})
 	}
-	if !a.Config.Discovery.ACL.Enabled {
-		return refusing(routes, errACLsOff)
+	for i := range routes {
+		routes[i].Allow = a.withACLs(routes[i].Allow)
+		if a.Cluster != nil && !a.Control.HasACLs() {
+			routes[i].At = route.Local // the refusal needs no leader
+		}
 	}
 	return routes
+}
+
+// withACLs is the gate of a route that does not exist without them.
+func (a *API) withACLs(allow route.Gate) route.Gate {
+	return func(r *route.Request) error {
+		if !a.Control.HasACLs() {
+			return errACLsOff
+		}
+		return allow(r)
+	}
 }
 
 var errACLsOff = model.Forbiddenf("ACL support disabled")

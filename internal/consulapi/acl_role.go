@@ -17,8 +17,8 @@ func (a *API) roleRoutes() []route.Route {
 		{Get: "/v1/acl/roles", Allow: readACLs, Do: route.Read(listRoles)},
 		{Get: "/v1/acl/role/{id}", Allow: readACLs, Do: route.Read(readRole)},
 		{Get: "/v1/acl/role/name/{name}", Allow: readACLs, Do: route.Read(readRole)},
-		{Put: "/v1/acl/role", At: route.AuthoritativeRegion, Allow: writeACLs, Do: route.With(putRole)},
-		{Put: "/v1/acl/role/{id}", At: route.AuthoritativeRegion, Allow: writeACLs, Do: route.With(putRole)},
+		{Put: "/v1/acl/role", At: route.AuthoritativeRegion, Allow: writeACLs, Do: strictly(putRole)},
+		{Put: "/v1/acl/role/{id}", At: route.AuthoritativeRegion, Allow: writeACLs, Do: strictly(putRole)},
 		{Delete: "/v1/acl/role/{id}", At: route.AuthoritativeRegion, Allow: writeACLs, Do: route.Do(deleteRole)},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/model"
@@ -19,8 +20,8 @@ func (a *API) tokenRoutes() []route.Route {
 		{Get: "/v1/acl/tokens", Allow: readACLs, Do: route.Read(listTokens)},
 		{Get: "/v1/acl/token/self", Allow: filtered, Do: route.Read(readOwnToken)},
 		{Get: "/v1/acl/token/{id}", Allow: readACLs, Do: route.Read(a.readToken)},
-		{Put: "/v1/acl/token", Allow: writeACLs, Do: route.With(a.createToken)},
-		{Put: "/v1/acl/token/{id}", Allow: writeACLs, Do: route.With(a.updateToken)},
+		{Put: "/v1/acl/token", Allow: writeACLs, Do: strictly(a.createToken)},
+		{Put: "/v1/acl/token/{id}", Allow: writeACLs, Do: strictly(a.updateToken)},
 		{Put: "/v1/acl/token/{id}/clone", Allow: writeACLs, Do: route.With(a.cloneToken)},
 		{Delete: "/v1/acl/token/{id}", Allow: writeACLs, Do: route.Do(a.deleteToken)},
 	}
@@ -40,6 +41,10 @@ type tokenRequest struct {
 	ExpirationTime model.Instant
 
 	AuthMethod, Rules, Namespace, Partition string // to be refused
+
+	// These come back with a token that was read, and are not the caller's to set.
+	model.Stamp
+	Hash, CreateTime, Legacy, ID jsontext.Value
 }
 
 // resolve returns what may change of a token.

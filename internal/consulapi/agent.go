@@ -50,7 +50,7 @@ func (a *API) self(r *route.Request) (reply selfReply, _ error) {
 	c.NodeName, c.NodeID, c.Version = a.Self.Name, a.Self.NodeID, version.Consul
 	reply.DebugConfig, reply.Stats = a.debugConfig(), a.stats(r)
 	if a.Local != nil {
-		reply.Meta = a.Local.Node().Meta.Map()
+		reply.Meta = a.Self.MetaWith(a.Local.Node().Meta).Map()
 	}
 	if a.Cluster != nil {
 		reply.Member = a.serverView(a.Cluster.Gossip.Self(), false)
@@ -72,7 +72,7 @@ func (a *API) debugConfig() debugConfig {
 	view := debugConfig{
 		NodeName: a.Self.Name, NodeID: a.Self.NodeID, Datacenter: model.DatacenterOf(cfg.Region), PrimaryDatacenter: d.PrimaryDatacenter,
 		DataDir: cfg.DataDir, LogLevel: cfg.LogLevel.String(), Version: version.Consul, BootstrapExpect: cfg.Server.BootstrapExpect,
-		DevMode: cfg.DevMode, ServerMode: a.Cluster != nil, ConnectEnabled: d.Connect.Enabled, ACLsEnabled: d.ACL.Enabled, DisableCoordinates: true,
+		DevMode: cfg.DevMode, ServerMode: a.Cluster != nil, ConnectEnabled: d.Connect.Enabled, ACLsEnabled: a.Control.HasACLs(), DisableCoordinates: true,
 		BindAddr: cfg.BindAddr, AdvertiseAddrLAN: a.Self.Address, SerfAdvertiseAddrLAN: at(a.Self.Address, int(a.Self.Port)),
 		HTTPPort: d.Ports.HTTP, HTTPSPort: d.Ports.HTTPS, DNSPort: d.Ports.DNS, GRPCPort: config.Closed, GRPCTLSPort: config.Closed,
 		HTTPAddrs: all(d.BindHTTP, d.Ports.HTTP), HTTPSAddrs: all(d.BindHTTPS, d.Ports.HTTPS), DNSAddrs: all(d.BindDNS, d.Ports.DNS),
@@ -89,7 +89,7 @@ func (a *API) debugConfig() debugConfig {
 
 func (a *API) stats(r *route.Request) map[string]map[string]string {
 	own := map[string]string{"server": strconv.FormatBool(a.Cluster != nil), "acl": "disabled"}
-	if a.Config.Discovery.ACL.Enabled {
+	if a.Control.HasACLs() {
 		own["acl"] = "enabled"
 	}
 	stats := map[string]map[string]string{

@@ -8,8 +8,7 @@ import (
 )
 
 func (a *API) listLocalChecks(r *route.Request) (map[string]*checkView, error) {
-	_, ofJobs := a.Local.OfJobs()
-	checks := readable(r, append(a.Local.Checks(), ofJobs...), func(c *model.CatalogCheck) bool {
+	checks := readable(r, a.Local.Checks(), func(c *model.CatalogCheck) bool {
 		return c.ServiceID == "" && mayReadNode(r, c.Node) || c.ServiceID != "" && mayReadService(r, c.ServiceName)
 	})
 	views, err := filter(r, viewEach(checks, viewCheck))

@@ -123,8 +123,7 @@ func viewLocalService(r *route.Request, s *model.CatalogService) *serviceView {
 }
 
 func (a *API) listLocalServices(r *route.Request) (map[string]*serviceView, error) {
-	ofJobs, _ := a.Local.OfJobs()
-	services := readable(r, append(a.Local.Services(), ofJobs...), func(s *model.CatalogService) bool { return mayReadService(r, s.Name) })
+	services := readable(r, a.Local.Services(), func(s *model.CatalogService) bool { return mayReadService(r, s.Name) })
 	views, err := filter(r, viewEach(services, func(s *model.CatalogService) *serviceView { return viewLocalService(r, s) }))
 	return servicesByID(views), err
 }
@@ -219,6 +218,7 @@ func (a *API) localHealthByName(r *route.Request) (http.HandlerFunc, error) {
 }
 
 func healthReply[T localHealth | []localHealth](r *route.Request, status int, text string, full T) (http.HandlerFunc, error) {
+	r.SetHeader("X-Consul-Reason", text)
 	if r.Query.Get("format") == "text" || strings.HasPrefix(r.Header.Get("Accept"), "text/plain") {
 		return func(w http.ResponseWriter, _ *http.Request) { route.Refuse(w, status, text) }, nil
 	}

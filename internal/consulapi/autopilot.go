@@ -62,9 +62,10 @@ func (a *API) autopilotHealth(r *route.Request) (http.HandlerFunc, error) {
 	if err != nil {
 		return nil, err
 	}
+	ids := a.peerIDs()
 	reply := consul.OperatorHealthReply{Healthy: health.Healthy, FailureTolerance: health.FailureTolerance}
 	for _, server := range health.Servers {
-		s := autopilotServer(r, server)
+		s := autopilotServer(r, ids, server)
 		reply.Servers = append(reply.Servers, consul.ServerHealth{
 			ID: s.ID, Name: s.Name, Address: s.Address, SerfStatus: s.NodeStatus, Version: s.Version, Leader: server.Server.IsLeader,
 			LastContact: s.LastContact, LastTerm: s.LastTerm, LastIndex: s.LastIndex, Healthy: s.Healthy, Voter: server.HasVotingRights(), StableSince: s.StableSince,
@@ -84,12 +85,13 @@ func (a *API) autopilotState(r *route.Request) (*consul.AutopilotState, error) {
 	if err != nil {
 		return nil, err
 	}
+	ids := a.peerIDs()
 	state := &consul.AutopilotState{
 		Healthy: health.Healthy, FailureTolerance: health.FailureTolerance, OptimisticFailureTolerance: health.FailureTolerance,
-		Servers: map[string]consul.AutopilotServer{}, Leader: a.Cluster.ID(),
+		Servers: map[string]consul.AutopilotServer{}, Leader: ids.shown(a.Cluster.ID()),
 	}
 	for _, server := range health.Servers {
-		view := autopilotServer(r, server)
+		view := autopilotServer(r, ids, server)
 		if state.Servers[view.ID] = view; server.HasVotingRights() {
 			state.Voters = append(state.Voters, view.ID)
 		} else if server.Replica {
@@ -99,9 +101,9 @@ func (a *API) autopilotState(r *route.Request) (*consul.AutopilotState, error) {
 	return state, nil
 }
 
-func autopilotServer(r *route.Request, s cluster.ServerHealth) consul.AutopilotServer {
+func autopilotServer(r *route.Request, ids peerIDs, s cluster.ServerHealth) consul.AutopilotServer {
 	view := consul.AutopilotServer{
-		ID: string(s.Server.ID), Name: shortName(r, s.Server.Name), Address: string(s.Server.Address), NodeStatus: string(s.Server.NodeStatus),
+		ID: ids.shown(string(s.Server.ID)), Name: shortName(r, s.Server.Name), Address: string(s.Server.Address), NodeStatus: string(s.Server.NodeStatus),
 		Version: version.Consul, LastContact: consul.NewReadableDuration(s.Stats.LastContact), LastTerm: s.Stats.LastTerm, LastIndex: s.Stats.LastIndex,
 		Healthy: s.Health.Healthy, StableSince: s.Health.StableSince.Round(time.Second).UTC(), RedundancyZone: s.Zone, ReadReplica: s.Replica,
 		Status: consul.AutopilotServerStatus(s.State), NodeType: consul.AutopilotTypeVoter,

@@ -13,8 +13,8 @@ import (
 
 func (a *API) catalogRoutes() []route.Route {
 	return []route.Route{
-		{Put: "/v1/catalog/register", Allow: filtered, Do: route.With(register)},
-		{Put: "/v1/catalog/deregister", Allow: filtered, Do: route.With(deregister)},
+		{Put: "/v1/catalog/register", Allow: filtered, Do: strictly(register)},
+		{Put: "/v1/catalog/deregister", Allow: filtered, Do: strictly(deregister)},
 		{Get: "/v1/catalog/nodes", Allow: filtered, Do: route.Do(listNodes)},
 		{Get: "/v1/catalog/services", Allow: filtered, Do: route.Do(listServices)},
 		{Get: "/v1/catalog/service/{service...}", Allow: filtered, Do: a.listInstances(model.ByService, false)},

@@ -5,6 +5,7 @@ import (
 	"encoding/json" // the client's definition of a check has its marshalling methods
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/consulacl"
@@ -25,22 +26,41 @@ type registerRequest struct {
 	Service                       *serviceRequest
 	Check                         *checkRequest
 	Checks                        []*checkRequest
+	envelope
+}
+
+// An envelope is what may come with any change to the catalog.
+type envelope struct {
+	registration.Tenancy
+	WriteRequest jsontext.Value // some clients repeat their token in it
 }
 
 type serviceRequest struct {
 	Service string
 	registration.Instance
+
+	// These come back with an instance that was read.
+	model.Stamp
+	ContentHash, Datacenter string
 }
 
 type checkRequest struct {
 	Node, CheckID, Name, Notes, Output, ServiceID, Type string
 	Status                                              model.CheckStatus
 	Definition                                          *consul.HealthCheckDefinition
+	registration.Tenancy
+
+	// These come back with a check that was read.
+	model.Stamp
+	ServiceName, ServiceTags, ExposedPort, Interval, Timeout jsontext.Value
 }
 
 func (c *checkRequest) row() (model.CatalogCheck, error) {
 	row := model.CatalogCheck{
 		Node: c.Node, ID: cmp.Or(c.CheckID, c.Name), Name: c.Name, Status: c.Status, Notes: c.Notes, Output: c.Output, ServiceID: c.ServiceID, Type: c.Type,
+	}
+	if err := c.InDefault(); err != nil {
+		return row, err
 	}
 	if d := c.Definition; d != nil {
 		if d.HTTP+d.TCP+d.UDP+d.GRPC+d.OSService+d.SessionName == "" && d.IntervalDuration+d.DeregisterCriticalServiceAfterDuration == 0 {
@@ -59,8 +79,11 @@ func (c *checkRequest) row() (model.CatalogCheck, error) {
 	return row, nil
 }
 
-// elsewhere moves a request whose body names another datacenter.
-func elsewhere(r *route.Request, dc string) error {
+// admit refuses another namespace or partition, and moves a request whose body names another datacenter.
+func (e *envelope) admit(r *route.Request, dc string) error {
+	if err := e.InDefault(); err != nil {
+		return err
+	}
 	if dc = strings.ToLower(dc); dc != "" && dc != datacenter(r) {
 		return r.MoveTo(model.RegionOf(dc))
 	}
@@ -68,10 +91,10 @@ func elsewhere(r *route.Request, dc string) error {
 }
 
 func register(r *route.Request, body *registerRequest) (bool, error) {
-	if err := elsewhere(r, body.Datacenter); err != nil {
+	if err := body.admit(r, body.Datacenter); err != nil {
 		return false, err
 	}
-	change := &store.ChangeCatalog{KeepNode: body.SkipNodeUpdate, Node: &model.CatalogNode{
+	change := &store.ChangeCatalog{KeepNode: body.SkipNodeUpdate, AddressLater: body.SkipNodeUpdate, Node: &model.CatalogNode{
 		ID: body.ID, Name: body.Node, Address: body.Address, TaggedAddresses: body.TaggedAddresses, Meta: body.NodeMeta, Locality: body.Locality,
 	}}
 	if body.Service != nil {
@@ -98,10 +121,14 @@ func register(r *route.Request, body *registerRequest) (bool, error) {
 	return true, err
 }
 
-type deregisterRequest struct{ Datacenter, Node, ServiceID, CheckID string }
+type deregisterRequest struct {
+	Datacenter, Node, ServiceID, CheckID string
+	Address                              string // obsolete
+	envelope
+}
 
 func deregister(r *route.Request, body *deregisterRequest) (bool, error) {
-	if err := elsewhere(r, body.Datacenter); err != nil {
+	if err := body.admit(r, body.Datacenter); err != nil {
 		return false, err
 	}
 	change := &store.ChangeCatalog{Node: &model.CatalogNode{Name: body.Node}, KeepNode: true}
@@ -132,7 +159,7 @@ func changeCatalog(r *route.Request, c *store.ChangeCatalog) (index uint64, _ er
 		return 0, err
 	}
 	onlyChecks := len(c.Checks) > 0 && len(c.Services)+len(c.DropServices)+len(c.DropChecks) == 0
-	if onlyChecks && c.KeepNode && c.Node.Address == "" {
+	if onlyChecks && c.KeepNode && store.CatalogNodes.Get(r.State(), model.Fold(c.Node.Name)) != nil {
 		return r.Write(&store.ReportChecks{Node: c.Node.Name, Checks: c.Checks})
 	}
 	return r.Write(c)

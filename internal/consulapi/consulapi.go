@@ -53,6 +53,8 @@ type Control struct {
 	Reload func() error
 	// Leave returns once the agent has left its cluster, and has it stop.
 	Leave func()
+	// HasACLs reports whether this face asks for tokens. On a client that may change when it joins.
+	HasACLs func() bool
 	// Guarded reports whether there is a scheduler that asks for tokens.
 	Guarded func() bool
 	// AsOperator refuses a token of the scheduler's that may not change the cluster.
@@ -73,5 +75,6 @@ func (a *API) Routes() []route.Route {
 		a.txnRoutes(),
 		eventRoutes(),
 		a.dnsRoutes(),
+		absentRoutes(),
 	)
 }

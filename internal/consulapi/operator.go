@@ -23,6 +23,7 @@ func (a *API) operatorRoutes() []route.Route {
 		{Put: "/v1/operator/autopilot/configuration", Allow: writer, Do: route.With(setAutopilotConfig)},
 		{Get: "/v1/operator/autopilot/health", Allow: reader, Do: route.Do(a.autopilotHealth)},
 		{Get: "/v1/operator/autopilot/state", Allow: reader, Do: route.Do(a.autopilotState)},
+		{Get: "/v1/operator/usage", Allow: reader, Do: route.Read(readUsage)},
 		{Get: "/v1/operator/keyring", At: route.AnyServer, Allow: keyReader, Do: route.Do(a.listKeys)},
 		{Put: "/v1/operator/keyring", At: route.AnyServer, Allow: keyWriter, Do: route.With(a.changeKeys)},
 		{Delete: "/v1/operator/keyring", At: route.AnyServer, Allow: keyWriter, Do: route.With(a.changeKeys)},
@@ -30,7 +31,7 @@ func (a *API) operatorRoutes() []route.Route {
 }
 
 func (a *API) raftConfiguration(r *route.Request) (reply consul.RaftConfiguration, _ error) {
-	lastIndexes := map[string]uint64{}
+	ids, lastIndexes := a.peerIDs(), map[string]uint64{}
 	if health, err := a.Cluster.Health(r.Context()); err == nil { // only the leader knows them
 		for _, s := range health.Servers {
 			lastIndexes[string(s.Server.ID)] = s.Stats.LastIndex
@@ -38,7 +39,7 @@ func (a *API) raftConfiguration(r *route.Request) (reply consul.RaftConfiguratio
 	}
 	for _, peer := range a.Cluster.Configuration() {
 		reply.Servers = append(reply.Servers, &consul.RaftServer{
-			ID: peer.ID, Node: cmp.Or(shortName(r, peer.Name), "(unknown)"), Address: peer.Address,
+			ID: ids.shown(peer.ID), Node: cmp.Or(shortName(r, peer.Name), "(unknown)"), Address: peer.Address,
 			Leader: peer.Leader, Voter: peer.Voter, ProtocolVersion: "3", LastIndex: lastIndexes[peer.ID],
 		})
 	}
@@ -49,7 +50,7 @@ func (a *API) raftConfiguration(r *route.Request) (reply consul.RaftConfiguratio
 func shortName(r *route.Request, name string) string { return strings.TrimSuffix(name, "."+r.Region()) }
 
 func (a *API) removePeer(r *route.Request) (route.Empty, error) {
-	peer, err := a.Cluster.FindPeer(r.Query.Get("id"), r.Query.Get("address"))
+	peer, err := a.Cluster.FindPeer(a.peerIDs().inRaft(r.Query.Get("id")), r.Query.Get("address"))
 	if err == nil {
 		err = a.Cluster.RemovePeer(peer)
 	}
@@ -57,7 +58,7 @@ func (a *API) removePeer(r *route.Request) (route.Empty, error) {
 }
 
 func (a *API) transferLeader(r *route.Request) (reply consul.TransferLeaderResponse, err error) {
-	switch id := r.Query.Get("id"); id {
+	switch id := a.peerIDs().inRaft(r.Query.Get("id")); id {
 	case "":
 		err = a.Cluster.TransferToAny(r.Context())
 	case a.Cluster.ID():

@@ -22,6 +22,7 @@ func (a *API) Public(alive context.Context, routes http.Handler) http.Handler {
 			route.Refuse(w, http.StatusForbidden, "Access is restricted")
 		default:
 			a.supplyToken(r)
+			a.divertStaleTxn(r)
 			next.ServeHTTP(w, r)
 		}
 	})

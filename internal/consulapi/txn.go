@@ -1,23 +1,59 @@
 package consulapi
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
-const maxTxnOps = 128
+const (
+	maxTxnOps = 128
+
+	txnPath = "/v1/txn"
+	// staleTxnPath takes only reads, and needs no leader.
+	staleTxnPath = "/v1/internal/txn"
+)
 
 func (a *API) txnRoutes() []route.Route {
-	return []route.Route{{Put: "/v1/txn", Allow: filtered, Do: a.transact}}
+	return []route.Route{
+		{Put: txnPath, Allow: filtered, Do: a.transact},
+		{Put: staleTxnPath, At: route.AnyServer, Allow: filtered, Do: a.transact},
+	}
+}
+
+// divertStaleTxn looks into the body, since only that tells whether a transaction can do without a leader.
+func (a *API) divertStaleTxn(r *http.Request) {
+	if r.URL.Path != txnPath {
+		return
+	}
+	if query := r.URL.Query(); !query.Has("stale") || query.Get("stale") == "false" || query.Has("max_stale") {
+		return
+	}
+	var text bytes.Buffer
+	var ops []txnOp
+	err := json.UnmarshalRead(io.TeeReader(io.LimitReader(r.Body, int64(a.Config.Discovery.TxnMaxReqLen)), &text), &ops, model.JSON)
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(&text, r.Body), r.Body}
+	if err == nil && !slices.ContainsFunc(ops, func(asked txnOp) bool {
+		op, err := asked.compile()
+		return err != nil || op.Writes()
+	}) {
+		r.URL.Path = staleTxnPath
+	}
 }
 
 // A txnOp has one of its fields.
@@ -68,13 +104,20 @@ func (a *API) transact(r *route.Request) (any, error) {
 			failures = append(failures, store.TxnError{OpIndex: i, What: err.Error()})
 		}
 	}
-	switch {
+	switch stale := r.URL.Path == staleTxnPath; {
 	case failures != nil:
 		err = failures
+	case txn.Writes() && stale:
+		err = model.Invalidf("a transaction that writes goes to %s", txnPath)
 	case txn.Writes():
 		_, err = r.Write(txn)
+	case stale && store.Cluster.Get(r.State()) == nil: // a server that has applied nothing would claim that all is gone
+		err = cluster.ErrNoLeader
 	default:
-		if err = r.Confirm(); err == nil {
+		if !stale {
+			err = r.Confirm()
+		}
+		if err == nil {
 			_, err = route.Block(r, func(_ *route.Request, s *store.Snapshot) (struct{}, error) {
 				txn.Results = nil
 				return struct{}{}, txn.Read(s)

@@ -24,10 +24,7 @@ func (op *txnNodeOp) compile() (store.TxnOp, error) {
 type txnServiceOp struct {
 	Verb    store.Verb
 	Node    string
-	Service struct {
-		serviceRequest
-		model.Stamp
-	}
+	Service serviceRequest
 }
 
 func (op *txnServiceOp) compile() (_ store.TxnOp, err error) {
@@ -41,10 +38,7 @@ func (op *txnServiceOp) compile() (_ store.TxnOp, err error) {
 
 type txnCheckOp struct {
 	Verb  store.Verb
-	Check struct {
-		checkRequest
-		model.Stamp
-	}
+	Check checkRequest
 }
 
 func (op *txnCheckOp) compile() (store.TxnOp, error) {

@@ -17,7 +17,9 @@ import (
 
 // Config holds what a hub needs of its server.
 type Config struct {
-	Guarded    bool // ACLs are on
+	// Guarded and DiscoveryGuarded say on which faces ACLs are on.
+	Guarded, DiscoveryGuarded bool
+
 	Region     string
 	Store      *store.Store
 	Cluster    *cluster.Cluster

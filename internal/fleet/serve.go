@@ -66,7 +66,8 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 		return err
 	}
 	welcome := nodelink.Welcome{
-		Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Restored: l.state.Snapshot().Floor, Guarded: t.config.Guarded,
+		Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Restored: l.state.Snapshot().Floor,
+		Guarded: t.config.Guarded, DiscoveryGuarded: t.config.DiscoveryGuarded,
 		Servers: t.config.Cluster.Peers(), Term: t.config.Cluster.Seat().Term,
 	}
 	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome}); err != nil {

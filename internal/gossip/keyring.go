@@ -85,7 +85,7 @@ func (p *Pool) changeKeys(change func(string) (*Keys, error), key model.Secret) 
 
 func (p *Pool) askAll(ask func() (*Keys, error)) (*Keys, error) {
 	if !p.serf.EncryptionEnabled() {
-		return nil, model.Conflictf("gossip is not encrypted: set server.encrypt on every server")
+		return nil, model.Conflictf("gossip is not encrypted: give every server an encrypt key")
 	}
 	keys, err := ask()
 	if err != nil && keys != nil {

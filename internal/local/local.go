@@ -99,7 +99,7 @@ func (s *State) Close() error {
 	return err
 }
 
-// Services returns the instances in order of ID.
+// Services returns the instances in order of ID, and then those of jobs.
 func (s *State) Services() []*model.CatalogService {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -107,7 +107,7 @@ func (s *State) Services() []*model.CatalogService {
 	for _, id := range slices.Sorted(maps.Keys(s.services)) {
 		rows = append(rows, new(s.services[id].Row))
 	}
-	return rows
+	return append(rows, s.jobs.Services...)
 }
 
 // Service returns an instance or nil, and a channel that is closed when it may have changed.
@@ -117,21 +117,25 @@ func (s *State) Service(id string) (*model.CatalogService, <-chan struct{}) {
 	if found := s.services[id]; found != nil {
 		return new(found.Row), s.changed
 	}
+	if i := slices.IndexFunc(s.jobs.Services, func(row *model.CatalogService) bool { return row.ID == id }); i >= 0 {
+		return s.jobs.Services[i], s.changed
+	}
 	return nil, s.changed
 }
 
-// Checks returns the checks in order of ID, with their latest output.
+// Checks returns the checks in order of ID, with their latest output, and then those of jobs.
 func (s *State) Checks() []*model.CatalogCheck {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.latest(s.checks)
+	return append(s.latest(s.checks), s.jobs.Checks...)
 }
 
 // ChecksOf is Checks for those that decide an instance's health: its own, then the node's.
 func (s *State) ChecksOf(serviceID string) []*model.CatalogCheck {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return append(s.latest(s.bound[serviceID]), s.latest(s.bound[""])...)
+	ofJob := slices.DeleteFunc(slices.Clone(s.jobs.Checks), func(row *model.CatalogCheck) bool { return row.ServiceID != serviceID })
+	return slices.Concat(s.latest(s.bound[serviceID]), ofJob, s.latest(s.bound[""]))
 }
 
 func (s *State) latest(checks map[string]*check) []*model.CatalogCheck {

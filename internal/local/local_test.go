@@ -169,6 +169,26 @@ func TestChangesOutlastAnOutage(t *testing.T) {
 	})
 }
 
+func TestWhatOthersAddLastsAMinute(t *testing.T) {
+	story(t, `{"name": "web"}`, func(t *testing.T, s *servers, agent *local.State, reopen func() *local.State) {
+		stray := func() {
+			s.after(0)
+			_, err := s.Write(t.Context(), "", &local.Update{Node: "n1", Services: []model.CatalogService{{Name: "web", ID: "stray"}}})
+			require.NoError(t, err)
+		}
+		stray()
+		require.Contains(t, s.after(59*time.Second), "stray")
+		require.Equal(t, "web", s.after(time.Second))
+
+		stray()
+		require.NoError(t, agent.RemoveService(anybody, "web"))
+		require.Equal(t, "stray", s.after(0), "its own go at once")
+		require.NoError(t, agent.Close())
+		reopen()
+		require.Empty(t, s.after(0), "and so does all that it finds when it starts")
+	})
+}
+
 func TestTagOverride(t *testing.T) {
 	for override, want := range map[bool]string{true: "web theirs", false: "web mine"} {
 		definition := fmt.Sprintf(`{"name": "web", "tags": ["mine"], "enable_tag_override": %t}`, override)

@@ -21,7 +21,7 @@ func (s *State) redescribe(m *mirror) []*write {
 	}
 	maps.Insert(tagged, s.node.TaggedAddresses.All())
 	want := Description{s.node.Meta, model.NewLabels(tagged)}
-	if slices.Equal(want.Meta, held.Meta) && slices.Equal(want.TaggedAddresses, held.TaggedAddresses) {
+	if slices.Equal(held.MetaWith(want.Meta), held.Meta) && slices.Equal(want.TaggedAddresses, held.TaggedAddresses) {
 		return nil
 	}
 	return []*write{{Update: Update{Description: &want}, tokens: []model.Secret{s.config.AgentToken()}}}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -51,6 +52,9 @@ const (
 	// maxFlush is how long a caller waits to see its change in the catalog.
 	maxFlush     = 2 * time.Second
 	writeTimeout = 30 * time.Second
+	// strayLife is how long a row that somebody else put on the node is left there. Consul
+	// sweeps once a minute, and programs that register such a row count on using it meanwhile.
+	strayLife = time.Minute
 )
 
 // A syncer is how the rest of the state speaks to the goroutine of anti-entropy.
@@ -96,11 +100,17 @@ type mirror struct {
 	// Removing a row takes the token that it was registered with.
 	serviceTokens, checkTokens map[string]model.Secret
 
+	// strays has the time at which each row of somebody else's goes. It is nil until the first sweep, which
+	// spares none, since what an earlier run has left cannot be told from those.
+	strays map[stray]time.Time
+
 	wrote   uint64 // the index of the last write
 	created uint64 // of the node that the rows are on
 	barred  bool   // the catalog has no such node yet, or another agent has the name
 	trouble string // what was last logged
 }
+
+type stray struct{ service, check string }
 
 type reading struct {
 	held  *Held
@@ -152,6 +162,9 @@ func (s *State) synchronize() {
 		}
 		if retry = nil; s.pass(m) {
 			writeFailures = 0
+			if len(m.strays) > 0 {
+				retry = time.After(time.Until(slices.MinFunc(slices.Collect(maps.Values(m.strays)), time.Time.Compare)))
+			}
 		} else {
 			writeFailures++
 			retry = time.After(backoff(writeFailures))
@@ -215,7 +228,9 @@ func (s *State) pass(m *mirror) bool {
 	done := s.syncer.next
 	s.syncer.next = make(chan struct{})
 	var puts, drops []*write
-	if !m.barred {
+	if m.barred {
+		clear(m.strays)
+	} else {
 		puts, drops = append(s.redescribe(m), s.missing(m)...), s.surplus(m)
 	}
 	s.mu.Unlock()
@@ -270,17 +285,26 @@ func (s *State) surplus(m *mirror) (writes []*write) {
 	tokens := func(own model.Secret) []model.Secret {
 		return slices.Compact([]model.Secret{own, s.config.AgentToken()})
 	}
+	now, seen := time.Now(), map[stray]time.Time{}
+	spare := func(row stray, wasOwn bool) bool {
+		if wasOwn || m.strays == nil {
+			return false
+		}
+		seen[row] = cmp.Or(m.strays[row], now.Add(strayLife))
+		return now.Before(seen[row])
+	}
 	for id := range m.services {
-		if s.services[id] == nil {
+		if _, wasOwn := m.serviceTokens[id]; s.services[id] == nil && !spare(stray{service: id}, wasOwn) {
 			writes = append(writes, &write{Update: Update{DropServices: []string{id}}, tokens: tokens(m.serviceTokens[id])})
 		}
 	}
 	for id, held := range m.checks {
 		goesAnyway := m.services[held.ServiceID] != nil && s.services[held.ServiceID] == nil
-		if s.checks[id] == nil && !goesAnyway {
+		if _, wasOwn := m.checkTokens[id]; s.checks[id] == nil && !goesAnyway && !spare(stray{check: id}, wasOwn) {
 			writes = append(writes, &write{Update: Update{DropChecks: []string{id}}, tokens: tokens(m.checkTokens[id])})
 		}
 	}
+	m.strays = seen
 	forget(m.serviceTokens, s.services, m.services)
 	forget(m.checkTokens, s.checks, m.checks)
 	return writes

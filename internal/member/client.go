@@ -44,7 +44,8 @@ type Config struct {
 	// RejoinAfterLeave keeps the servers' addresses through a leave.
 	RejoinAfterLeave bool
 	Dial             func(ctx context.Context, address string) (net.Conn, error)
-	API              *http.Client // reaches the Consul face in this agent
+	API              *http.Client            // reaches the Consul face in this agent
+	Guard            func(*nodelink.Welcome) // as in nodelink.Config
 	Logger           *slog.Logger
 }
 
@@ -71,7 +72,7 @@ func Start(config Config) (*Client, error) {
 	c.alive, c.stop = context.WithCancel(context.Background())
 	c.link = nodelink.NewClient(nodelink.Config{
 		Region: config.Region, Secret: model.Secret(record.Secret), Member: &c.config.Self,
-		Dial: config.Dial, Learn: c.remember, Logger: config.Logger,
+		Dial: config.Dial, Learn: c.remember, Guard: config.Guard, Logger: config.Logger,
 	}, idle{record.ID})
 	c.connect = sync.OnceFunc(func() { c.running.Go(func() { c.link.Run(c.alive) }) })
 	if len(record.Servers) > 0 {

@@ -32,8 +32,6 @@ func (n *CatalogNode) Validate() error {
 	switch _, err := ParseID(n.ID); {
 	case n.Name == "":
 		return Invalidf("Must provide node")
-	case n.Address == "":
-		return Invalidf("Must provide address if SkipNodeUpdate is not set")
 	case n.ID != "" && err != nil:
 		return Invalidf("Bad node ID %q: it must be a UUID", n.ID)
 	}

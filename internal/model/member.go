@@ -49,6 +49,30 @@ func (n *Node) AsMember() *Member {
 	return m
 }
 
+// agentMeta are the keys that the servers, and not its configuration, give an agent's catalog node.
+var agentMeta = [...]string{"consul-network-segment", "consul-version"}
+
+// MetaWith adds to a node's own meta what the catalog says of every agent.
+func (i *Introduction) MetaWith(own Labels) Labels {
+	meta := own.Map()
+	meta[agentMeta[0]] = ""
+	if i.Version != "" {
+		meta[agentMeta[1]] = i.Version
+	}
+	return NewLabels(meta)
+}
+
+// MetaWith is the node's meta once its agent has described it: that, and what the servers had added.
+func (n *CatalogNode) MetaWith(own Labels) Labels {
+	meta := own.Map()
+	for _, key := range agentMeta {
+		if value, ok := n.Meta.Lookup(key); ok {
+			meta[key] = value
+		}
+	}
+	return NewLabels(meta)
+}
+
 // CatalogAddress is where other machines find the node.
 func (f *Fingerprint) CatalogAddress() string {
 	if address, ok := f.Address(""); ok {

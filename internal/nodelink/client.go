@@ -45,7 +45,7 @@ type Config struct {
 	// Learn, if set, is told the region's servers whenever a server has listed them.
 	Learn func(servers []string)
 	// Guard, if set, is told whether the servers have ACLs on, at each link and before any work arrives on it.
-	Guard  func(on bool)
+	Guard  func(*Welcome)
 	Logger *slog.Logger
 }
 
@@ -207,7 +207,7 @@ func (c *Client) greet(ctx context.Context, server string) (stream, error) {
 // heard notes what a message says about the link itself.
 func (c *Client) heard(message *Down) {
 	if message.Welcome != nil && c.config.Guard != nil {
-		c.config.Guard(message.Welcome.Guarded)
+		c.config.Guard(message.Welcome)
 	}
 	c.update(func() {
 		c.lastHeard = time.Now()

@@ -72,4 +72,6 @@ type Welcome struct {
 	Restored uint64
 	// Guarded says that the servers ask for tokens, so the node has to, whatever its own configuration.
 	Guarded bool `msg:",omitempty"`
+	// DiscoveryGuarded says the same of the Consul face.
+	DiscoveryGuarded bool `msg:",omitempty"`
 }

@@ -730,12 +730,16 @@ func (z *Up) Msgsize() (s int) {
 func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
 	if z.Guarded == false {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.DiscoveryGuarded == false {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -764,6 +768,11 @@ func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "Guarded"
 			o = append(o, 0xa7, 0x47, 0x75, 0x61, 0x72, 0x64, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Guarded)
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "DiscoveryGuarded"
+			o = append(o, 0xb0, 0x44, 0x69, 0x73, 0x63, 0x6f, 0x76, 0x65, 0x72, 0x79, 0x47, 0x75, 0x61, 0x72, 0x64, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.DiscoveryGuarded)
 		}
 	}
 	return
@@ -840,6 +849,12 @@ func (z *Welcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Guarded")
 				return
 			}
+		case "DiscoveryGuarded":
+			z.DiscoveryGuarded, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "DiscoveryGuarded")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -858,6 +873,6 @@ func (z *Welcome) Msgsize() (s int) {
 	for za0001 := range z.Servers {
 		s += msgp.StringPrefixSize + len(z.Servers[za0001])
 	}
-	s += 9 + msgp.Uint64Size + 8 + msgp.BoolSize
+	s += 9 + msgp.Uint64Size + 8 + msgp.BoolSize + 17 + msgp.BoolSize
 	return
 }

@@ -92,7 +92,7 @@ func (c *Check) Compile() (Check, error) {
 	if check.Name = cmp.Or(c.Name, check.ID); check.Name == "" {
 		return check, model.Invalidf("Missing check name")
 	}
-	if err := cmp.Or(check.validateType(), check.validateTarget(), check.validateRules(), c.validate()); err != nil {
+	if err := cmp.Or(check.validateType(), check.validateTarget(), check.validateRules(), c.InDefault()); err != nil {
 		return check, model.Invalidf("Invalid check: %w", err)
 	}
 	return check, nil

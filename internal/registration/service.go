@@ -64,7 +64,8 @@ type Connect struct {
 // Tenancy is Consul Enterprise's, of which only the defaults exist.
 type Tenancy struct{ Namespace, Partition string }
 
-func (t Tenancy) validate() error {
+// InDefault refuses any but the default.
+func (t Tenancy) InDefault() error {
 	if cmp.Or(t.Namespace, "default") != "default" || cmp.Or(t.Partition, "default") != "default" {
 		return model.Invalidf("Namespace and Partition are not supported: leave them out, or use \"default\"")
 	}
@@ -99,7 +100,7 @@ func (i *Instance) Row(name string) (model.CatalogService, error) {
 	} else if i.Proxy != nil && !reflect.ValueOf(*i.Proxy).IsZero() {
 		return row, model.Invalidf("Proxy is only for a proxy or a gateway: set Kind")
 	}
-	return row, cmp.Or(i.validatePorts(), i.validate(), row.Validate())
+	return row, cmp.Or(i.validatePorts(), i.InDefault(), row.Validate())
 }
 
 func (i *Instance) validatePorts() error {

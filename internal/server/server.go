@@ -81,7 +81,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	s.Keys = keyring.New(s.Store, providers, logger)
 	s.Issuer = &identity.Issuer{Keys: s.Keys, Region: cfg.Region, URL: cfg.Server.OIDCIssuer, Vault: cfg.Vault.DefaultIdentity}
 	s.Hub = fleet.NewHub(fleet.Config{
-		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, DiscoveryOnly: cfg.DiscoveryOnly, Guarded: cfg.ACL.Enabled, Logger: logger,
+		Region: cfg.Region, Store: s.Store, Cluster: s.Cluster, DiscoveryOnly: cfg.DiscoveryOnly, Logger: logger,
+		Guarded: cfg.ACL.Enabled, DiscoveryGuarded: cfg.Discovery.ACL.Enabled,
 		Vet: s.vetting(cfg.Server.ClientIntroduction.Enforcement, logger),
 		Heartbeats: fleet.Heartbeats{
 			MinTTL: cfg.Server.MinHeartbeatTTL, MaxPerSecond: cfg.Server.MaxHeartbeatsPerSecond,

@@ -18,6 +18,7 @@ var _ = []*kind{
 type ChangeCatalog struct {
 	Node         *model.CatalogNode
 	KeepNode     bool                   `msg:",omitempty"` // write the node only if it is absent
+	AddressLater bool                   `msg:",omitempty"` // an absent node may be made without one
 	DropServices []string               `msg:",omitempty"`
 	DropChecks   []string               `msg:",omitempty"`
 	Services     []model.CatalogService `msg:",omitempty"`
@@ -53,6 +54,9 @@ func (c *ChangeCatalog) apply(tx *Tx) error {
 func (c *ChangeCatalog) applyToNode(tx *Tx) error {
 	if c.KeepNode && (CatalogNodes.Get(tx, model.Fold(c.Node.Name)) != nil || len(c.Services)+len(c.Checks) == 0 && c.Node.Address == "") {
 		return nil
+	}
+	if c.Node.Address == "" && !c.AddressLater {
+		return model.Invalidf("Must provide address if SkipNodeUpdate is not set")
 	}
 	return registerNode(tx, *c.Node)
 }

@@ -11,28 +11,32 @@ import (
 func (z *ChangeCatalog) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
 	if z.KeepNode == false {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.DropServices == nil {
+	if z.AddressLater == false {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.DropChecks == nil {
+	if z.DropServices == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Services == nil {
+	if z.DropChecks == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Checks == nil {
+	if z.Services == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20
+	}
+	if z.Checks == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -56,6 +60,11 @@ func (z *ChangeCatalog) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendBool(o, z.KeepNode)
 		}
 		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "AddressLater"
+			o = append(o, 0xac, 0x41, 0x64, 0x64, 0x72, 0x65, 0x73, 0x73, 0x4c, 0x61, 0x74, 0x65, 0x72)
+			o = msgp.AppendBool(o, z.AddressLater)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "DropServices"
 			o = append(o, 0xac, 0x44, 0x72, 0x6f, 0x70, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.DropServices)))
@@ -63,7 +72,7 @@ func (z *ChangeCatalog) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.DropServices[za0001])
 			}
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "DropChecks"
 			o = append(o, 0xaa, 0x44, 0x72, 0x6f, 0x70, 0x43, 0x68, 0x65, 0x63, 0x6b, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.DropChecks)))
@@ -71,7 +80,7 @@ func (z *ChangeCatalog) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.DropChecks[za0002])
 			}
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "Services"
 			o = append(o, 0xa8, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Services)))
@@ -83,7 +92,7 @@ func (z *ChangeCatalog) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "Checks"
 			o = append(o, 0xa6, 0x43, 0x68, 0x65, 0x63, 0x6b, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Checks)))
@@ -138,6 +147,12 @@ func (z *ChangeCatalog) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.KeepNode, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "KeepNode")
+				return
+			}
+		case "AddressLater":
+			z.AddressLater, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "AddressLater")
 				return
 			}
 		case "DropServices":
@@ -236,7 +251,7 @@ func (z *ChangeCatalog) Msgsize() (s int) {
 	} else {
 		s += z.Node.Msgsize()
 	}
-	s += 9 + msgp.BoolSize + 13 + msgp.ArrayHeaderSize
+	s += 9 + msgp.BoolSize + 13 + msgp.BoolSize + 13 + msgp.ArrayHeaderSize
 	for za0001 := range z.DropServices {
 		s += msgp.StringPrefixSize + len(z.DropServices[za0001])
 	}

@@ -194,7 +194,7 @@ func (c *DescribeNode) apply(tx *Tx) error {
 		return model.Unavailablef("node %q is not in the catalog yet", c.Name)
 	}
 	node := *old
-	node.Meta, node.TaggedAddresses = c.Meta, c.TaggedAddresses
+	node.Meta, node.TaggedAddresses = old.MetaWith(c.Meta), c.TaggedAddresses
 	return cmp.Or(model.ValidateCatalogMeta(c.Meta), putCatalogNode(tx, node))
 }
 

@@ -99,7 +99,7 @@ func putAgentNode(tx *Tx, agent *model.Member) {
 		}
 		node.TaggedAddresses = model.NewLabels(tagged)
 	}
-	node.ID, node.Name, node.Address = agent.NodeID, agent.Name, agent.Address
+	node.ID, node.Name, node.Address, node.Meta = agent.NodeID, agent.Name, agent.Address, agent.MetaWith(node.Meta)
 	if old == nil || !old.Same(&node) {
 		CatalogNodes.Put(tx, &node)
 	}

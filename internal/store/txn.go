@@ -181,7 +181,7 @@ func (op TxnOp) expected() uint64 {
 func (op TxnOp) register(tx *Tx) error {
 	switch {
 	case op.Node != nil:
-		return registerNode(tx, *op.Node)
+		return (&ChangeCatalog{Node: op.Node}).apply(tx)
 	case op.Service != nil:
 		return registerService(tx, *op.Service)
 	}
