@@ -41,6 +41,8 @@ func isRefusal(err error, want string) error {
 func TestConsulBootstrapHappensOnceUnlessReset(t *testing.T) {
 	t.Parallel()
 	server := startConsul(t, loneConsul+`acl { enabled = true }`)
+	_, _, err := server.Consul.ACL().TokenList(&consul.QueryOptions{Token: "early"})
+	require.ErrorContains(t, err, "403 (ACL system must be bootstrapped")
 	first, _, err := server.Consul.ACL().Bootstrap()
 	require.NoError(t, err)
 	_, _, err = server.Consul.ACL().Bootstrap()
