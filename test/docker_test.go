@@ -101,9 +101,8 @@ func TestDockerContainers(t *testing.T) {
 				`mounts = [{source = "v", target = "/v"}]`:        "does not allow the engine's volumes",
 				"volume_driver = \"local\"\nvolumes = [\"v:/v\"]": `does not allow the volume_driver "local"`,
 				`ports = ["htp"]`:                                 `ports names "htp"`,
-				`isolation = "hyperv"`:                            "isolation is not supported",
 				`volumes = ["..:/all"]`:                           `does not allow writing to ".."`,
-				`imgae = "x"`:                                     `docker does not support the config key "imgae"`,
+				`isolation = "${attr.kernel.name}"`:               "isolation is not supported",
 			} {
 				r.refuses(trial{config: config}, sentence)
 			}

@@ -40,9 +40,13 @@ func TestManualListsWhatIsUnsupported(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, f := range unsupported {
-		if row := "| " + f.name + " | " + f.instead; !strings.Contains(string(manual), row) {
-			t.Errorf("docs/jobs.md lacks the row %q", row)
+	for heading, features := range map[string][]feature{"Refused | Why, or what to do": refused, "Warned of | What happens instead": ignored} {
+		table := "| " + heading + " |\n| --- | --- |\n"
+		for _, f := range features {
+			table += "| " + f.name + " | " + f.note + " |\n"
+		}
+		if !strings.Contains(string(manual), table+"\n") {
+			t.Errorf("docs/jobs.md should have this table:\n%s", table)
 		}
 	}
 }

@@ -131,8 +131,7 @@ func (c *checker) volume(g *model.TaskGroup, name string, v *api.VolumeRequest) 
 		c.must(c.spec.Type != model.System && c.spec.Type != model.SysBatch, v, "volume %q cannot be per_alloc for system or sysbatch jobs", name)
 		c.must(!v.Sticky, v, "volume %q cannot be per_alloc and sticky at the same time", name)
 	}
-	if v.Type == "csi" {
-		c.fail(&v.Type, "volume %q is a CSI volume, which muster does not support; mount the storage on the nodes and use a host volume", name)
+	if v.Type == "csi" { // which is refused as a whole
 		return
 	}
 	c.must(!strings.HasPrefix(v.AccessMode, "multi-node"), &v.AccessMode, "host volumes cannot be mounted with %s access mode", v.AccessMode)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/muster/muster/internal/driver/docker/taskconfig"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -20,14 +19,7 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 	c.must(len(t.Name) <= maxTaskName, t, "Task name may have at most %d bytes", maxTaskName)
 
 	c.must(t.Driver != "", t, "Missing task driver")
-	if keys, ok := processKeys[t.Driver]; ok {
-		c.processConfig(t, strings.Fields(keys))
-	}
-	if t.Driver == taskconfig.Docker || t.Driver == taskconfig.Podman {
-		for _, fault := range taskconfig.Check(t.Driver, t.Config) { // the node has the last word, as in Nomad
-			c.warn(&t.Config, "%v, so the task will fail to start", fault)
-		}
-	}
+	c.config(t)
 	c.must(t.KillTimeout >= 0, &t.KillTimeout, "KillTimeout must be a positive value")
 	c.must(t.ShutdownDelay >= 0, &t.ShutdownDelay, "ShutdownDelay must be a positive value")
 	if u := g.Update; u != nil && u.ProgressDeadline > 0 && t.KillTimeout > u.ProgressDeadline {
@@ -58,38 +50,8 @@ func (c *checker) task(g *model.TaskGroup, t *model.Task) {
 		c.must(actions.add(action.Name), action, "Action %s defined multiple times", action.Name)
 		c.must(action.Command != "", action, "Action %s: command cannot be empty", action.Name)
 	}
-	if plugin := t.CSIPluginConfig; plugin != nil {
-		c.must(plugin.ID != "", plugin, "CSIPluginConfig must have a non-empty PluginID")
-		c.oneOf((*string)(&plugin.Type), "Invalid CSI plugin type", "node", "controller", "monolith")
-	}
-	if t.Schedule != nil {
-		c.schedule(t.Schedule)
-	}
 	c.files(g, t)
 	c.credentials(t)
-}
-
-// processKeys are the config keys of the drivers that run plain programs.
-var processKeys = map[string]string{
-	"raw_exec": "command args work_dir oom_score_adj denied_envvars",
-	"exec":     "command args work_dir pid_mode ipc_mode cap_add cap_drop pids_limit",
-}
-
-// processConfig only warns: the driver on the node has the last word on its configuration.
-func (c *checker) processConfig(t *model.Task, known []string) {
-	var unknown []string
-	for key := range t.Config {
-		if !slices.Contains(known, key) {
-			unknown = append(unknown, key)
-		}
-	}
-	slices.Sort(unknown)
-	for _, key := range unknown {
-		c.warn(&t.Config, "%s has no setting %q%s", t.Driver, key, c.suggest(key, slices.Values(known)))
-	}
-	if t.Config["command"] == nil {
-		c.warn(&t.Config, "%s needs a command in its config, or the task will fail to start", t.Driver)
-	}
 }
 
 // signal checks a name against Linux's, whatever system the job is checked on.
@@ -117,18 +79,6 @@ func (c *checker) resources(r *model.Resources) {
 	if r.SecretsMB > 0 {
 		c.must(r.SecretsMB <= r.MemoryMB, &r.SecretsMB, "SecretsMB value (%d) cannot be larger than MemoryMB value (%d)", r.SecretsMB, r.MemoryMB)
 	}
-	for _, device := range r.Devices {
-		c.must(device.Name != "", device, "device name must be given as type, vendor/type or vendor/type/name")
-		c.must(*device.Count <= maxAmount, device, "maximum device count is %d", maxAmount)
-		for _, test := range device.Constraints {
-			if test.Operand != "is_set" && test.Operand != "is_not_set" {
-				c.comparison(test, model.Constraint(*test))
-			}
-		}
-		for _, test := range device.Affinities {
-			c.comparison(test, model.Constraint{LTarget: test.LTarget, RTarget: test.RTarget, Operand: test.Operand})
-		}
-	}
 	if r.NUMA != nil {
 		c.oneOf(&r.NUMA.Affinity, "Invalid numa affinity", "none", "prefer", "require")
 	}
@@ -142,18 +92,8 @@ func (c *checker) logs(l *model.LogConfig, diskMB int) {
 	}
 }
 
-func (c *checker) schedule(s *api.TaskSchedule) {
-	if s.Cron == nil {
-		c.fail(s, "schedule must have a cron block")
-		return
-	}
-	c.must(s.Cron.Start != "" && s.Cron.End != "", s.Cron, "a schedule's cron needs a start and an end")
-	c.timeZone(&s.Cron.Timezone)
-}
-
 func (c *checker) credentials(t *model.Task) {
 	if v := t.Vault; v != nil {
-		c.must(v.Cluster == "default", &v.Cluster, `vault cluster must be "default", not %q: muster uses one Vault`, v.Cluster)
 		c.oneOf(&v.ChangeMode, "Unknown vault change mode", "noop", "restart", "signal")
 		if v.ChangeMode == "signal" {
 			c.must(v.ChangeSignal != "", v, `Signal must be specified when using change mode "signal"`)
