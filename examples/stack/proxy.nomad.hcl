@@ -55,6 +55,7 @@ job "proxy" {
         destination = "local/nginx.conf"
         data        = <<-EOT
           daemon off;
+          pid /tmp/nginx.pid;
           error_log stderr;
           events {}
 

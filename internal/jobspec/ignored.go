@@ -55,8 +55,6 @@ var ignored = []feature{
 		}},
 	{name: "a kind other than connect-proxy", field: "Kind", note: "the task runs as an ordinary one",
 		task: func(t *api.Task) bool { return t.Kind != "" && !strings.HasPrefix(t.Kind, "connect-proxy:") }},
-	{name: "resources secrets", field: "Resources", note: "the memory is reserved, but the secrets folder is not limited to it",
-		task: func(t *api.Task) bool { return deref(resources(t).SecretsMB) != 0 }},
 	{name: `numa affinity "prefer"`, field: "Resources", note: "placement ignores NUMA nodes",
 		task: func(t *api.Task) bool { return deref(resources(t).NUMA).Affinity == "prefer" }},
 

@@ -126,7 +126,7 @@ func (r *Runner) buildFolder() (map[string]account, error) {
 	return accounts, nil
 }
 
-// unsupported refuses a task that would run wrongly here.
+// unsupported refuses a task that would run wrongly here. Servers refuse these features too, but a stored job may be older than that.
 func (h *Host) unsupported(spec *model.Task) error {
 	for _, feature := range []struct {
 		name string
@@ -137,7 +137,7 @@ func (h *Host) unsupported(spec *model.Task) error {
 		{"a schedule", spec.Schedule != nil},
 	} {
 		if feature.used {
-			return fmt.Errorf("the task has %s, which muster does not support yet", feature.name)
+			return fmt.Errorf("the task has %s, which muster does not support", feature.name)
 		}
 	}
 	if h.Drivers[spec.Driver] == nil {
