@@ -3,7 +3,6 @@ package test
 import (
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -273,5 +272,6 @@ func TestExampleStack(t *testing.T) {
 	services, _, err := consulClient(t, s.DiscoveryURL(), s.Token).Catalog().Services(nil)
 	must(t, err)
 	delete(services, "consul")
-	require.Empty(t, slices.Collect(maps.Keys(services)))
+	require.Empty(t, services)
+	require.NotContains(t, keeper.Log()+other.Log(), "ACL not found", "the end of a sidecar's token is nothing to warn of")
 }

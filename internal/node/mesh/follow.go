@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,11 @@ type follower struct {
 	// dir keeps the last answers, from which a restarted agent works until it reaches a server.
 	dir      string
 	troubled func(error)
+}
+
+// needless reports that all tasks are dead. The servers delete the token as soon as they hear so, which can be before ctx ends.
+func (f *follower) needless() bool {
+	return !slices.ContainsFunc(f.scope.States(), func(task model.TaskState) bool { return task.State != model.TaskDead })
 }
 
 // An answer is what matters of a response.
@@ -98,7 +104,7 @@ func follow[Body, T any](f *follower, what, path string, query url.Values, diges
 				failing = false
 				continue
 			}
-			if f.ctx.Err() != nil {
+			if f.ctx.Err() != nil || f.needless() {
 				return
 			}
 			if err = fmt.Errorf("cannot follow %s: %w", what, err); latest.value.Load() == nil {
