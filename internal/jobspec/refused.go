@@ -25,6 +25,10 @@ var refused = []feature{
 		}},
 	{name: "CSI plugins", field: "CSIPluginConfig", note: "a csi_plugin would have no volume to serve",
 		task: func(t *api.Task) bool { return t.CSIPluginConfig != nil }},
+	{name: "a volume_mount in raw_exec", field: "VolumeMounts", note: "such a task sees the host's files as they are, so use exec or docker",
+		task: func(t *api.Task) bool { return t.Driver == "raw_exec" && len(t.VolumeMounts) > 0 }},
+	{name: "the artifact protocol NAME", field: "Artifacts", note: "the protocols are http, https, git and s3",
+		names: func(t *api.Task) []string { return unknown(protocols(t.Artifacts), "http", "https", "git", "s3") }},
 	{name: "devices", field: "Resources", note: "no node counts its GPUs or other devices, so pick the node with a constraint and give a container the device in its config",
 		task: func(t *api.Task) bool { return len(resources(t).Devices) > 0 }},
 	{name: `numa affinity "require"`, field: "Resources", note: "placement does not know of NUMA nodes",
@@ -77,6 +81,17 @@ var refused = []feature{
 // unknown leaves out the empty name too, which is a default's or is for validation to report.
 func unknown(names []string, known ...string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || slices.Contains(known, name) })
+}
+
+// protocols lists those that sources name, as in gcs::ADDRESS or ftp://ADDRESS. The node checks a source that begins otherwise.
+func protocols(artifacts []*api.TaskArtifact) (names []string) {
+	for _, artifact := range artifacts {
+		name, rest, _ := strings.Cut(deref(artifact.GetterSource), ":")
+		if (strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, "//")) && !strings.ContainsAny(name, "$/[ ") {
+			names = append(names, strings.ToLower(name))
+		}
+	}
+	return names
 }
 
 func proxyOf(s *api.Service) api.ConsulProxy {

@@ -22,7 +22,6 @@ func (c *checker) files(g *model.TaskGroup, t *model.Task) {
 	}
 	for i := range t.VolumeMounts {
 		c.volumeMount(g, &t.VolumeMounts[i])
-		c.must(t.Driver != "raw_exec", &t.VolumeMounts[i], "the raw_exec driver cannot have a volume_mount: its tasks see the host's files as they are; use exec or docker")
 	}
 	if t.DispatchPayload != nil {
 		c.inside(&t.DispatchPayload.File, "Dispatch Payload destination", "task/local")
