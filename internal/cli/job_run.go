@@ -93,6 +93,8 @@ func jobValidate(c *remoteCall) func() error {
 		switch response, _, err := c.api.Jobs().Validate(parsed.Job, nil); {
 		case unreachable(err):
 			c.Err.Linef("No agent answered, so the job was not checked against a cluster.")
+		case err != nil && strings.Contains(err.Error(), "No path to region"): // as in CI, whose agent is not the job's
+			c.Err.Linef("The agent does not know the job's region, so the job was not checked against a cluster.")
 		case err != nil:
 			return fmt.Errorf("asking the agent: %w", err)
 		case response.Error != "":
