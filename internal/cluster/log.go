@@ -213,6 +213,7 @@ func (s segmentFiles) Create(dir, name string, size uint64) (types.WritableFile,
 		if !errors.Is(err, os.ErrExist) {
 			_ = os.Remove(filepath.Join(dir, name)) // or the next start would take it for a segment
 		}
+		return nil, err
 	}
-	return file, err
+	return quicken(file, size), nil
 }
