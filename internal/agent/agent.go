@@ -53,7 +53,6 @@ type Agent struct {
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
-	timers  sync.Map // of requests, by their route's pattern
 
 	own      *transport.Credentials     // the user's certificates, for HTTPS or as credentials
 	keeper   *pki.Keeper                // nil unless the cluster issues the certificates

@@ -4,8 +4,9 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
+
+	metrics "github.com/hashicorp/go-metrics/compat"
 
 	"github.com/muster/muster/internal/telemetry"
 )
@@ -25,18 +26,12 @@ func (a *Agent) measured(mux http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
 		mux.ServeHTTP(w, r)
-		took := time.Since(start)
 		if method, path, routed := strings.Cut(r.Pattern, " "); routed {
-			timer, known := a.timers.Load(r.Pattern)
-			if !known {
-				timer, _ = a.timers.LoadOrStore(r.Pattern, sync.OnceValue(func() *telemetry.Timer {
-					return a.metrics.NewTimer("agent.http.request", "method", method, "path", path)
-				}))
-			}
-			timer.(func() *telemetry.Timer)().Record(start, took)
+			metrics.MeasureSinceWithLabels([]string{"agent", "http", "request"}, start,
+				[]metrics.Label{{Name: "method", Value: method}, {Name: "path", Value: path}})
 		}
 		if logger.Enabled(r.Context(), slog.LevelDebug) {
-			logger.Debug("request complete", "method", r.Method, "path", r.URL.Path, "duration", took)
+			logger.Debug("request complete", "method", r.Method, "path", r.URL.Path, "duration", time.Since(start))
 		}
 	})
 }

@@ -34,7 +34,7 @@ func (a *API) metrics(r *route.Request) (any, error) {
 	scraper := strings.Contains(accepted, "application/openmetrics-text") || strings.Contains(accepted, "version=0.0.4")
 	switch {
 	case r.Query.Get("format") != "prometheus" && !scraper:
-		return a.Metrics.Summary(shown)
+		return a.Metrics.Summary(shown), nil
 	case !a.Metrics.HasPrometheus():
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			route.Refuse(w, http.StatusUnsupportedMediaType, "Prometheus is not enabled since its retention time is not positive")

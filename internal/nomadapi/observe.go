@@ -46,7 +46,7 @@ func (a *API) metrics(r *route.Request) (any, error) {
 	sees := permitted(r, acl.ListJobs)
 	switch format := r.Query.Get("format"); {
 	case format == "", format == "json":
-		return a.Metrics.Summary(sees)
+		return a.Metrics.Summary(sees), nil
 	case format != "prometheus":
 		return nil, model.Invalidf("muster has no metrics in the format %q", format)
 	case !a.Metrics.HasPrometheus():

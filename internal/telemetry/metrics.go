@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -24,14 +23,12 @@ type Source = func(gauge func(name string, value float64, labels ...string))
 // arrive through go-metrics' global functions, which Raft and Serf use too.
 type Metrics struct {
 	settings   metrics.Config
-	recent     *metrics.InmemSink
-	interval   time.Duration   // of recent
+	recent     *recentSink
 	prometheus *prometheusSink // nil unless it is enabled
 	pushed     metrics.FanoutSink
 
 	mu      sync.Mutex
 	sources []Source
-	timers  []*Timer
 
 	stop    context.CancelFunc
 	pushing sync.WaitGroup
@@ -40,8 +37,8 @@ type Metrics struct {
 // StartMetrics begins to gather. Close the result.
 func StartMetrics(cfg config.Telemetry, nodeName string) (*Metrics, error) {
 	m := &Metrics{
-		settings: settingsFor(cfg, nodeName), sources: []Source{runtimeGauges}, interval: cfg.InMemoryCollectionInterval,
-		recent: metrics.NewInmemSink(cfg.InMemoryCollectionInterval, cfg.InMemoryRetentionPeriod),
+		settings: settingsFor(cfg, nodeName), sources: []Source{runtimeGauges},
+		recent: &recentSink{length: cfg.InMemoryCollectionInterval, retention: cfg.InMemoryRetentionPeriod, gauges: map[string]setGauge{}},
 	}
 	if cfg.StatsdAddress != "" {
 		sink, err := metrics.NewStatsdSink(cfg.StatsdAddress)
@@ -141,18 +138,12 @@ func displayed(labels []metrics.Label) map[string]string {
 	return shown
 }
 
-// gauges returns those of the sources, and the latest of each that was set in the retained intervals.
+// gauges returns those of the sources, and the latest of each that was set lately.
 // It leaves out those of namespaces that the caller does not see.
 func (m *Metrics) gauges(sees func(namespace string) bool) []metrics.GaugeValue {
-	set := map[string]metrics.GaugeValue{}
-	for _, interval := range m.recent.Data() {
-		interval.RLock()
-		maps.Copy(set, interval.Gauges)
-		interval.RUnlock()
-	}
 	all := &gaugeList{}
-	for _, key := range slices.Sorted(maps.Keys(set)) {
-		all.SetGaugeWithLabels([]string{set[key].Name}, set[key].Value, set[key].Labels)
+	for _, gauge := range m.recent.setGauges() {
+		all.SetGaugeWithLabels([]string{gauge.Name}, gauge.Value, gauge.Labels)
 	}
 	m.collect(all)
 	all.gauges = slices.DeleteFunc(all.gauges, func(g metrics.GaugeValue) bool {
@@ -173,23 +164,10 @@ func (l *gaugeList) SetGaugeWithLabels(key []string, value float32, labels []met
 }
 
 // Summary returns the counters and samples of the last whole interval, and the gauges as they are now.
-func (m *Metrics) Summary(sees func(namespace string) bool) (metrics.MetricsSummary, error) {
-	shown, err := m.recent.DisplayMetrics(nil, nil)
-	if err != nil {
-		return metrics.MetricsSummary{}, err
-	}
-	summary := shown.(metrics.MetricsSummary)
+func (m *Metrics) Summary(sees func(namespace string) bool) metrics.MetricsSummary {
+	summary := m.recent.summary()
 	summary.Gauges = m.gauges(sees)
-	intervals := m.recent.Data()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, timer := range m.timers {
-		if sample, ok := timer.during(intervals[max(0, len(intervals)-2)].Interval); ok {
-			summary.Samples = append(summary.Samples, sample)
-		}
-	}
-	slices.SortStableFunc(summary.Samples, func(a, b metrics.SampledValue) int { return cmp.Compare(a.Name, b.Name) })
-	return summary, nil
+	return summary
 }
 
 func runtimeGauges(gauge func(string, float64, ...string)) {

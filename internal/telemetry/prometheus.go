@@ -30,11 +30,7 @@ func (s *prometheusSink) IncrCounterWithLabels(key []string, value float32, labe
 }
 
 func (s *prometheusSink) AddSampleWithLabels(key []string, value float32, labels []metrics.Label) {
-	s.summary(key, labels).Update(float64(value))
-}
-
-func (s *prometheusSink) summary(key []string, labels []metrics.Label) *exposition.Summary {
-	return s.totals.GetOrCreateSummaryExt(series(strings.Join(key, "."), labels), quantileWindow, quantiles)
+	s.totals.GetOrCreateSummaryExt(series(strings.Join(key, "."), labels), quantileWindow, quantiles).Update(float64(value))
 }
 
 // HasPrometheus reports whether the configuration lets WritePrometheus be called.
