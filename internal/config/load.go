@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -111,21 +110,9 @@ func (l *loader) readFile(path string) {
 }
 
 func readEntries(path string) ([]document.Entry, error) {
-	file, err := os.Open(path)
+	text, err := textfile.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(content) > maxFileSize {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, maxFileSize>>20)
-	}
-	text, err := textfile.Decode(content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return document.Parse(path, text)
 }

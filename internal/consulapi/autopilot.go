@@ -1,10 +1,8 @@
 package consulapi
 
 import (
-	"net/http"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/cluster"
@@ -45,22 +43,18 @@ func setAutopilotConfig(r *route.Request, c *consul.AutopilotConfiguration) (boo
 	if c.ServerStabilizationTime != nil {
 		next.ServerStabilizationTime = c.ServerStabilizationTime.Duration()
 	}
-	if r.Query.Has("cas") {
-		cas, err := r.Uint("cas")
-		if err != nil {
-			return false, err
-		}
-		set.CAS = &cas
+	var err error
+	if set.CAS, err = r.CAS(); err != nil {
+		return false, err
 	}
-	_, err := r.Write(&set)
+	_, err = r.Write(&set)
 	return set.Updated, err
 }
 
-// autopilotHealth has the status 429 unless every server is healthy, so that a script need not read the reply.
-func (a *API) autopilotHealth(r *route.Request) (http.HandlerFunc, error) {
+func (a *API) autopilotHealth(r *route.Request) (route.Status, error) {
 	health, err := a.Cluster.Health(r.Context())
 	if err != nil {
-		return nil, err
+		return route.Status{}, err
 	}
 	ids := a.peerIDs()
 	reply := consul.OperatorHealthReply{Healthy: health.Healthy, FailureTolerance: health.FailureTolerance}
@@ -71,13 +65,7 @@ func (a *API) autopilotHealth(r *route.Request) (http.HandlerFunc, error) {
 			LastContact: s.LastContact, LastTerm: s.LastTerm, LastIndex: s.LastIndex, Healthy: s.Healthy, Voter: server.HasVotingRights(), StableSince: s.StableSince,
 		})
 	}
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		if !health.Healthy {
-			w.WriteHeader(http.StatusTooManyRequests)
-		}
-		_ = json.MarshalWrite(w, reply, model.JSON) // the client has gone
-	}, nil
+	return route.HealthReport(health.Healthy, reply), nil
 }
 
 func (a *API) autopilotState(r *route.Request) (*consul.AutopilotState, error) {

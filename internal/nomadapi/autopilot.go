@@ -1,8 +1,6 @@
 package nomadapi
 
 import (
-	"encoding/json"
-	"net/http"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -41,30 +39,20 @@ func setAutopilotConfig(r *route.Request, c *api.AutopilotConfiguration) (bool, 
 		MinQuorum: c.MinQuorum, ServerStabilizationTime: c.ServerStabilizationTime, EnableRedundancyZones: c.EnableRedundancyZones,
 		DisableUpgradeMigration: c.DisableUpgradeMigration, EnableCustomUpgrades: c.EnableCustomUpgrades,
 	}}
-	if r.Query.Has("cas") {
-		cas, err := r.Uint("cas")
-		if err != nil {
-			return false, err
-		}
-		set.CAS = &cas
+	var err error
+	if set.CAS, err = r.CAS(); err != nil {
+		return false, err
 	}
-	_, err := r.Write(&set)
+	_, err = r.Write(&set)
 	return set.Updated, err
 }
 
-// autopilotHealth has the status 429 unless every server is healthy, so that a script need not read the reply.
-func (a *API) autopilotHealth(r *route.Request) (http.HandlerFunc, error) {
+func (a *API) autopilotHealth(r *route.Request) (route.Status, error) {
 	health, err := a.Cluster.Health(r.Context())
 	if err != nil {
-		return nil, err
+		return route.Status{}, err
 	}
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		if !health.Healthy {
-			w.WriteHeader(http.StatusTooManyRequests)
-		}
-		_ = json.NewEncoder(w).Encode(healthView(health)) // the client has gone
-	}, nil
+	return route.HealthReport(health.Healthy, healthView(health)), nil
 }
 
 func healthView(health cluster.Health) *api.OperatorHealthReply {

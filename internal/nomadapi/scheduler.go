@@ -56,12 +56,9 @@ func setSchedulerConfig(r *route.Request, body *schedulerConfigRequest) (updated
 	}
 	set := store.SetSchedulerConfig{Config: body.SchedulerConfig}
 	set.Config.SchedulerAlgorithm = cmp.Or(set.Config.SchedulerAlgorithm, model.Binpack)
-	if r.Query.Has("cas") {
-		cas, err := r.Uint("cas")
-		if err != nil {
-			return updatedReply{}, err
-		}
-		set.CAS = &cas
+	var err error
+	if set.CAS, err = r.CAS(); err != nil {
+		return updatedReply{}, err
 	}
 	index, err := r.Write(&set)
 	return updatedReply{set.Updated, index}, err

@@ -5,8 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
@@ -69,22 +67,4 @@ func readCAs(path string) (cas []*x509.Certificate, err error) {
 	return cas, nil
 }
 
-func readPEM(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(content) > maxFileSize {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, maxFileSize>>20)
-	}
-	text, err := textfile.Decode(content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return text, nil
-}
+func readPEM(path string) ([]byte, error) { return textfile.Read(path, maxFileSize) }

@@ -32,6 +32,14 @@ type Status struct {
 // Empty is a reply with no body.
 type Empty struct{}
 
+// HealthReport has the status 429 unless all is well, so that a script need not read the reply.
+func HealthReport(healthy bool, reply any) Status {
+	if healthy {
+		return Status{http.StatusOK, reply}
+	}
+	return Status{http.StatusTooManyRequests, reply}
+}
+
 // A Body is where a reply is written.
 type Body struct{ r *Request }
 

@@ -78,6 +78,15 @@ func (r *Request) Uint(name string) (uint64, error) {
 	return parameter(r, name, 0, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 63) })
 }
 
+// CAS reads the index that a compare-and-set write expects, or nil if it is not one.
+func (r *Request) CAS() (*uint64, error) {
+	if !r.Query.Has("cas") {
+		return nil, nil
+	}
+	index, err := r.Uint("cas")
+	return &index, err
+}
+
 func parameter[T any](r *Request, name string, absent T, parse func(string) (T, error)) (T, error) {
 	text := r.Query.Get(name)
 	if text == "" {
