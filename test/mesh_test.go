@@ -42,15 +42,26 @@ func upstreamTo(name string, port int) string {
 	return fmt.Sprintf("upstreams {\n destination_name = %q\n local_bind_port = %d\n}\n", name, port)
 }
 
-func (p place) dial(t *testing.T, address string) *net.TCPConn {
+func (p place) dial(t *testing.T, address string) (*net.TCPConn, error) {
 	var conn net.Conn
-	require.NoError(t, netns.Do(string(p), func() (err error) {
+	err := netns.Do(string(p), func() (err error) {
 		conn, err = net.Dial("tcp", address)
 		return err
-	}))
+	})
+	if err != nil {
+		return nil, err
+	}
 	t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
-	return conn.(*net.TCPConn)
+	return conn.(*net.TCPConn), conn.SetDeadline(time.Now().Add(patience))
+}
+
+// echoes tries a new connection. A proxy's refusal can arrive before the dial has returned.
+func (p place) echoes(t *testing.T, address string) error {
+	conn, err := p.dial(t, address)
+	if err != nil {
+		return err
+	}
+	return echoed(conn)
 }
 
 // echoAtTheEnd answers each connection with all that it sent, once it has closed its half.
@@ -132,12 +143,13 @@ func TestMeshCarriesWhatIntentionsAllow(t *testing.T) {
 	intend("db", consul.IntentionActionAllow)
 	intend("echo", consul.IntentionActionAllow)
 	inside(web).await(t, db.ID, throughMesh)
-	eventually(t, func() error { return echoed(inside(web).dial(t, "127.0.0.1:7007")) })
+	eventually(t, func() error { return inside(web).echoes(t, "127.0.0.1:7007") })
 	_, err = elsewhere.try(fetching(hostIP, sidecar.Port))
 	require.Error(t, err, "without a certificate")
 
 	t.Log("a new root renews the leaves, and breaks no connection")
-	open := inside(web).dial(t, "127.0.0.1:7007")
+	open, err := inside(web).dial(t, "127.0.0.1:7007")
+	require.NoError(t, err)
 	issuer := func() string { return issuerAt(t, fmt.Sprint(hostIP, ":", sidecar.Port)) }
 	before := issuer()
 	config, _, err := mesh.Connect().CAGetConfig(nil)
@@ -150,7 +162,7 @@ func TestMeshCarriesWhatIntentionsAllow(t *testing.T) {
 
 	t.Log("an intention holds for new connections")
 	intend("echo", consul.IntentionActionDeny)
-	awaitValue(t, true, func() bool { return echoed(inside(web).dial(t, "127.0.0.1:7007")) != nil })
+	awaitValue(t, true, func() bool { return inside(web).echoes(t, "127.0.0.1:7007") != nil })
 	require.NoError(t, echoed(open))
 
 	t.Log("the upstream follows its service")
@@ -166,7 +178,7 @@ func TestMeshCarriesWhatIntentionsAllow(t *testing.T) {
 	node.Kill()
 	node.Start()
 	inside(web).await(t, db.ID, throughMesh)
-	require.Error(t, echoed(inside(web).dial(t, "127.0.0.1:7007")))
+	require.Error(t, inside(web).echoes(t, "127.0.0.1:7007"))
 }
 
 func TestNativeServiceHasASocketToConsul(t *testing.T) {
