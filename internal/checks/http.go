@@ -24,6 +24,8 @@ type HTTP struct {
 	Body             string
 	TLS              *tls.Config // for https; the system's roots if nil
 	DisableRedirects bool
+	// OwnBodyOnly leaves out of the output what a redirect has fetched from another address.
+	OwnBodyOnly bool
 }
 
 // newTransport returns a transport that keeps no connection, so that each probe shows that new ones are accepted.
@@ -65,6 +67,9 @@ func (h HTTP) Probe(ctx context.Context, limit int) Result {
 	}
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, int64(limit))) // the status decides, even if the body breaks off
+	if from := response.Request.URL.Host; h.OwnBodyOnly && from != request.URL.Host {
+		body = fmt.Appendf(nil, "(not shown, since it is from %.100s)", from)
+	}
 
 	result := Result{Status: Critical, Code: response.StatusCode}
 	result.Output = fmt.Sprintf("HTTP %s %s: %s Output: %s", request.Method, request.URL.Redacted(), response.Status, body)

@@ -167,3 +167,26 @@ func TestAScriptRunsBesideItsTask(t *testing.T) {
 	r.assign(alloc)
 	require.Equal(t, "so-so in g\n", r.awaitCheck(alloc, model.Warning).Services[0].Checks[0].Output)
 }
+
+func TestACheckShowsNothingThatItsTaskRedirectsItTo(t *testing.T) {
+	private := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("hush")) }))
+	t.Cleanup(private.Close)
+	mux := http.NewServeMux()
+	mux.Handle("/away", http.RedirectHandler(private.URL, http.StatusFound))
+	mux.Handle("/near", http.RedirectHandler("/own", http.StatusFound))
+	mux.HandleFunc("/own", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("well")) })
+	own := httptest.NewServer(mux)
+	t.Cleanup(own.Close)
+
+	for path, want := range map[string]string{"/near": "Output: well", "/away": "Output: (not shown, since it is from " + private.Listener.Addr().String()} {
+		t.Run(path[1:], func(t *testing.T) {
+			r, alloc := startRig(t), newAlloc(model.Service, sleeper("t"))
+			_, service := serving(t, alloc, http.StatusOK)
+			alloc.Ports[0].Port, service.Checks[0].Path = uint16(own.Listener.Addr().(*net.TCPAddr).Port), path
+			r.assign(alloc)
+			output := r.awaitCheck(alloc, model.Passing).Services[0].Checks[0].Output
+			require.Contains(t, output, want)
+			require.NotContains(t, output, "hush")
+		})
+	}
+}

@@ -52,7 +52,8 @@ func probeOf(c *state.Check, exec Exec) checks.Probe {
 	switch d.Type {
 	case "http":
 		url := cmp.Or(d.Protocol, "http") + "://" + c.Address + "/" + strings.TrimPrefix(d.Path, "/")
-		return checks.HTTP{URL: url, Method: d.Method, Header: d.Header, Body: d.Body, TLS: secure}
+		// A task chooses where it redirects to, and the node reaches addresses that the task cannot.
+		return checks.HTTP{URL: url, Method: d.Method, Header: d.Header, Body: d.Body, TLS: secure, OwnBodyOnly: true}
 	case "grpc":
 		if !d.GRPCUseTLS {
 			secure = nil
