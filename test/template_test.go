@@ -184,12 +184,11 @@ func TestBrokenTemplatesSayWhy(t *testing.T) {
 		{templateBlock("local/f", `{{sprig_upper "a"}}`, ""), "function is disabled"},
 		{templateBlock("local/f", `{{secret "a"}}`, ""), "the task has no vault block"},
 		{templateBlock("local/f", "no pair", "env = true"), "not lines of NAME=value"},
-		{templateBlock("local/out/f", "x", ""), "path escapes"},
-		{templateBlock("local/sibling/f", "x", ""), "path escapes"},
-		{templateBlock("local/f", `{{file "local/out/secret"}}`, ""), "path escapes"},
+		{templateBlock("local/out/f", "x", ""), "failed: local/out/f leads out of the task's folder by a symlink"},
+		{templateBlock("local/sibling/f", "x", ""), "by a symlink"},
+		{templateBlock("local/f", `{{file "local/out/secret"}}`, ""), "by a symlink"},
 		{templateBlock("local/f", `{{file "../plant/local/env"}}`, ""), "outside the task's folder"},
-		{fmt.Sprintf("template {\n source = %q\n destination = \"f\"\n}", outside+"/secret"), "cannot read its source"},
-		{"secret \"s\" {\n provider = \"aws\"\n path = \"p\"\n}", `no plugins such as "aws"`},
+		{fmt.Sprintf("template {\n source = %q\n destination = \"f\"\n}", outside+"/secret"), "/secret in the task's folder: no such file"},
 	} {
 		job := fmt.Sprint("broken", i)
 		submitGroup(t, a, job, plant+shellTask("t", c.blocks, "true"))

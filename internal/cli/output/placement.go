@@ -33,6 +33,9 @@ func Reasons(m *api.AllocationMetric, indent string) string {
 	}
 	each("Class %q: %d nodes excluded by filter", m.ClassFiltered)
 	each("Constraint %q: %d nodes excluded by filter", m.ConstraintFiltered)
+	if m.ConstraintFiltered["missing drivers"] > 0 {
+		add("A driver that the group's tasks use is absent or unhealthy there: `node status -verbose NODE` says why")
+	}
 	if m.NodesExhausted > 0 {
 		add("Resources exhausted on %d nodes", m.NodesExhausted)
 	}

@@ -56,7 +56,7 @@ func (p Place) Write(data []byte, mode fs.FileMode, owner *syscall.Credential) e
 		return err
 	}
 	defer root.Close()
-	return write(root, p.Name, data, mode, owner)
+	return p.explain(write(root, p.Name, data, mode, owner))
 }
 
 // Read returns a regular file that has no more bytes than the limit.
@@ -67,14 +67,34 @@ func (p Place) Read(limit int64) ([]byte, error) {
 	}
 	defer root.Close()
 	file, err := root.OpenFile(p.Name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a FIFO
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("%s: %w", p.Name, failure.Err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, p.explain(err)
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", p.Name, limit>>20)
 	}
 	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+// explain names the place as a user knows it, and leaves out the system call and the name of any draft.
+func (p Place) explain(err error) error {
+	folder := "the task's folder"
+	if p.top == Shared {
+		folder = "the shared folder"
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	} else if failure, ok := errors.AsType[*os.LinkError](err); ok {
+		err = failure.Err
+	}
+	switch {
+	case err == nil:
+		return nil
+	case err.Error() == "path escapes from parent": // os does not export it
+		return fmt.Errorf("%s leads out of %s by a symlink", p.Name, folder)
+	case errors.Is(err, syscall.ENOSPC) && p.top != Shared && strings.HasPrefix(p.Name, "secrets/"):
+		return fmt.Errorf("%s does not fit in the secrets folder, whose size resources.secrets sets: %w", p.Name, err)
+	}
+	return fmt.Errorf("%s in %s: %w", p.Name, folder, err)
 }

@@ -202,7 +202,7 @@ func TestArchivesStayInsideAndWithinLimits(t *testing.T) {
 		{"link.tar", files{}, "leads outside the task's folder"},
 		{"link.zip", files{}, "leads outside the task's folder"},
 		{"chain.tar", files{}, "leads outside the task's folder"},
-		{"through.tar", files{"to/l/f": "x"}, "file exists"},
+		{"through.tar", files{"to/l/f": "x"}, `its symlink "to/l" is also a folder`},
 		{"hard.tar", files{}, "leads outside the destination"},
 		{"pipe.tar", files{}, "a pipe"},
 		{"long.tar", files{}, "more than 1024 bytes"},

@@ -163,6 +163,8 @@ func (t *target) link() (err error) {
 	for _, e := range t.links {
 		if path.IsAbs(e.link) || !filepath.IsLocal(path.Join(path.Dir(e.name), e.link)) {
 			return outside(e)
+		} else if info, err := t.root.Lstat(e.name); err == nil && info.IsDir() {
+			return refusef("its symlink %.200q is also a folder of its other entries", e.name)
 		}
 	}
 	for _, e := range t.links {
