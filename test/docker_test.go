@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -100,12 +101,29 @@ func TestDockerContainers(t *testing.T) {
 				`volumes = ["../..:/host"]`:                       "which is outside the allocation's folder",
 				`mounts = [{source = "v", target = "/v"}]`:        "does not allow the engine's volumes",
 				"volume_driver = \"local\"\nvolumes = [\"v:/v\"]": `does not allow the volume_driver "local"`,
+				`devices = ["/dev/loop0"]`:                        `does not allow the device "/dev/loop0"; see allow_devices`,
+				`devices = ["/dev/dri/../loop0"]`:                 `does not allow the device "/dev/loop0"`,
+				`devices = ["/dev"]`:                              `does not allow the device "/dev"`,
+				`devices = ["` + r.Dir + `/node"]`:                "see allow_devices",
+				`security_opt = ["unmask=ALL"]`:                   `does not allow the security_opt "unmask=ALL"`,
 				`ports = ["htp"]`:                                 `ports names "htp"`,
 				`volumes = ["..:/all"]`:                           `does not allow writing to ".."`,
 				`isolation = "${attr.kernel.name}"`:               "isolation is not supported",
 			} {
 				r.refuses(trial{config: config}, sentence)
 			}
+		},
+		"own their files, where their user is a number": func(r rig) {
+			files := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+			defer files.Close()
+			r.awaitOutput(r.try(trial{
+				kind: "batch", script: "cat /secrets/key && stat -c %u:%g /local/kept /local/given",
+				task: "user = \"77:88\"\n" + templateBlock("secrets/key", "hush", `perms = "400"`) +
+					fmt.Sprintf("artifact { source = \"%s/kept\" }\nartifact {\n source = \"%[1]s/given\"\n chown = true\n}", files.URL),
+			}), "0:0\n77:88\n")
+		},
+		"get a harmless device": func(r rig) {
+			r.ends(r.try(trial{kind: "batch", config: `devices = ["/dev/zero:/dev/mine"]`, script: "test -c /dev/mine"}), "complete")
 		},
 		"cannot leave their folder by a symlink": func(r rig) {
 			const again = "restart {\n attempts = 1\n delay = \"1ms\"\n mode = \"fail\"\n}"

@@ -19,7 +19,8 @@ type Docker struct {
 	CallTimeout time.Duration `setting:"client_http_timeout"`
 
 	AllowPrivileged bool     `setting:"allow_privileged,zero"`
-	AllowCaps       []string `setting:"allow_caps,commas"` // nil for the usual ones
+	AllowCaps       []string `setting:"allow_caps,commas"`    // nil for the usual ones
+	AllowDevices    []string `setting:"allow_devices,commas"` // nil for the usual ones
 	AllowRuntimes   []string `setting:"allow_runtimes,commas"`
 	AllowedModes    struct {
 		PID    []string `setting:"pid_mode,commas"`

@@ -53,6 +53,12 @@ var ignored = []feature{
 			}
 			return asks(t.Identity) || slices.ContainsFunc(t.Identities, asks)
 		}},
+	{name: "artifact chown in a container without a numeric user", field: "Artifacts", note: `the files stay the agent's, so write user = "UID:GID"`,
+		task: func(t *api.Task) bool {
+			user, _, _ := strings.Cut(t.User, ":")
+			return (t.Driver == "docker" || t.Driver == "podman") && (user == "" || strings.Trim(user, "0123456789") != "") &&
+				slices.ContainsFunc(t.Artifacts, func(a *api.TaskArtifact) bool { return deref(a).Chown })
+		}},
 	{name: "a kind other than connect-proxy", field: "Kind", note: "the task runs as an ordinary one",
 		task: func(t *api.Task) bool { return t.Kind != "" && !strings.HasPrefix(t.Kind, "connect-proxy:") }},
 	{name: `numa affinity "prefer"`, field: "Resources", note: "placement ignores NUMA nodes",

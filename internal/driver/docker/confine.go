@@ -33,10 +33,21 @@ func (p plan) confine() error {
 			return p.forbidden(fmt.Sprintf("%s = %q", mode.key, mode.value), "allow_privileged or allowed_modes")
 		}
 	}
+	if i := slices.IndexFunc(p.host.SecurityOpt, unmasks); i >= 0 && !plugin.AllowPrivileged {
+		return p.forbidden(fmt.Sprintf("the security_opt %q", p.host.SecurityOpt[i]), "allow_privileged")
+	}
+	if err := p.admitDevices(); err != nil {
+		return err
+	}
 	if err := p.readSeccomp(); err != nil {
 		return err
 	}
 	return p.grantCapabilities()
+}
+
+// unmasks reports whether an option lets a container write to /proc/sys, and so have the kernel run a program for it.
+func unmasks(option string) bool {
+	return strings.HasPrefix(option, "unmask") || strings.HasPrefix(option, "systempaths")
 }
 
 func (p plan) forbidden(what, setting string) error {

@@ -7,6 +7,7 @@ import (
 	"os/user"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/muster/muster/internal/driver"
@@ -16,6 +17,7 @@ import (
 // An account is who a task runs as. The zero value is the agent's own.
 type account struct {
 	credential *syscall.Credential
+	owner      *syscall.Credential // of the files that the task is given
 	env        map[string]string
 }
 
@@ -27,8 +29,10 @@ func (h *Host) lookUpAccount(spec *model.Task) (account, error) {
 			denied = []string{"0"}
 		}
 	}
-	if name == "" || h.runsImages(spec) { // whose users are its own
+	if name == "" {
 		return account{}, nil
+	} else if h.runsImages(spec) {
+		return account{owner: imageOwner(name)}, nil
 	}
 	found, err := user.Lookup(name)
 	if err != nil {
@@ -56,5 +60,17 @@ func (h *Host) lookUpAccount(spec *model.Task) (account, error) {
 		ids = append(ids, uint32(id))
 	}
 	a.credential = &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
+	a.owner = a.credential
 	return a, nil
+}
+
+// imageOwner reads UID[:GID]. It is nil for a name, which only the image can resolve, and if the agent cannot give files away.
+func imageOwner(name string) *syscall.Credential {
+	user, group, _ := strings.Cut(name, ":")
+	uid, err := strconv.ParseUint(user, 10, 31)
+	if err != nil || os.Geteuid() != 0 {
+		return nil
+	}
+	gid, _ := strconv.ParseUint(group, 10, 31) // 0 unless it is a number
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }

@@ -53,7 +53,7 @@ func (s *Scope) setUp(hooks []Hook) error {
 			return s.ctx.Err()
 		case <-s.group.ready:
 		}
-		if s.Owner = accounts[s.Task().Name].credential; s.group.err != nil {
+		if s.Owner = accounts[s.Task().Name].owner; s.group.err != nil {
 			return s.group.err
 		}
 	}
