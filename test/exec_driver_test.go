@@ -211,9 +211,9 @@ func TestExecDriverWithRoot(t *testing.T) {
 	if !sandbox.Enter(t) {
 		return
 	}
-	view := ""
+	var view []byte
 	for _, name := range []string{"/bin", "/lib", "/lib64", "/usr"} {
-		view += fmt.Sprintf("%q = %q\n", name, name)
+		view = fmt.Appendf(view, "%q = %q\n", name, name)
 	}
 	r := startRig(t, "exec", nil, fmt.Sprintf("client {\n options { \"user.denylist\" = \"\" }\n chroot_env {\n%s%q = \"/host\"\n}\n}", view, os.TempDir()))
 	own := "/host" + strings.TrimPrefix(r.Dir, os.TempDir())

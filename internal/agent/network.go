@@ -27,7 +27,7 @@ func (a *Agent) networkConfig() network.Config {
 // taskDNS returns what starts the tasks' name server, or nil. That is apart from the agent's own: it
 // asks as the node, which may discover services as any task may, and it passes on all other names.
 func (a *Agent) taskDNS() func(netip.Addr, model.Secret) (uint16, error) {
-	if !a.config.Client.Network.TaskDNS {
+	if !a.config.Client.TaskDNS {
 		return nil
 	}
 	settings := a.config.Discovery

@@ -45,7 +45,7 @@ func (s *quickSegment) Sync() error {
 		return s.File.Sync()
 	}
 	for {
-		if err := unix.Fdatasync(int(s.Fd())); err != unix.EINTR { //nolint:errorlint // a system call's own
+		if err := unix.Fdatasync(int(s.Fd())); err != unix.EINTR {
 			return err
 		}
 	}

@@ -41,10 +41,11 @@ func TestManualListsWhatIsUnsupported(t *testing.T) {
 		t.Fatal(err)
 	}
 	for heading, features := range map[string][]feature{"Refused | Why, or what to do": refused, "Warned of | What happens instead": ignored} {
-		table := "| " + heading + " |\n| --- | --- |\n"
+		rows := []string{"| " + heading + " |\n| --- | --- |\n"}
 		for _, f := range features {
-			table += "| " + f.name + " | " + f.note + " |\n"
+			rows = append(rows, "| "+f.name+" | "+f.note+" |\n")
 		}
+		table := strings.Join(rows, "")
 		if !strings.Contains(string(manual), table+"\n") {
 			t.Errorf("docs/jobs.md should have this table:\n%s", table)
 		}

@@ -54,7 +54,7 @@ var refused = []feature{
 		service: func(s *api.Service) bool { return proxyOf(s).TransparentProxy != nil }},
 	{name: "expose in a proxy or a check", note: needsEnvoy,
 		service: func(s *api.Service) bool {
-			return proxyOf(s).Expose != nil || proxyOf(s).ExposeConfig != nil || //nolint:staticcheck // to refuse it
+			return proxyOf(s).Expose != nil || proxyOf(s).ExposeConfig != nil ||
 				slices.ContainsFunc(s.Checks, func(check api.ServiceCheck) bool { return check.Expose })
 		}},
 	{name: "a sidecar_task's driver or config", note: needsEnvoy,

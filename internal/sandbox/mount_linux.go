@@ -71,7 +71,7 @@ func makePoint(root int, path string, folder bool) (int, error) {
 		if err != nil {
 			break
 		}
-		walked += "/" + name
+		walked = path[:len(walked)+1+len(name)]
 		parent, wantFolder := at, folder || walked != path
 		at, err = makeEntry(parent, name, wantFolder)
 		if _ = unix.Close(parent); err == nil && wantFolder != (typeOf(at) == unix.S_IFDIR) {

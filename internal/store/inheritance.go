@@ -52,5 +52,5 @@ func Bequeathed(r table.Reader, alloc *model.Alloc) bool {
 		last = next
 	}
 	job := Jobs.Get(r, alloc.Job.Key())
-	return hasHeir(r, alloc) || last.Next.IsZero() && !last.Dismissed() && job != nil && mayRun(job) && !(job.Type.Finite() && last.Final())
+	return hasHeir(r, alloc) || last.Next.IsZero() && !last.Dismissed() && job != nil && mayRun(job) && (!job.Type.Finite() || !last.Final())
 }

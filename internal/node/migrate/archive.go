@@ -80,7 +80,7 @@ func (p packer) add(name string, whole bool) error {
 			p.linked[stat.Ino] = name
 		}
 	}
-	if err := p.archive.WriteHeader(header); err != nil || header.Size == 0 && !(info.IsDir() && whole) {
+	if err := p.archive.WriteHeader(header); err != nil || header.Size == 0 && (!info.IsDir() || !whole) {
 		return err
 	}
 	file, err := p.root.Open(name)

@@ -163,13 +163,13 @@ func formatResolvConf(dns driver.DNS) (text string) {
 }
 
 func (l *lease) hosts(names string) string {
-	text := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
+	text := []byte("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n")
 	addresses := slices.DeleteFunc([]string{l.Status.Address, l.Status.AddressIPv6}, func(ip string) bool { return ip == "" })
 	if len(addresses) == 0 {
 		addresses = []string{"127.0.1.1"}
 	}
 	for _, ip := range addresses {
-		text += ip + " " + names + "\n"
+		text = append(text, ip+" "+names+"\n"...)
 	}
-	return text
+	return string(text)
 }

@@ -106,7 +106,7 @@ func readLine(in *bufio.Reader, buffer []byte) (stream int, _ []byte, _ error) {
 		var b byte
 		if b, err = in.ReadByte(); err == nil {
 			buffer = append(buffer, b)
-		} else if err == io.EOF { //nolint:errorlint // as in Logs
+		} else if err == io.EOF {
 			return 0, buffer, nil
 		}
 	}
