@@ -14,12 +14,14 @@ const (
 	busyHeadroom = 32 << 20
 	// It is busy after busyCycles collections in a row that each came within busyGap of the last.
 	busyCycles, busyGap = 4, time.Second
+	// largePercent is the garbage that a larger heap lets gather. Its rows are long-lived, so collections are rare.
+	largePercent = 70
 	// minHeap is the heap at which the runtime collects when GOGC is 100.
 	minHeap = 4 << 20
 )
 
-// paceCollector keeps a small heap from being collected dozens of times a second under load.
-// An agent that is idle, or whose heap is large, collects as Go does by default.
+// paceCollector keeps a small heap from being collected dozens of times a second under load,
+// and a large one from doubling. Setting GOGC turns it off.
 var paceCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		(&pacer{percent: 100}).awaitCycle()
@@ -40,11 +42,14 @@ func (p *pacer) adjust() {
 		p.quick = 0
 	}
 	p.last = time.Now()
+	sample := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	runtimemetrics.Read(sample)
 	percent := uint64(100)
-	if p.quick >= busyCycles {
-		live := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		runtimemetrics.Read(live)
-		percent = max(percent, 100*(busyHeadroom/max(live[0].Value.Uint64(), minHeap)))
+	switch live := sample[0].Value.Uint64(); {
+	case live > busyHeadroom:
+		percent = largePercent
+	case p.quick >= busyCycles:
+		percent *= busyHeadroom / max(live, minHeap)
 	}
 	if percent != p.percent { // setting it stops the world
 		p.percent = percent
