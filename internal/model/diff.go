@@ -79,8 +79,8 @@ func annotateCount(fields []*api.FieldDiff) {
 
 // A pair is one place in two specs. Either side may be absent, as the zero Value.
 //
-// A field's `diff` tag gives its name in a diff, or is "-" to leave it out. The
-// tag "key" marks what tells the blocks of a list apart, where that is not Name.
+// A field's `diff` tag gives its name in a diff, or is "-" to leave it out, or "omitzero" to
+// leave it out unless it is set. The tag "key" marks what tells the blocks of a list apart, where that is not Name.
 type pair struct{ from, to reflect.Value }
 
 func (p pair) each(step func(reflect.Value) reflect.Value) pair {
@@ -139,6 +139,7 @@ func (p pair) block(name string) *api.ObjectDiff {
 		name, values := field.Tag.Get("diff"), p.field(field.Name).elem()
 		switch {
 		case name == "-" || !values.either().IsValid():
+		case name == "omitzero" && !isSet(values.from) && !isSet(values.to):
 		case isPlain(values.either().Type()):
 			from.add(field.Name, values.from)
 			to.add(field.Name, values.to)
@@ -149,6 +150,8 @@ func (p pair) block(name string) *api.ObjectDiff {
 	diff.Fields = from.against(to)
 	return diff
 }
+
+func isSet(v reflect.Value) bool { return v.IsValid() && !v.IsZero() }
 
 // isPlain reports whether values of the type show as fields of their block.
 func isPlain(t reflect.Type) bool {

@@ -40,6 +40,7 @@ type MigrateStrategy struct {
 	HealthCheck     string
 	MinHealthyTime  time.Duration
 	HealthyDeadline time.Duration
+	StartBeforeStop bool `json:",omitzero" diff:"omitzero"`
 }
 
 // Disconnect says what becomes of an allocation whose node is out of reach.
@@ -65,4 +66,11 @@ type Parameterized struct {
 	Payload      string
 	MetaRequired []string
 	MetaOptional []string
+	MaxRunning   int `json:",omitzero" diff:"omitzero"` // 0 is no limit
+}
+
+// A Dependency holds a job's placement until another job of its namespace meets a condition.
+type Dependency struct {
+	Job       string `hcl:",label" diff:"key"`
+	Condition string `hcl:"condition,optional"` // "complete" or "healthy"
 }

@@ -59,6 +59,10 @@ type JobSpec struct {
 	ConsulNamespace  string
 	VaultNamespace   string
 
+	// muster's own, which stay out of the JSON unless they are set.
+	DependsOn []Dependency `json:",omitempty" diff:"DependsOn"`
+	Gang      bool         `json:",omitzero" diff:"omitzero"`
+
 	// Set on the children of a parameterized job.
 	Dispatched               bool
 	DispatchIdempotencyToken string
