@@ -8,7 +8,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
+	"github.com/muster/muster/internal/jobspec"
 )
 
 func jobHistory(c *remoteCall) func() error {
@@ -31,7 +33,7 @@ func jobHistory(c *remoteCall) func() error {
 		case format.Chosen() && (options.Diffs || *full):
 			return errors.New("-p and -full cannot be combined with -json or -t")
 		}
-		versions, diffs, _, err := c.api.Jobs().VersionsOpts(job.ID, &options, inNamespace(job.Namespace))
+		versions, diffs, err := jobapi.Versions(c.api, job.ID, options, inNamespace(job.Namespace))
 		if err != nil {
 			return err
 		}
@@ -67,15 +69,15 @@ func jobHistory(c *remoteCall) func() error {
 	})
 }
 
-func indexOfVersion(jobID string, versions []*api.Job, number uint64) (int, error) {
-	i := slices.IndexFunc(versions, func(job *api.Job) bool { return orZero(job.Version) == number })
+func indexOfVersion(jobID string, versions []*jobspec.Job, number uint64) (int, error) {
+	i := slices.IndexFunc(versions, func(job *jobspec.Job) bool { return orZero(job.Version) == number })
 	if i < 0 {
 		return 0, fmt.Errorf("job %q has no version %d", jobID, number)
 	}
 	return i, nil
 }
 
-func describeVersion(p *output.Printer, job *api.Job, diff *api.JobDiff, full bool) error {
+func describeVersion(p *output.Printer, job *jobspec.Job, diff *api.JobDiff, full bool) error {
 	differs := diff != nil && diff.Type != "None"
 	p.Fields(func(r *output.Record) {
 		r.Add("Version", orZero(job.Version))

@@ -7,7 +7,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
+	"github.com/muster/muster/internal/jobspec"
 )
 
 func jobInspect(c *remoteCall) func() error {
@@ -41,15 +43,15 @@ func jobInspect(c *remoteCall) func() error {
 }
 
 // jobVersion returns a version of a job, or the latest if version is nil.
-func (c *remoteCall) jobVersion(prefix string, version *uint64) (*api.Job, error) {
+func (c *remoteCall) jobVersion(prefix string, version *uint64) (*jobspec.Job, error) {
 	stub, err := c.findJob(prefix)
 	if err != nil {
 		return nil, err
 	}
 	if version == nil {
-		return c.wholeJob(stub)
+		return jobapi.Info(c.api, stub.ID, inNamespace(stub.Namespace))
 	}
-	versions, _, _, err := c.api.Jobs().Versions(stub.ID, false, inNamespace(stub.Namespace))
+	versions, _, err := jobapi.Versions(c.api, stub.ID, api.VersionsOptions{}, inNamespace(stub.Namespace))
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +62,7 @@ func (c *remoteCall) jobVersion(prefix string, version *uint64) (*api.Job, error
 	return versions[i], nil
 }
 
-func (c *remoteCall) printSource(job *api.Job, withVars bool) error {
+func (c *remoteCall) printSource(job *jobspec.Job, withVars bool) error {
 	id, version := orZero(job.ID), int(orZero(job.Version))
 	submission, _, err := c.api.Jobs().Submission(id, version, inNamespace(orZero(job.Namespace)))
 	if notFound(err) {

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
 )
 
@@ -31,7 +32,7 @@ func jobPlan(c *remoteCall) func() error {
 		if err := c.prepare(parsed); err != nil {
 			return err
 		}
-		plan, _, err := c.api.Jobs().Plan(parsed.Job, *diff, nil)
+		plan, err := jobapi.Plan(c.api, parsed.Job, *diff)
 		if err != nil {
 			return fmt.Errorf("planning the job: %w", err)
 		}

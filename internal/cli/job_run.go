@@ -8,18 +8,19 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/jobspec"
 )
 
 // A wrappedJob is the form in which the API takes a job.
-type wrappedJob struct{ Job *api.Job }
+type wrappedJob struct{ Job *jobspec.Job }
 
 func jobRun(c *remoteCall) func() error {
-	var options api.RegisterOptions
+	var options api.JobRegisterRequest
 	files := jobFileFlags(c.Call)
 	printOnly := c.Flags.Bool("output", false, "Print the job as JSON instead of submitting it.")
-	c.Flags.Uint64Var(&options.ModifyIndex, "check-index", 0, "Submit only if the job was last modified at this `index`; 0 means that it is new.")
+	c.Flags.Uint64Var(&options.JobModifyIndex, "check-index", 0, "Submit only if the job was last modified at this `index`; 0 means that it is new.")
 	c.Flags.IntVar(&options.EvalPriority, "eval-priority", 0, "The evaluation's `priority`, by default the job's.")
 	c.Flags.BoolVar(&options.PreserveCounts, "preserve-counts", false, "Keep the counts that the job's groups have now.")
 	c.Flags.BoolVar(&options.PreserveResources, "preserve-resources", false, "Keep the resources that the job's tasks have now.")
@@ -38,7 +39,7 @@ func jobRun(c *remoteCall) func() error {
 			return err
 		}
 		options.EnforceIndex, options.Submission = c.given("check-index"), parsed.Submission
-		response, _, err := c.api.Jobs().RegisterOpts(parsed.Job, &options, nil)
+		response, err := jobapi.Register(c.api, parsed.Job, options, nil)
 		if err != nil {
 			return fmt.Errorf("submitting the job: %w", err)
 		}
@@ -46,8 +47,8 @@ func jobRun(c *remoteCall) func() error {
 		if err := follower.follow(response.EvalID, "Job registration successful"); err != nil {
 			return err
 		}
-		if launchesPeriodically(parsed.Job) {
-			c.Out.Linef("Approximate next launch time: %s", output.NextLaunch(parsed.Job, time.Now()))
+		if job := parsed.Job.Nomad(); launchesPeriodically(job) {
+			c.Out.Linef("Approximate next launch time: %s", output.NextLaunch(job, time.Now()))
 		}
 		return nil
 	}
@@ -68,7 +69,7 @@ func (c *remoteCall) relayWarnings(warnings string) {
 }
 
 // aimAt lets a job's own region and namespace win over the flags, as in Nomad.
-func (c *remoteCall) aimAt(job *api.Job) {
+func (c *remoteCall) aimAt(job *jobspec.Job) {
 	if region := orZero(job.Region); region != "" {
 		c.api.SetRegion(region)
 	}
@@ -90,7 +91,7 @@ func jobValidate(c *remoteCall) func() error {
 			return err
 		}
 		c.aimAt(parsed.Job)
-		switch response, _, err := c.api.Jobs().Validate(parsed.Job, nil); {
+		switch response, err := jobapi.Validate(c.api, parsed.Job); {
 		case unreachable(err):
 			c.Err.Linef("No agent answered, so the job was not checked against a cluster.")
 		case err != nil && strings.Contains(err.Error(), "No path to region"): // as in CI, whose agent is not the job's

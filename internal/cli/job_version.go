@@ -7,6 +7,9 @@ import (
 	"strconv"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/muster/muster/internal/cli/jobapi"
+	"github.com/muster/muster/internal/jobspec"
 )
 
 func jobRevert(c *remoteCall) func() error {
@@ -33,7 +36,7 @@ func jobStart(c *remoteCall) func() error {
 	follower := c.followFlags()
 	return c.withJob(func(stub *api.JobListStub) error {
 		jobs, query := c.api.Jobs(), inNamespace(stub.Namespace)
-		versions, _, _, err := jobs.Versions(stub.ID, false, query)
+		versions, _, err := jobapi.Versions(c.api, stub.ID, api.VersionsOptions{}, query)
 		if err != nil {
 			return err
 		}
@@ -41,15 +44,15 @@ func jobStart(c *remoteCall) func() error {
 			return fmt.Errorf("job %q has not been stopped", stub.ID)
 		}
 		job := versions[0]
-		options := api.RegisterOptions{EnforceIndex: true, ModifyIndex: stub.JobModifyIndex}
+		options := api.JobRegisterRequest{EnforceIndex: true, JobModifyIndex: stub.JobModifyIndex}
 		// A version that is stopped has the source and the scaling policies of the last that ran.
-		ran := versions[max(slices.IndexFunc(versions, func(v *api.Job) bool { return !orZero(v.Stop) }), 0)]
+		ran := versions[max(slices.IndexFunc(versions, func(v *jobspec.Job) bool { return !orZero(v.Stop) }), 0)]
 		if options.Submission, _, err = jobs.Submission(stub.ID, int(orZero(ran.Version)), query); err != nil && !notFound(err) {
 			return err
 		}
 		restoreScaling(job, ran)
 		job.Stop, job.Stable, job.VersionTag = new(false), nil, nil
-		response, _, err := jobs.RegisterOpts(job, &options, writeIn(stub.Namespace))
+		response, err := jobapi.Register(c.api, job, options, writeIn(stub.Namespace))
 		if err != nil {
 			return fmt.Errorf("starting the job: %w", err)
 		}
@@ -59,7 +62,7 @@ func jobStart(c *remoteCall) func() error {
 }
 
 // restoreScaling switches on again the policies that stopping a job switched off.
-func restoreScaling(job, ran *api.Job) {
+func restoreScaling(job, ran *jobspec.Job) {
 	for _, group := range job.TaskGroups {
 		if before := orZero(ran.LookupTaskGroup(orZero(group.Name))).Scaling; group.Scaling != nil && before != nil {
 			group.Scaling.Enabled = before.Enabled

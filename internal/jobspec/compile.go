@@ -5,7 +5,6 @@ import (
 	"reflect"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/jobspec/diag"
 	"github.com/muster/muster/internal/jobspec/validate"
@@ -21,16 +20,16 @@ const (
 // Compile is the one conversion from the submitted form: defaults, then
 // validation. It may modify job, and the spec shares parts with it. An error is
 // a model.ErrInvalid that lists every fault; see Problems.
-func Compile(job *api.Job) (spec *model.JobSpec, warnings []string, err error) {
+func Compile(job *Job) (spec *model.JobSpec, warnings []string, err error) {
 	return compile(job, nil)
 }
 
-func compile(job *api.Job, origin *diag.Origin) (*model.JobSpec, []string, error) {
+func compile(job *Job, origin *diag.Origin) (*model.JobSpec, []string, error) {
 	var report diag.Report
 	if checkShape(job, origin, &report); report.Failed() {
 		return nil, nil, report.Err()
 	}
-	reportUnsupported(job, origin, &report) // before defaults hide what the author wrote
+	reportUnsupported(job.Nomad(), origin, &report) // before defaults hide what the author wrote
 	spec := withDefaults(job)
 	validate.Job(spec, origin, &report)
 	if report.Failed() {
@@ -40,7 +39,7 @@ func compile(job *api.Job, origin *diag.Origin) (*model.JobSpec, []string, error
 }
 
 // checkShape refuses a job that is not safe to walk.
-func checkShape(job *api.Job, origin *diag.Origin, report *diag.Report) {
+func checkShape(job *Job, origin *diag.Origin, report *diag.Report) {
 	if job == nil {
 		report.Errorf(hcl.Range{}, "Job must be specified")
 		return
@@ -84,7 +83,10 @@ func findNull(v reflect.Value) (path string, found bool) {
 	case reflect.Struct:
 		for i := range v.NumField() {
 			if path, found := findNull(v.Field(i)); found {
-				return "." + v.Type().Field(i).Name + path, true
+				if field := v.Type().Field(i); !field.Anonymous {
+					path = "." + field.Name + path
+				}
+				return path, true
 			}
 		}
 	case reflect.Slice:

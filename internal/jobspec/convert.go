@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/muster/muster/internal/model"
 )
 
@@ -15,10 +13,10 @@ import (
 type copier func(to, from reflect.Value)
 
 var jobCopier = sync.OnceValue(func() copier {
-	return plan(reflect.TypeFor[model.JobSpec](), reflect.TypeFor[api.Job](), func(string) {})
+	return plan(reflect.TypeFor[model.JobSpec](), reflect.TypeFor[Job](), func(string) {})
 })
 
-func convert(job *api.Job) *model.JobSpec {
+func convert(job *Job) *model.JobSpec {
 	spec := new(model.JobSpec)
 	jobCopier()(reflect.ValueOf(spec).Elem(), reflect.ValueOf(job).Elem())
 	return spec
@@ -62,20 +60,24 @@ func plan(to, from reflect.Type, leftOut func(field string)) copier {
 
 func planStruct(to, from reflect.Type, leftOut func(string)) copier {
 	type pair struct {
-		to, from int
-		copy     copier
+		to   int
+		from []int
+		copy copier
 	}
 	var pairs []pair
-	for source := range from.Fields() {
+	for _, source := range reflect.VisibleFields(from) {
+		if source.Anonymous {
+			continue
+		}
 		if home, ok := to.FieldByNameFunc(func(name string) bool { return strings.EqualFold(name, source.Name) }); ok {
-			pairs = append(pairs, pair{home.Index[0], source.Index[0], plan(home.Type, source.Type, leftOut)})
+			pairs = append(pairs, pair{home.Index[0], source.Index, plan(home.Type, source.Type, leftOut)})
 		} else {
 			leftOut(from.Name() + "." + source.Name)
 		}
 	}
 	return func(to, from reflect.Value) {
 		for _, p := range pairs {
-			p.copy(to.Field(p.to), from.Field(p.from))
+			p.copy(to.Field(p.to), from.FieldByIndex(p.from))
 		}
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/nomad/api"
-
 	"github.com/muster/muster/internal/model"
 )
 
@@ -23,11 +21,11 @@ func TestEverySubmittedFieldHasAHome(t *testing.T) {
 		// It is stored beside the spec.
 		strings.Fields("Job.VersionTag"),
 		// These have a row in unsupported.go.
-		strings.Fields(`LogConfig.Enabled TaskGroup.MaxClientDisconnect
-			TaskGroup.StopAfterClientDisconnect TaskGroup.PreventRescheduleOnLost`),
+		strings.Fields(`LogConfig.Enabled Group.MaxClientDisconnect
+			Group.StopAfterClientDisconnect Group.PreventRescheduleOnLost`),
 	)
 	var got []string
-	plan(reflect.TypeFor[model.JobSpec](), reflect.TypeFor[api.Job](), func(field string) { got = append(got, field) })
+	plan(reflect.TypeFor[model.JobSpec](), reflect.TypeFor[Job](), func(field string) { got = append(got, field) })
 	slices.Sort(got)
 	slices.Sort(want)
 	if got = slices.Compact(got); !slices.Equal(got, want) {

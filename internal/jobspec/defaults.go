@@ -19,7 +19,7 @@ const (
 )
 
 // withDefaults converts a job, with the defaults of Nomad's client and then those of its server.
-func withDefaults(job *api.Job) *model.JobSpec {
+func withDefaults(job *Job) *model.JobSpec {
 	if job.Update.Empty() && finite(job) {
 		job.Update = nil // how Nomad's API shows a batch job's lack of one
 	}
@@ -71,7 +71,7 @@ func withDefaults(job *api.Job) *model.JobSpec {
 	return spec
 }
 
-func finite(job *api.Job) bool { return model.JobType(deref(job.Type)).Finite() }
+func finite(job *Job) bool { return model.JobType(deref(job.Type)).Finite() }
 
 func deref[T any](p *T) (value T) {
 	if p != nil {

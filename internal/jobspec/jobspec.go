@@ -1,6 +1,6 @@
 // Package jobspec reads job files and compiles submitted jobs into specs.
 //
-// A file becomes the submitted form, api.Job, through lang and hcljob or through
+// A file becomes the submitted form, Job, through lang and hcljob or through
 // json.go. Compile turns that form into a model.JobSpec, which validate checks.
 package jobspec
 
@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/jobspec/diag"
+	"github.com/muster/muster/internal/jobspec/form"
 	"github.com/muster/muster/internal/jobspec/hcljob"
 	"github.com/muster/muster/internal/jobspec/lang"
 	"github.com/muster/muster/internal/model"
@@ -21,6 +22,9 @@ import (
 
 // MaxFileSize bounds the text of a job file, and that of its variables together.
 const MaxFileSize = lang.MaxFileSize
+
+// A Job is the submitted form.
+type Job = form.Job
 
 // A File is a named text, as it was saved.
 type File struct {
@@ -41,7 +45,7 @@ type Source struct {
 
 // Parsed is a job in its submitted form, and the source to store with it.
 type Parsed struct {
-	Job        *api.Job
+	Job        *Job
 	Submission *api.JobSubmission
 	Warnings   []string
 
@@ -144,7 +148,7 @@ func decodeText(file File, report *diag.Report) lang.File {
 // Check compiles a copy of the job, as the server would, and gives each message
 // its place in the file. The warnings do not repeat those of Parse.
 func (p *Parsed) Check() (warnings []string, err error) {
-	var job *api.Job
+	var job *Job
 	encoded, err := json.Marshal(p.Job, model.JSON)
 	if err == nil {
 		err = json.Unmarshal(encoded, &job, model.JSON)

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/muster/muster/internal/jobspec"
+	"github.com/muster/muster/internal/jobspec/form"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -214,7 +215,7 @@ func TestResubmission(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var again *api.Job
+		var again *jobspec.Job
 		roundTrip(t, first, &again)
 		second, warnings, err := jobspec.Compile(again)
 		if err != nil || len(warnings) > 0 || !first.Equal(second) {
@@ -257,7 +258,7 @@ func TestCompileAnyJob(t *testing.T) {
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		var job *api.Job
+		var job *jobspec.Job
 		fill(t, reflect.ValueOf(&job).Elem())
 		if spec, _, err := jobspec.Compile(job); (spec == nil) != errors.Is(err, model.ErrInvalid) {
 			t.Fatalf("spec %v with error %v", spec, err)
@@ -286,7 +287,7 @@ func BenchmarkCompile(b *testing.B) {
 	for b.Loop() {
 		job := api.NewBatchJob("small", "small", "global", 50).AddTaskGroup(
 			api.NewTaskGroup("g", 1).AddTask(api.NewTask("t", "raw_exec").SetConfig("command", "/bin/true")))
-		if _, _, err := jobspec.Compile(job); err != nil {
+		if _, _, err := jobspec.Compile(form.Of(job)); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/jobspec/diag"
 	"github.com/muster/muster/internal/jobspec/lang"
@@ -20,8 +19,8 @@ import (
 
 // A jsonFile holds the job either under the name Job or at the top.
 type jsonFile struct {
-	Wrapped *api.Job `json:"Job"`
-	api.Job
+	Wrapped *Job `json:"Job"`
+	Job
 }
 
 // isHCLAsJSON recognises {"job": {"name": {...}}}, which spells an HCL file in JSON.
@@ -32,7 +31,7 @@ func isHCLAsJSON(text []byte) bool {
 	return json.Unmarshal(text, &top) == nil && len(top.Job) == 1
 }
 
-func parseJSON(file lang.File, report *diag.Report) (*api.Job, *diag.Origin) {
+func parseJSON(file lang.File, report *diag.Report) (*Job, *diag.Origin) {
 	r := &jsonReader{
 		file: file, report: report, at: hcl.InitialPos,
 		decoder: jsontext.NewDecoder(bytes.NewReader(file.Body), model.JSON),

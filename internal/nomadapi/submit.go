@@ -36,7 +36,7 @@ type submitted struct {
 }
 
 // decode returns the job, and a warning for each field that means nothing to muster.
-func (s *submitted) decode() (job *api.Job, warnings []string, err error) {
+func (s *submitted) decode() (job *jobspec.Job, warnings []string, err error) {
 	if len(s.Job) == 0 || s.Job.Kind() == 'n' {
 		return nil, nil, model.Invalidf("Job must be specified")
 	}
@@ -153,7 +153,7 @@ func validateJob(r *route.Request, body *submitted) (api.JobValidateResponse, er
 // parsers keeps job files, which can be costly up to their limits, from taking every processor.
 var parsers = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 
-func parseJob(r *route.Request, body *api.JobsParseRequest) (*api.Job, error) {
+func parseJob(r *route.Request, body *api.JobsParseRequest) (*jobspec.Job, error) {
 	if body.JobHCL == "" {
 		return nil, model.Invalidf("Job spec is empty")
 	}

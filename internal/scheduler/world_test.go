@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/jobspec"
+	"github.com/muster/muster/internal/jobspec/form"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
@@ -242,7 +243,7 @@ func (s settings) job(name string) (*store.RegisterJob, error) {
 			group.Disconnect = &api.DisconnectStrategy{StopOnClientAfter: new(s.duration(key))}
 		}
 	}
-	spec, _, err := jobspec.Compile(job)
+	spec, _, err := jobspec.Compile(form.Of(job))
 	if err != nil {
 		return nil, err
 	}

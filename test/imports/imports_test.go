@@ -75,7 +75,7 @@ var rules = []struct{ packages, mayImport string }{
 
 	// Wiring and commands.
 	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
-	{"cli/**", "registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec config configentry intention"},
+	{"cli/**", "registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
 }
 
 // walls say what packages must not reach, even through others.

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/cli/watch"
 	"github.com/muster/muster/internal/jobspec"
@@ -93,8 +94,8 @@ func (r *run) submit(ctx context.Context, files []*jobspec.Parsed) error {
 		return err
 	}
 	for _, file := range files {
-		job := file.Job
-		if _, _, err := r.api.Jobs().RegisterOpts(job, &api.RegisterOptions{Submission: file.Submission}, nil); err != nil {
+		job := file.Job.Nomad()
+		if _, err := jobapi.Register(r.api, file.Job, api.JobRegisterRequest{Submission: file.Submission}, nil); err != nil {
 			return fmt.Errorf("submitting job %q: %w", *job.ID, err)
 		}
 		job.Canonicalize()

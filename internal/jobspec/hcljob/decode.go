@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/jobspec/diag"
+	"github.com/muster/muster/internal/jobspec/form"
 	"github.com/muster/muster/internal/jobspec/lang"
 )
 
@@ -21,8 +21,8 @@ type decoder struct {
 }
 
 // Decode returns the job and where each part of it was written.
-func Decode(scope *lang.Scope, block lang.Block, report *diag.Report) (*api.Job, *diag.Origin) {
-	job := new(api.Job)
+func Decode(scope *lang.Scope, block lang.Block, report *diag.Report) (*form.Job, *diag.Origin) {
+	job := new(form.Job)
 	return job, (&decoder{scope, report}).block(job, block)
 }
 

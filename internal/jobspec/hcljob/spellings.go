@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/jobspec/diag"
+	"github.com/muster/muster/internal/jobspec/form"
 	"github.com/muster/muster/internal/jobspec/lang"
 )
 
@@ -17,9 +18,9 @@ import (
 // differently from the submitted form, or whose defaults are part of that form.
 func (d *decoder) block(target any, block lang.Block) *diag.Origin {
 	switch target := target.(type) {
-	case *api.Job:
+	case *form.Job:
 		return d.job(target, block)
-	case *api.TaskGroup:
+	case *form.Group:
 		return d.group(target, block)
 	case *api.Task:
 		return d.task(target, block)
@@ -72,22 +73,22 @@ func (d *decoder) handDown(shared forTasks, tasks []*api.Task, block lang.Block)
 	}
 }
 
-func (d *decoder) job(job *api.Job, block lang.Block) *diag.Origin {
-	var form struct {
-		api.Job
+func (d *decoder) job(job *form.Job, block lang.Block) *diag.Origin {
+	var written struct {
+		form.Job
 		forTasks
 		Label string      `hcl:",label"`
 		Tasks []*api.Task `hcl:"task,block"`
 	}
-	origin := d.fields(&form, block)
-	*job = form.Job
-	job.ID, job.Name = cmp.Or(job.ID, new(form.Label)), cmp.Or(job.Name, new(form.Label))
+	origin := d.fields(&written, block)
+	*job = written.Job
+	job.ID, job.Name = cmp.Or(job.ID, new(written.Label)), cmp.Or(job.Name, new(written.Label))
 
 	// A task outside any group is a group of its own.
 	groups, groupOrigins := job.TaskGroups, origin.Take("TaskGroups")
 	job.TaskGroups = nil
 	for i, taskOrigin := range origin.Take("Tasks") {
-		job.TaskGroups = append(job.TaskGroups, &api.TaskGroup{Name: new(form.Tasks[i].Name), Tasks: []*api.Task{form.Tasks[i]}})
+		job.TaskGroups = append(job.TaskGroups, &form.Group{TaskGroup: api.TaskGroup{Name: new(written.Tasks[i].Name), Tasks: []*api.Task{written.Tasks[i]}}})
 		groupOrigin := diag.NewOrigin(taskOrigin.Range)
 		groupOrigin.Add("Tasks", taskOrigin)
 		origin.Add("TaskGroups", groupOrigin)
@@ -99,34 +100,34 @@ func (d *decoder) job(job *api.Job, block lang.Block) *diag.Origin {
 	for _, group := range job.TaskGroups {
 		tasks = append(tasks, group.Tasks...)
 	}
-	d.handDown(form.forTasks, tasks, block)
+	d.handDown(written.forTasks, tasks, block)
 	return origin
 }
 
-func (d *decoder) group(group *api.TaskGroup, block lang.Block) *diag.Origin {
-	var form struct {
-		api.TaskGroup
+func (d *decoder) group(group *form.Group, block lang.Block) *diag.Origin {
+	var written struct {
+		form.Group
 		forTasks
 	}
-	origin := d.fields(&form, block)
-	*group = form.TaskGroup
-	d.handDown(form.forTasks, group.Tasks, block)
+	origin := d.fields(&written, block)
+	*group = written.Group
+	d.handDown(written.forTasks, group.Tasks, block)
 	return origin
 }
 
 func (d *decoder) task(task *api.Task, block lang.Block) *diag.Origin {
-	var form struct {
+	var written struct {
 		api.Task
 		ScalingPolicies []*struct {
 			api.ScalingPolicy
 			Resource string `hcl:",label"`
 		} `hcl:"scaling,block"`
 	}
-	origin := d.fields(&form, block)
-	*task = form.Task
+	origin := d.fields(&written, block)
+	*task = written.Task
 
 	unused := []string{"cpu", "mem"}
-	for i, policy := range form.ScalingPolicies {
+	for i, policy := range written.ScalingPolicies {
 		if at := slices.Index(unused, policy.Resource); at >= 0 {
 			unused = slices.Delete(unused, at, at+1)
 		} else {
@@ -138,7 +139,7 @@ func (d *decoder) task(task *api.Task, block lang.Block) *diag.Origin {
 
 	task.Identities = nil
 	for i, identityOrigin := range origin.Take("Identities") {
-		identity := form.Identities[i]
+		identity := written.Identities[i]
 		if task.Identity == nil && cmp.Or(identity.Name, "default") == "default" {
 			task.Identity = identity
 			origin.Add("Identity", identityOrigin)
@@ -195,7 +196,7 @@ func (d *decoder) expand(s shorthands, operator, value *string, block lang.Block
 }
 
 func (d *decoder) constraint(c *api.Constraint, block lang.Block) *diag.Origin {
-	var form struct {
+	var written struct {
 		api.Constraint
 		shorthands
 		DistinctHosts    *bool  `hcl:"distinct_hosts,optional"`
@@ -203,28 +204,28 @@ func (d *decoder) constraint(c *api.Constraint, block lang.Block) *diag.Origin {
 		IsSet            *bool  `hcl:"is_set,optional"`
 		IsNotSet         *bool  `hcl:"is_not_set,optional"`
 	}
-	origin := d.fields(&form, block)
-	*c = form.Constraint
-	d.expand(form.shorthands, &c.Operand, &c.RTarget, block)
-	if form.IsSet != nil || form.IsNotSet != nil {
+	origin := d.fields(&written, block)
+	*c = written.Constraint
+	d.expand(written.shorthands, &c.Operand, &c.RTarget, block)
+	if written.IsSet != nil || written.IsNotSet != nil {
 		d.report.Warnf(block.TypeRange, `is_set and is_not_set have no effect as arguments; write operator = "is_set" or "is_not_set"`)
 	}
-	if form.DistinctHosts != nil {
-		c.Operand, c.RTarget = api.ConstraintDistinctHosts, strconv.FormatBool(*form.DistinctHosts)
+	if written.DistinctHosts != nil {
+		c.Operand, c.RTarget = api.ConstraintDistinctHosts, strconv.FormatBool(*written.DistinctHosts)
 	}
-	if form.DistinctProperty != "" {
-		c.Operand, c.LTarget = api.ConstraintDistinctProperty, form.DistinctProperty
+	if written.DistinctProperty != "" {
+		c.Operand, c.LTarget = api.ConstraintDistinctProperty, written.DistinctProperty
 	}
 	return origin
 }
 
 func (d *decoder) affinity(a *api.Affinity, block lang.Block) *diag.Origin {
-	var form struct {
+	var written struct {
 		api.Affinity
 		shorthands
 	}
-	origin := d.fields(&form, block)
-	*a = form.Affinity
-	d.expand(form.shorthands, &a.Operand, &a.RTarget, block)
+	origin := d.fields(&written, block)
+	*a = written.Affinity
+	d.expand(written.shorthands, &a.Operand, &a.RTarget, block)
 	return origin
 }
