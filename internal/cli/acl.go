@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 )
 
@@ -30,12 +31,12 @@ func aclBootstrap(c *remoteCall) func() error {
 	return func() error {
 		var secret string
 		if len(c.Args) > 0 {
-			file, err := readSpec(c.Call, c.Args[0])
+			file, err := input.ReadSpec(c.Call, c.Args[0])
 			if err != nil {
 				return err
 			}
-			if secret = strings.TrimSpace(string(file.text)); secret == "" {
-				return fmt.Errorf("%s is empty", file.name)
+			if secret = strings.TrimSpace(string(file.Text)); secret == "" {
+				return fmt.Errorf("%s is empty", file.Name)
 			}
 		}
 		return show.written(c.api.ACLTokens().BootstrapOpts(secret, nil))

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/model"
 )
@@ -32,11 +33,11 @@ func aclPolicyApply(c *remoteCall) func() error {
 	c.Flags.StringVar(&job.Group, "group", "", "Give it only to those of this `group`.")
 	c.Flags.StringVar(&job.Task, "task", "", "Give it only to this `task`.")
 	return func() error {
-		file, err := readSpec(c.Call, c.Args[1])
+		file, err := input.ReadSpec(c.Call, c.Args[1])
 		if err != nil {
 			return err
 		}
-		policy := &api.ACLPolicy{Name: c.Args[0], Description: *description, Rules: string(file.text)}
+		policy := &api.ACLPolicy{Name: c.Args[0], Description: *description, Rules: string(file.Text)}
 		// NOMAD_NAMESPACE alone must not hand the policy to every task there.
 		if job != (api.JobACL{}) || c.given("namespace") {
 			job.Namespace, policy.JobACL = c.config.Namespace, &job
@@ -45,10 +46,10 @@ func aclPolicyApply(c *remoteCall) func() error {
 			}
 		}
 		if _, err := c.api.ACLPolicies().Upsert(policy, nil); err != nil {
-			return file.blame(err)
+			return file.Blame(err)
 		}
 		if policy.Rules == "" {
-			c.Warn(file.name + " is empty, so the policy allows and denies nothing")
+			c.Warn(file.Name + " is empty, so the policy allows and denies nothing")
 		}
 		c.Out.Linef("Successfully wrote %q ACL policy!", policy.Name)
 		return nil

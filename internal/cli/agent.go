@@ -35,9 +35,9 @@ func runAgent(c *command.Call, load config.Load) func() error {
 		stop, reload := make(chan os.Signal, 2), make(chan os.Signal, 1)
 		signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
 		signal.Notify(reload, syscall.SIGHUP)
-		survive(syscall.SIGPIPE)
+		command.Survive(syscall.SIGPIPE)
 
-		starting, release := untilInterrupted()
+		starting, release := command.UntilInterrupted()
 		a, err := agent.Start(starting, cfg, c.Out)
 		release()
 		if err != nil {

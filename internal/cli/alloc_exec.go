@@ -131,7 +131,7 @@ func (c *remoteCall) sessionFlags() func(func(context.Context, session) (int, er
 		case !*input:
 			s.in = strings.NewReader("")
 		}
-		ctx, release := untilInterrupted(syscall.SIGHUP)
+		ctx, release := command.UntilInterrupted(syscall.SIGHUP)
 		defer release()
 		if s.terminal && onTerminal {
 			restore, err := keyboard.MakeRaw()

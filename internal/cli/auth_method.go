@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/model"
 )
@@ -50,18 +51,18 @@ func authMethodFlags(c *remoteCall) *edits[api.ACLAuthMethod] {
 }
 
 func readAuthConfig(c *command.Call, value string) (config *api.ACLAuthMethodConfig, err error) {
-	file := specFile{name: "the JSON", text: []byte(value)}
+	file := input.Spec{Name: "the JSON", Text: []byte(value)}
 	if path, ok := strings.CutPrefix(value, "@"); ok || value == "-" {
-		if file, err = readSpec(c, path); err != nil {
+		if file, err = input.ReadSpec(c, path); err != nil {
 			return nil, err
 		}
 	}
 	// The client's own type would drop a misspelt name, and with it perhaps a restriction.
-	if _, err := decodeJSON[model.AuthConfig](file); err != nil {
+	if _, err := input.DecodeJSON[model.AuthConfig](file); err != nil {
 		return nil, err
 	}
-	err = json.Unmarshal(file.text, &config)
-	return config, file.blame(err)
+	err = json.Unmarshal(file.Text, &config)
+	return config, file.Blame(err)
 }
 
 func authMethodCreate(c *remoteCall) func() error {

@@ -53,17 +53,6 @@ func autopilotFlags(f *flag.FlagSet, c *api.AutopilotConfiguration) {
 	f.BoolVar(&c.EnableCustomUpgrades, "enable-custom-upgrades", c.EnableCustomUpgrades, "Compare servers by their upgrade_version.")
 }
 
-// reapply sets the flags that were given again, as define declares them over the present settings.
-func reapply(flags *command.Flags, define func(*flag.FlagSet)) {
-	var present flag.FlagSet
-	define(&present)
-	flags.Visit(func(given *flag.Flag) {
-		if present.Lookup(given.Name) != nil {
-			_ = present.Set(given.Name, given.Value.String()) // it has been parsed once
-		}
-	})
-}
-
 func autopilotSetConfig(c *remoteCall) func() error {
 	autopilotFlags(c.Flags.FlagSet, new(api.AutopilotConfiguration))
 	c.Flags.Refuse("redundancy-zone-tag", "set redundancy_zone on each server, and pass -enable-redundancy-zones")
@@ -73,7 +62,7 @@ func autopilotSetConfig(c *remoteCall) func() error {
 		if err != nil {
 			return err
 		}
-		reapply(c.Flags, func(present *flag.FlagSet) { autopilotFlags(present, config) })
+		c.Flags.Reapply(func(present *flag.FlagSet) { autopilotFlags(present, config) })
 		updated, _, err := c.api.Operator().AutopilotCASConfiguration(config, nil)
 		if err != nil {
 			return err

@@ -1,22 +1,15 @@
 package cli
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/consulcli"
 )
 
-// consulCommands is the program under the name consul. Its files are named consul_*.go.
+// consulCommands is the program under the name consul.
 func consulCommands() []command.Command {
-	return slices.Concat(
-		consulACLCommands(), consulConfigCommands(), consulConnectCommands(), consulIntentionCommands(),
-		consulAgentCommands(), consulMemberCommands(), consulOperatorCommands(), consulSnapshotCommands(),
-		consulCatalogCommands(), consulServicesCommands(),
-		consulKVCommands(),
-		consulLockCommands(),
-		consulWatchCommands(),
-	)
+	return append(consulAgentCommands(), consulcli.Commands()...)
 }
 
 // withConsul adds Consul's commands below "consul", and at the top too where their first word is free.

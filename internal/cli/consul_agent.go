@@ -3,13 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/muster/muster/internal/cli/command"
-	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/registration"
-	"github.com/muster/muster/internal/version"
 )
 
 func consulAgentCommands() []command.Command {
@@ -19,37 +16,7 @@ func consulAgentCommands() []command.Command {
 			Help:   "SIGINT or SIGTERM stops it, and a client leaves first. SIGHUP reloads its configuration.",
 			Define: func(c *command.Call) func() error { return runAgent(c, config.ConsulFlags(c.Flags.FlagSet)) },
 		},
-		{Name: "version", Summary: "Print the version", Define: consulVersion},
 		{Name: "validate", Args: "PATH...", Summary: "Check an agent's configuration files and folders", Define: consulValidate},
-		{Name: "keygen", Summary: "Print a new gossip key", Define: keyGenerate},
-		{Name: "info", Summary: "Show the agent's statistics", Define: consulRemote(consulInfo)},
-		{Name: "monitor", Summary: "Follow the agent's log", Define: consulRemote(consulMonitor)},
-		{Name: "reload", Summary: "Have the agent read its configuration again", Define: consulRemote(consulReload)},
-	}
-}
-
-// prettyOrJSON defines -format. Its result prints the data, or has pretty do so.
-func prettyOrJSON(c *command.Call) func(data any, pretty func()) error {
-	format := c.Flags.String("format", "pretty", "The `format`: pretty or json.")
-	return func(data any, pretty func()) error {
-		switch *format {
-		case "json":
-			return c.Out.JSON(data)
-		case "pretty":
-			pretty()
-			return nil
-		}
-		return fmt.Errorf("-format must be pretty or json, not %q", *format)
-	}
-}
-
-func consulVersion(c *command.Call) func() error {
-	format := prettyOrJSON(c)
-	return func() error {
-		return format(struct{ Version, Revision, Prerelease, Muster string }{Version: version.Consul, Muster: version.Muster}, func() {
-			// Tools read the first line to learn which features they may use.
-			c.Out.Linef("Consul v%s\nThis is muster v%s, which follows that release.", version.Consul, version.Muster)
-		})
 	}
 }
 
@@ -71,62 +38,5 @@ func consulValidate(c *command.Call) func() error {
 			c.Out.Linef("Configuration is valid!")
 		}
 		return nil
-	}
-}
-
-func consulInfo(c *consulCall) func() error {
-	return func() error {
-		var self struct{ Stats map[string]map[string]string }
-		if _, err := c.api.Raw().Query("/v1/agent/self", &self, nil); err != nil {
-			return err
-		}
-		for _, part := range output.Keys(self.Stats) {
-			c.Out.Linef("%s:", part)
-			for _, name := range output.Keys(self.Stats[part]) {
-				_, _ = io.WriteString(c.Out, "\t") // Linef would escape it, and reports a failure
-				c.Out.Linef("%s = %s", name, self.Stats[part][name])
-			}
-		}
-		return nil
-	}
-}
-
-func consulReload(c *consulCall) func() error {
-	return func() error {
-		err := c.api.Agent().Reload()
-		if err == nil {
-			c.Out.Linef("Configuration reload triggered")
-		}
-		return err
-	}
-}
-
-func consulMonitor(c *consulCall) func() error {
-	level := c.Flags.String("log-level", "INFO", "Show the log from this `level`.")
-	asJSON := c.Flags.Bool("log-json", false, "Show it as JSON.")
-	return func() error {
-		ctx, release := untilInterrupted()
-		defer release()
-		monitor := c.api.Agent().Monitor
-		if *asJSON {
-			monitor = c.api.Agent().MonitorJSON
-		}
-		lines, err := monitor(*level, ctx.Done(), c.query().WithContext(ctx))
-		if err != nil {
-			return err
-		}
-		for {
-			select {
-			case <-ctx.Done():
-				return nil
-			case line := <-lines:
-				if line == "" && ctx.Err() == nil { // which is how the client reports the end
-					return errors.New("the agent has ended the log")
-				}
-				if c.Out.Linef("%s", line); c.Out.Failure() != nil {
-					return c.Out.Failure()
-				}
-			}
-		}
 	}
 }

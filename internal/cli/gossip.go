@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"crypto/rand"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,13 +8,14 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/consulcli"
 )
 
 func gossipCommands() []command.Command {
 	return []command.Command{
 		{Name: "operator gossip", Summary: "Look after the gossip between servers"},
 		{Name: "operator gossip keyring", Summary: "Manage the keys that encrypt gossip"},
-		{Name: "operator gossip keyring generate", Define: keyGenerate, Summary: "Print a new key"},
+		{Name: "operator gossip keyring generate", Define: consulcli.Keygen, Summary: "Print a new key"},
 		{Name: "operator gossip keyring list", Define: remote(keyList), Summary: "List the servers' keys"},
 		{
 			Name: "operator gossip keyring install", Args: "KEY", Summary: "Have every server accept a key",
@@ -30,15 +29,6 @@ func gossipCommands() []command.Command {
 			Name: "operator gossip keyring remove", Args: "KEY", Summary: "Have every server forget a key that is not in use",
 			Define: changeKey((*api.Agent).RemoveKey, "Removed the key from"),
 		},
-	}
-}
-
-func keyGenerate(c *command.Call) func() error {
-	return func() error {
-		key := make([]byte, 32)
-		_, _ = rand.Read(key) // documented never to fail
-		c.Out.Linef("%s", base64.StdEncoding.EncodeToString(key))
-		return nil
 	}
 }
 

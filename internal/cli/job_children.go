@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 )
 
@@ -23,7 +24,7 @@ func jobDispatch(c *remoteCall) func() error {
 			return err
 		}
 		if len(c.Args) > 1 {
-			payload, err := readFile(c.Call, c.Args[1])
+			payload, err := input.Read(c.Call, c.Args[1])
 			if err != nil {
 				return err
 			}

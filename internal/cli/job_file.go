@@ -1,12 +1,11 @@
 package cli
 
 import (
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/jobspec"
 )
 
@@ -33,13 +32,13 @@ func jobFileFlags(c *command.Call) jobReader {
 }
 
 func (r jobReader) parse(path string) (*jobspec.Parsed, error) {
-	file, err := readFile(r.Call, path)
+	file, err := input.Read(r.Call, path)
 	if err != nil {
 		return nil, err
 	}
 	source := jobspec.Source{File: file, JSON: *r.json, Vars: *r.vars, Env: os.Environ(), Strict: *r.strict, Dir: filepath.Dir(path)}
 	for _, path := range *r.varFiles {
-		if file, err = readFile(r.Call, path); err != nil {
+		if file, err = input.Read(r.Call, path); err != nil {
 			return nil, err
 		}
 		source.VarFiles = append(source.VarFiles, file)
@@ -53,26 +52,4 @@ func (r jobReader) parse(path string) (*jobspec.Parsed, error) {
 	}
 	r.Warn(parsed.Warnings...)
 	return parsed, nil
-}
-
-// maxFileSize keeps a wrong path, such as a device, from filling memory. Each
-// format has a lower limit of its own.
-const maxFileSize = 256 << 20
-
-// readFile reads a file, or standard input if the path is "-".
-func readFile(c *command.Call, path string) (jobspec.File, error) {
-	name, source := "<stdin>", c.In
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return jobspec.File{}, err
-		}
-		defer file.Close()
-		name, source = path, file
-	}
-	body, err := io.ReadAll(io.LimitReader(source, maxFileSize+1))
-	if len(body) > maxFileSize {
-		err = fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
-	}
-	return jobspec.File{Name: name, Body: body}, err
 }

@@ -30,7 +30,7 @@ type restarter struct {
 
 func jobRestart(c *remoteCall) func() error {
 	r := &restarter{
-		remoteCall: c, size: 1, interactive: c.attended(),
+		remoteCall: c, size: 1, interactive: c.Attended(),
 		groups: c.Flags.List("group", "Restart only the group with this `name`. May be repeated."),
 		tasks:  c.Flags.List("task", "Restart only the task with this `name`. May be repeated."),
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/jobspec"
@@ -92,7 +93,7 @@ func jobValidate(c *remoteCall) func() error {
 		}
 		c.aimAt(parsed.Job)
 		switch response, err := jobapi.Validate(c.api, parsed.Job); {
-		case unreachable(err):
+		case command.Unreachable(err):
 			c.Err.Linef("No agent answered, so the job was not checked against a cluster.")
 		case err != nil && strings.Contains(err.Error(), "No path to region"): // as in CI, whose agent is not the job's
 			c.Err.Linef("The agent does not know the job's region, so the job was not checked against a cluster.")

@@ -18,6 +18,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 )
 
@@ -41,11 +43,11 @@ func login(c *remoteCall) func() error {
 		case *jwt == "":
 			return show(c.loginByBrowser(method.Name, *callback))
 		case *jwt == "-":
-			file, err := readSpec(c.Call, "-")
+			file, err := input.ReadSpec(c.Call, "-")
 			if err != nil {
 				return err
 			}
-			*jwt = string(file.text)
+			*jwt = string(file.Text)
 		}
 		return show.written(c.api.ACLAuth().Login(&api.ACLLoginRequest{AuthMethodName: method.Name, LoginToken: strings.TrimSpace(*jwt)}, nil))
 	}
@@ -65,7 +67,7 @@ func (c *remoteCall) findAuthMethod(name string) (*api.ACLAuthMethodListStub, er
 }
 
 func (c *remoteCall) loginByBrowser(method, address string) (*api.ACLToken, error) {
-	ctx, release := untilInterrupted()
+	ctx, release := command.UntilInterrupted()
 	defer release()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {

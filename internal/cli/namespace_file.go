@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 )
 
 // A namespaceFile is the HCL form of a namespace. It has all of Nomad's settings, for the server to judge.
@@ -33,16 +34,16 @@ type choiceBlock struct {
 }
 
 func readNamespace(c *command.Call, path string, asJSON bool) (api.Namespace, error) {
-	file, err := readSpec(c, path)
+	file, err := input.ReadSpec(c, path)
 	if err != nil {
 		return api.Namespace{}, err
 	}
 	if asJSON {
-		return decodeJSON[api.Namespace](file)
+		return input.DecodeJSON[api.Namespace](file)
 	}
-	in, err := decodeHCL[namespaceFile](file)
+	in, err := input.DecodeHCL[namespaceFile](file)
 	if in.Meta != nil && in.MetaValues != nil {
-		err = file.blame(errors.New("meta is given twice"))
+		err = file.Blame(errors.New("meta is given twice"))
 	} else if in.Meta != nil {
 		in.MetaValues = in.Meta.Values
 	}

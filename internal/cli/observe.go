@@ -59,7 +59,7 @@ func followAgentLog(c *remoteCall) func() error {
 			}
 			*node = found.ID
 		}
-		ctx, release := untilInterrupted()
+		ctx, release := command.UntilInterrupted()
 		defer release()
 		query := api.QueryOptions{Params: map[string]string{
 			"log_level": *level, "node_id": *node, "server_id": *server, "log_json": strconv.FormatBool(*asJSON),

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 )
 
 // A poolFile is the HCL form of node pools.
@@ -24,7 +25,7 @@ type poolFile struct {
 }
 
 func readPools(c *command.Call, path string, asJSON bool) ([]*api.NodePool, error) {
-	file, err := readSpec(c, path)
+	file, err := input.ReadSpec(c, path)
 	if err != nil {
 		return nil, err
 	}
@@ -34,15 +35,15 @@ func readPools(c *command.Call, path string, asJSON bool) ([]*api.NodePool, erro
 	}
 	pools, err := parse(file)
 	if err == nil && (len(pools) == 0 || slices.Contains(pools, nil)) {
-		err = fmt.Errorf("%s: missing node pool", file.name)
+		err = fmt.Errorf("%s: missing node pool", file.Name)
 	}
 	return pools, err
 }
 
 // parsePoolsJSON reads one pool or an array.
-func parsePoolsJSON(file specFile) (pools []*api.NodePool, err error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(file.text), []byte("[")) {
-		file.text = slices.Concat([]byte("["), file.text, []byte("]"))
+func parsePoolsJSON(file input.Spec) (pools []*api.NodePool, err error) {
+	if !bytes.HasPrefix(bytes.TrimSpace(file.Text), []byte("[")) {
+		file.Text = slices.Concat([]byte("["), file.Text, []byte("]"))
 	}
 	// The client's type decodes itself and drops unknown fields, so its bare fields are checked first.
 	type fields api.NodePool
@@ -50,14 +51,14 @@ func parsePoolsJSON(file specFile) (pools []*api.NodePool, err error) {
 		fields
 		NodeIdentityTTL json.RawMessage
 	}
-	if _, err := decodeJSON[[]strict](file); err != nil {
+	if _, err := input.DecodeJSON[[]strict](file); err != nil {
 		return nil, err
 	}
-	return decodeJSON[[]*api.NodePool](file)
+	return input.DecodeJSON[[]*api.NodePool](file)
 }
 
-func parsePoolsHCL(file specFile) (pools []*api.NodePool, err error) {
-	spec, err := decodeHCL[poolFile](file)
+func parsePoolsHCL(file input.Spec) (pools []*api.NodePool, err error) {
+	spec, err := input.DecodeHCL[poolFile](file)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func parsePoolsHCL(file specFile) (pools []*api.NodePool, err error) {
 		pool := &api.NodePool{Name: in.Name, Description: in.Description, Meta: orZero(in.Meta).Values, SchedulerConfiguration: in.Scheduler}
 		if in.IdentityTTL != "" {
 			if pool.NodeIdentityTTL, err = time.ParseDuration(in.IdentityTTL); err != nil {
-				return nil, fmt.Errorf("%s: node_identity_ttl: %w", file.name, err)
+				return nil, fmt.Errorf("%s: node_identity_ttl: %w", file.Name, err)
 			}
 		}
 		pools = append(pools, pool)
@@ -114,4 +115,9 @@ func poolInit(c *command.Call) func() error {
 		}
 		return err
 	}
+}
+
+// A mapBlock is a block whose names are the author's, such as meta.
+type mapBlock struct {
+	Values map[string]string `hcl:",remain"`
 }

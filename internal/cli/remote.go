@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
 	"net/http"
 	"time"
 
@@ -39,7 +38,7 @@ func remote(define func(*remoteCall) func() error) func(*command.Call) func() er
 				return err
 			}
 			err = run()
-			if unreachable(err) {
+			if command.Unreachable(err) {
 				return fmt.Errorf("%w\nIs an agent running there? Set -address or NOMAD_ADDR, or start one with \"%s agent -dev\"", err, c.Program)
 			}
 			return err
@@ -91,11 +90,6 @@ func (c *remoteCall) age(unixNano int64) string {
 		return output.Time(time.Unix(0, unixNano))
 	}
 	return output.Relative(time.Unix(0, unixNano), time.Now())
-}
-
-func unreachable(err error) bool {
-	failed, ok := errors.AsType[*net.OpError](err)
-	return ok && failed.Op == "dial"
 }
 
 func notFound(err error) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/simulate"
@@ -47,7 +48,7 @@ func simulateNodes(c *command.Call) func() error {
 		case *count > 0:
 			return simulate.Generate(*count), nil
 		}
-		file, err := readFile(c, c.Args[0])
+		file, err := input.Read(c, c.Args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +70,7 @@ func simulateNodes(c *command.Call) func() error {
 		if servers.Credentials, err = nodeCredentials(&files); err != nil {
 			return err
 		}
-		ctx, release := untilInterrupted()
+		ctx, release := command.UntilInterrupted()
 		defer release()
 		if !*registerOnly {
 			return simulate.Run(ctx, servers, nodes, slog.New(slog.NewTextHandler(c.Err, nil)))

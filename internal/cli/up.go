@@ -34,9 +34,9 @@ func runUp(c *command.Call) func() error {
 			return err
 		}
 		// No signal may end the process before the tasks: not a closed terminal or pipe either.
-		ctx, release := untilInterrupted(syscall.SIGHUP)
+		ctx, release := command.UntilInterrupted(syscall.SIGHUP)
 		defer release()
-		survive(syscall.SIGPIPE)
+		command.Survive(syscall.SIGPIPE)
 
 		a, err := startPrivateAgent(c.Err)
 		if err != nil {

@@ -129,12 +129,12 @@ func varPut(c *remoteCall) func() error {
 		if *force && c.given("check-index") {
 			return errors.New("give either -force or -check-index, not both")
 		}
-		input := varInput{call: c, syntax: *syntax}
-		v, pairs, err := input.variable(c.Args)
+		given := varInput{call: c, syntax: *syntax}
+		v, pairs, err := given.variable(c.Args)
 		if err != nil {
 			return err
 		}
-		if err := input.addItems(v, pairs); err != nil {
+		if err := given.addItems(v, pairs); err != nil {
 			return err
 		}
 		if c.given("check-index") {

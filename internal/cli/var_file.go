@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -56,13 +57,13 @@ func checkVarPath(path string) error {
 
 func (in *varInput) readFile(path string) (api.Variable, error) {
 	in.stdinUsed = path == "-"
-	file, err := readSpec(in.call.Call, path)
+	file, err := input.ReadSpec(in.call.Call, path)
 	if err != nil {
 		return api.Variable{}, err
 	}
 	switch {
-	case in.syntax == "json", in.syntax == "" && bytes.HasPrefix(bytes.TrimSpace(file.text), []byte("{")):
-		return decodeJSON[api.Variable](file)
+	case in.syntax == "json", in.syntax == "" && bytes.HasPrefix(bytes.TrimSpace(file.Text), []byte("{")):
+		return input.DecodeJSON[api.Variable](file)
 	case in.syntax != "hcl" && in.syntax != "":
 		return api.Variable{}, fmt.Errorf("-in must be hcl or json, not %q", in.syntax)
 	}

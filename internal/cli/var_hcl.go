@@ -8,13 +8,14 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/document"
 )
 
 // variableFromHCL reads HCL 1, as Nomad does. That has no expressions, so a secret with ${ or %{ in it stays as it is.
-func variableFromHCL(file specFile) (v api.Variable, _ error) {
-	entries, err := document.Parse(file.name, file.text)
+func variableFromHCL(file input.Spec) (v api.Variable, _ error) {
+	entries, err := document.Parse(file.Name, file.Text)
 	if err != nil {
 		return v, err
 	}
@@ -36,7 +37,7 @@ func variableFromHCL(file specFile) (v api.Variable, _ error) {
 	v.Namespace, v.Path = settings["namespace"], settings["path"]
 	if index, ok := settings["modify_index"]; ok {
 		if v.ModifyIndex, err = strconv.ParseUint(index, 10, 64); err != nil {
-			return v, fmt.Errorf("%s: modify_index must be a whole number", file.name)
+			return v, fmt.Errorf("%s: modify_index must be a whole number", file.Name)
 		}
 	}
 	return v, nil

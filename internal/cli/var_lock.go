@@ -55,7 +55,7 @@ func varLock(c *remoteCall) func() error {
 		case *shell:
 			argv = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", strings.Join(argv, " ")}
 		}
-		ctx, release := untilInterrupted(syscall.SIGHUP)
+		ctx, release := command.UntilInterrupted(syscall.SIGHUP)
 		defer release()
 		if err := l.acquire(ctx, v); err != nil || l.held == nil {
 			return err

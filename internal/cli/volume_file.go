@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/document"
 )
 
@@ -18,22 +19,22 @@ var errCSI = errors.New("muster does not support CSI volumes; use a host volume"
 
 // readVolume reads a specification in HCL, or in JSON with the same names. A setting that means nothing is an error.
 func readVolume(c *command.Call, path string) (*api.HostVolume, error) {
-	file, err := readSpec(c, path)
+	file, err := input.ReadSpec(c, path)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := document.Parse(file.name, file.text)
+	entries, err := document.Parse(file.Name, file.Text)
 	if err != nil {
 		return nil, err
 	}
 	switch kind := document.Values(entries)["type"]; kind {
 	case "host":
 	case "csi":
-		return nil, file.blame(errCSI)
+		return nil, file.Blame(errCSI)
 	case nil:
-		return nil, fmt.Errorf(`%s: the volume needs type = "host", and none of the file's %d settings is its type`, file.name, len(entries))
+		return nil, fmt.Errorf(`%s: the volume needs type = "host", and none of the file's %d settings is its type`, file.Name, len(entries))
 	default:
-		return nil, fmt.Errorf(`%s: the volume's type must be "host", and is %#v`, file.name, kind)
+		return nil, fmt.Errorf(`%s: the volume's type must be "host", and is %#v`, file.Name, kind)
 	}
 	v := new(api.HostVolume)
 	return v, settings{

@@ -8,9 +8,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/term"
 
 	"github.com/muster/muster/internal/cli/output"
 )
@@ -44,6 +47,18 @@ func (c *Call) Warn(warnings ...string) {
 	for _, warning := range warnings {
 		c.Err.Styledf(output.Yellow, "Warning: %s", warning)
 	}
+}
+
+// Attended reports whether a person is there to answer.
+func (c *Call) Attended() bool {
+	file, ok := c.In.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Unreachable reports whether an error means that nothing answers at an address.
+func Unreachable(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return ok && failed.Op == "dial"
 }
 
 // An Exit is the error of a command that has said what went wrong and has only its

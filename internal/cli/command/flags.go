@@ -83,6 +83,17 @@ func (f *Flags) Ignore(name, reason string) {
 	})
 }
 
+// Reapply sets the flags that were given again, as define declares them over the present settings.
+func (f *Flags) Reapply(define func(*flag.FlagSet)) {
+	var present flag.FlagSet
+	define(&present)
+	f.Visit(func(given *flag.Flag) {
+		if present.Lookup(given.Name) != nil {
+			_ = present.Set(given.Name, given.Value.String()) // it has been parsed once
+		}
+	})
+}
+
 func (f *Flags) parse(args []string) error {
 	err := f.Parse(args)
 	if f.refusal != nil {

@@ -1,40 +1,41 @@
-package cli
+package consulcli
 
 import (
 	"fmt"
 	"io"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/snapshotfile"
 	"github.com/muster/muster/internal/cluster"
 )
 
-func consulSnapshotCommands() []command.Command {
+func snapshotCommands() []command.Command {
 	return []command.Command{
 		{Name: "snapshot", Summary: "Back up and restore the catalog, keys, sessions and Consul's ACLs"},
 		{
-			Name: "snapshot save", Args: "FILE", Define: consulRemote(consulSnapshotSave),
+			Name: "snapshot save", Args: "FILE", Define: remote(snapshotSave),
 			Summary: "Save Consul's tables to a file",
 			Help:    "It holds nothing of the scheduler's. FILE is replaced only once the whole snapshot has arrived and proved sound.",
 		},
 		{
-			Name: "snapshot restore", Args: "FILE", Define: consulRemote(consulSnapshotRestore),
+			Name: "snapshot restore", Args: "FILE", Define: remote(snapshotRestore),
 			Summary: "Replace Consul's tables with a snapshot",
 			Help:    "Jobs and their services are left alone. A damaged file changes nothing.",
 		},
-		{Name: "snapshot inspect", Args: "FILE", Define: consulSnapshotInspect, Summary: "Check a snapshot and show what it holds"},
+		{Name: "snapshot inspect", Args: "FILE", Define: snapshotInspect, Summary: "Check a snapshot and show what it holds"},
 	}
 }
 
-func consulSnapshotSave(c *consulCall) func() error {
+func snapshotSave(c *remoteCall) func() error {
 	return func() error {
-		ctx, release := untilInterrupted()
+		ctx, release := command.UntilInterrupted()
 		defer release()
 		snapshot, meta, err := c.api.Snapshot().Save(c.query().WithContext(ctx))
 		if err != nil {
 			return fmt.Errorf("asking for a snapshot: %w", err)
 		}
 		defer snapshot.Close()
-		if err := replaceFile(c.Args[0], checkedArchive{snapshot}); err != nil {
+		if err := snapshotfile.Replace(c.Args[0], checkedArchive{snapshot}); err != nil {
 			return fmt.Errorf("saving the snapshot: %w", err)
 		}
 		c.Out.Linef("Saved and verified snapshot to index %d", meta.LastIndex)
@@ -50,9 +51,9 @@ func (a checkedArchive) WriteTo(to io.Writer) (int64, error) {
 	return found.Meta.Size, err
 }
 
-func consulSnapshotRestore(c *consulCall) func() error {
+func snapshotRestore(c *remoteCall) func() error {
 	return func() error {
-		if err := readSnapshot(c.Call, func(file io.Reader) error { return c.api.Snapshot().Restore(nil, file) }); err != nil {
+		if err := snapshotfile.Read(c.Call, func(file io.Reader) error { return c.api.Snapshot().Restore(nil, file) }); err != nil {
 			return fmt.Errorf("restoring the snapshot: %w", err)
 		}
 		c.Out.Linef("Restored snapshot")
@@ -60,13 +61,13 @@ func consulSnapshotRestore(c *consulCall) func() error {
 	}
 }
 
-func consulSnapshotInspect(c *command.Call) func() error {
+func snapshotInspect(c *command.Call) func() error {
 	format := prettyOrJSON(c)
 	return func() error {
-		found, err := inspectSnapshot(c)
+		found, err := snapshotfile.Inspect(c)
 		if err != nil {
 			return err
 		}
-		return format(found, func() { printInspection(c.Out, found) })
+		return format(found, func() { snapshotfile.Print(c.Out, found) })
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -11,33 +11,34 @@ import (
 	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/textfile"
 )
 
-func consulACLCommands() []command.Command {
+func aclCommands() []command.Command {
 	return slices.Concat([]command.Command{
 		{Name: "acl", Summary: "Say who may use the catalog, KV and the mesh"},
 		{
-			Name: "acl bootstrap", Args: "[FILE]", Define: consulRemote(consulBootstrap), Summary: "Make the first management token",
+			Name: "acl bootstrap", Args: "[FILE]", Define: remote(bootstrap), Summary: "Make the first management token",
 			Help: "FILE, or - for standard input, holds a UUID to use as its secret.",
 		},
 		{
-			Name: "acl set-agent-token", Args: "TYPE TOKEN", Define: consulRemote(consulSetAgentToken), Summary: "Give an agent one of its own tokens",
+			Name: "acl set-agent-token", Args: "TYPE TOKEN", Define: remote(setAgentToken), Summary: "Give an agent one of its own tokens",
 			Help: "TYPE is default, agent, recovery, replication, dns or config_file_service_registration. TOKEN may be - for standard input, or @FILE.",
 		},
-	}, consulPolicyCommands(), consulRoleCommands(), consulTokenCommands())
+	}, policyCommands(), roleCommands(), tokenCommands())
 }
 
 // An aclPrinter prints policies, roles and tokens in Consul's layout, which scripts cut up.
 type aclPrinter struct {
-	*consulCall
+	*remoteCall
 	json bool
 	meta *bool
 }
 
-func (c *consulCall) aclPrinter() *aclPrinter {
-	p := &aclPrinter{consulCall: c, meta: c.Flags.Bool("meta", false, "Show the hash and the indexes too.")}
+func (c *remoteCall) aclPrinter() *aclPrinter {
+	p := &aclPrinter{remoteCall: c, meta: c.Flags.Bool("meta", false, "Show the hash and the indexes too.")}
 	c.Flags.Func("format", "Print in this `form`: pretty or json.", func(form string) error {
 		if p.json = form == "json"; !p.json && form != "pretty" {
 			return errors.New("want pretty or json")
@@ -72,12 +73,12 @@ func printACL[T any](p *aclPrinter, doing string, value T, err error, pretty fun
 }
 
 // textOf reads a value that is given as itself, as @FILE, or as - for standard input.
-func (c *consulCall) textOf(value string) (string, error) {
+func (c *remoteCall) textOf(value string) (string, error) {
 	path, inFile := strings.CutPrefix(value, "@")
 	if !inFile && value != "-" {
 		return value, nil
 	}
-	file, err := readFile(c.Call, path)
+	file, err := input.Read(c.Call, path)
 	if err != nil {
 		return "", err
 	}
@@ -86,7 +87,7 @@ func (c *consulCall) textOf(value string) (string, error) {
 }
 
 // given reports whether a flag was on the command line.
-func (c *consulCall) given(name string) (found bool) {
+func (c *remoteCall) given(name string) (found bool) {
 	c.Flags.Visit(func(f *flag.Flag) { found = found || f.Name == name })
 	return found
 }
@@ -110,7 +111,7 @@ func completeID(noun, prefix, name string, list func() ([]consul.ACLLink, error)
 	return links[0].ID, nil
 }
 
-func consulBootstrap(c *consulCall) func() error {
+func bootstrap(c *remoteCall) func() error {
 	p := c.aclPrinter()
 	return func() (err error) {
 		var secret string
@@ -124,7 +125,7 @@ func consulBootstrap(c *consulCall) func() error {
 	}
 }
 
-func consulSetAgentToken(c *consulCall) func() error {
+func setAgentToken(c *remoteCall) func() error {
 	return func() error {
 		agent := c.api.Agent()
 		set := map[string]func(string, *consul.WriteOptions) (*consul.WriteMeta, error){

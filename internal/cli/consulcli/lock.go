@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -24,16 +24,16 @@ const (
 	lockGrace = 5 * time.Second
 )
 
-func consulLockCommands() []command.Command {
+func lockCommands() []command.Command {
 	return []command.Command{{
-		Name: "lock", Args: "PREFIX COMMAND...", Define: consulRemote(runLocked), Summary: "Run a command while holding a lock",
+		Name: "lock", Args: "PREFIX COMMAND...", Define: remote(runLocked), Summary: "Run a command while holding a lock",
 		Help: "If the lock is lost, the command gets SIGTERM, and SIGKILL five seconds later.",
 	}}
 }
 
 // A locker is one run of the lock command.
 type locker struct {
-	*consulCall
+	*remoteCall
 	holders, retries             int
 	name                         string
 	timeout                      time.Duration
@@ -46,8 +46,8 @@ type mutex struct {
 	release, destroy func() error
 }
 
-func runLocked(c *consulCall) func() error {
-	l, program := &locker{consulCall: c}, c.shellFlag()
+func runLocked(c *remoteCall) func() error {
+	l, program := &locker{remoteCall: c}, c.shellFlag()
 	c.Flags.IntVar(&l.holders, "n", 1, "Let this `number` of commands run at once. All must give the same.")
 	c.Flags.IntVar(&l.retries, "monitor-retry", 3, "Give up the lock after this `number` of the agent's errors, a second apart.")
 	c.Flags.StringVar(&l.name, "name", "", "The session's `name`.")
@@ -60,7 +60,7 @@ func runLocked(c *consulCall) func() error {
 		if l.holders < 1 || l.timeout < 0 || l.retries < 0 {
 			return errors.New("-n must be positive, and -timeout and -monitor-retry must not be negative")
 		}
-		ctx, release := untilInterrupted(syscall.SIGHUP)
+		ctx, release := command.UntilInterrupted(syscall.SIGHUP)
 		defer release()
 		return l.run(ctx, program(c.Args[1:]))
 	}
@@ -151,7 +151,7 @@ func (l *locker) supervise(ctx context.Context, program []string, lost, lapsed <
 		cmd.Stdin = l.In
 	}
 	// A group of its own, so that what a shell has started ends too. Such a group may not read the terminal.
-	grouped := !l.passStdin || !isTerminal(l.In)
+	grouped := !l.passStdin || !l.Attended()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: grouped}
 	relayed := make(chan os.Signal, 1)
 	signal.Notify(relayed, syscall.SIGUSR1, syscall.SIGUSR2)

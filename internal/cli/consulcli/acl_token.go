@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -12,18 +12,18 @@ import (
 	"github.com/muster/muster/internal/model"
 )
 
-func consulTokenCommands() []command.Command {
+func tokenCommands() []command.Command {
 	return []command.Command{
 		{Name: "acl token", Summary: "Manage the secrets that callers show"},
-		{Name: "acl token create", Define: consulRemote(consulTokenCreate), Summary: "Make a token"},
+		{Name: "acl token create", Define: remote(tokenCreate), Summary: "Make a token"},
 		{
-			Name: "acl token update", Define: consulRemote(consulTokenUpdate), Summary: "Change a token",
+			Name: "acl token update", Define: remote(tokenUpdate), Summary: "Change a token",
 			Help: "A list for which nothing is given stays as it is.",
 		},
-		{Name: "acl token clone", Define: consulRemote(consulTokenClone), Summary: "Make a token like another"},
-		{Name: "acl token read", Define: consulRemote(consulTokenRead), Summary: "Show a token"},
-		{Name: "acl token list", Define: consulRemote(consulTokenList), Summary: "List the tokens"},
-		{Name: "acl token delete", Define: consulRemote(consulTokenDelete), Summary: "Delete a token"},
+		{Name: "acl token clone", Define: remote(tokenClone), Summary: "Make a token like another"},
+		{Name: "acl token read", Define: remote(tokenRead), Summary: "Show a token"},
+		{Name: "acl token list", Define: remote(tokenList), Summary: "List the tokens"},
+		{Name: "acl token delete", Define: remote(tokenDelete), Summary: "Delete a token"},
 	}
 }
 
@@ -32,7 +32,7 @@ func ofToken(t *consul.ACLToken) privileges {
 }
 
 // accessorFlag returns what finds the token that the command line names.
-func (c *consulCall) accessorFlag() func() (string, error) {
+func (c *remoteCall) accessorFlag() func() (string, error) {
 	prefix := c.Flags.String("accessor-id", "", "Its accessor `ID`, or enough of the start, or \"anonymous\".")
 	c.Flags.StringVar(prefix, "id", "", "")
 	return func() (string, error) {
@@ -53,7 +53,7 @@ func (c *consulCall) accessorFlag() func() (string, error) {
 }
 
 // tokenFlags is privilegeFlags, with roles.
-func (c *consulCall) tokenFlags(prefix, verb string) func(to *consul.ACLToken, add bool) error {
+func (c *remoteCall) tokenFlags(prefix, verb string) func(to *consul.ACLToken, add bool) error {
 	give, roles := c.privilegeFlags(prefix, verb), c.linkFlags(prefix+"role", verb+" the role", c.roleID)
 	return func(to *consul.ACLToken, add bool) error {
 		links, err := roles()
@@ -76,7 +76,7 @@ func (p *aclPrinter) token(token *consul.ACLToken) {
 	p.privileges("", ofToken(token), token.Roles)
 }
 
-func consulTokenCreate(c *consulCall) func() error {
+func tokenCreate(c *remoteCall) func() error {
 	token := new(consul.ACLToken)
 	c.Flags.StringVar(&token.AccessorID, "accessor", "", "Use this `UUID` as its accessor.")
 	c.Flags.StringVar(&token.SecretID, "secret", "", "Use this `UUID` as its secret.")
@@ -93,7 +93,7 @@ func consulTokenCreate(c *consulCall) func() error {
 	}
 }
 
-func consulTokenUpdate(c *consulCall) func() error {
+func tokenUpdate(c *remoteCall) func() error {
 	accessor, p := c.accessorFlag(), c.aclPrinter()
 	description := c.Flags.String("description", "", "What it is for, as free `text`.")
 	replace, add := c.tokenFlags("", "Have only"), c.tokenFlags("append-", "Add")
@@ -129,7 +129,7 @@ func keepIf[T any](keep bool, list *[]T, old []T) {
 	}
 }
 
-func consulTokenClone(c *consulCall) func() error {
+func tokenClone(c *remoteCall) func() error {
 	accessor, p := c.accessorFlag(), c.aclPrinter()
 	description := c.Flags.String("description", "", "What the new one is for, as free `text`.")
 	return func() error {
@@ -142,7 +142,7 @@ func consulTokenClone(c *consulCall) func() error {
 	}
 }
 
-func consulTokenRead(c *consulCall) func() error {
+func tokenRead(c *remoteCall) func() error {
 	accessor, p := c.accessorFlag(), c.aclPrinter()
 	self := c.Flags.Bool("self", false, "Show the token that this command is run with.")
 	expanded := c.Flags.Bool("expanded", false, "Show the rules of its policies too.")
@@ -174,7 +174,7 @@ func consulTokenRead(c *consulCall) func() error {
 	}
 }
 
-func consulTokenList(c *consulCall) func() error {
+func tokenList(c *remoteCall) func() error {
 	p := c.aclPrinter()
 	return func() error {
 		var tokens []*consul.ACLToken // which is the shape of the list's entries too
@@ -190,7 +190,7 @@ func consulTokenList(c *consulCall) func() error {
 	}
 }
 
-func consulTokenDelete(c *consulCall) func() error {
+func tokenDelete(c *remoteCall) func() error {
 	accessor := c.accessorFlag()
 	return func() error {
 		id, err := accessor()

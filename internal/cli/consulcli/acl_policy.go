@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -10,28 +10,28 @@ import (
 	"github.com/muster/muster/internal/cli/command"
 )
 
-func consulPolicyCommands() []command.Command {
+func policyCommands() []command.Command {
 	return []command.Command{
 		{Name: "acl policy", Summary: "Manage the rules that tokens are given"},
 		{
-			Name: "acl policy create", Define: consulRemote(consulPolicyCreate), Summary: "Make a policy",
+			Name: "acl policy create", Define: remote(policyCreate), Summary: "Make a policy",
 			Help: "One named workload/NAMESPACE, workload/NAMESPACE/JOB or workload/* also applies to those tasks.",
 		},
-		{Name: "acl policy update", Define: consulRemote(consulPolicyUpdate), Summary: "Change a policy"},
-		{Name: "acl policy read", Define: consulRemote(consulPolicyRead), Summary: "Show a policy"},
-		{Name: "acl policy list", Define: consulRemote(consulPolicyList), Summary: "List the policies"},
-		{Name: "acl policy delete", Define: consulRemote(consulPolicyDelete), Summary: "Delete a policy"},
+		{Name: "acl policy update", Define: remote(policyUpdate), Summary: "Change a policy"},
+		{Name: "acl policy read", Define: remote(policyRead), Summary: "Show a policy"},
+		{Name: "acl policy list", Define: remote(policyList), Summary: "List the policies"},
+		{Name: "acl policy delete", Define: remote(policyDelete), Summary: "Delete a policy"},
 	}
 }
 
 // A naming is the flags that say which policy or role.
 type naming struct{ id, name *string }
 
-func (c *consulCall) namingFlags() naming {
+func (c *remoteCall) namingFlags() naming {
 	return naming{c.Flags.String("id", "", "Its `ID`, or enough of the start."), c.Flags.String("name", "", "Its `name`.")}
 }
 
-func (c *consulCall) policyID(prefix, name string) (string, error) {
+func (c *remoteCall) policyID(prefix, name string) (string, error) {
 	return completeID("policy", prefix, name, func() (links []consul.ACLLink, _ error) {
 		policies, _, err := c.api.ACL().PolicyList(c.query())
 		for _, policy := range policies {
@@ -41,7 +41,7 @@ func (c *consulCall) policyID(prefix, name string) (string, error) {
 	})
 }
 
-func (c *consulCall) policy(which naming) (*consul.ACLPolicy, error) {
+func (c *remoteCall) policy(which naming) (*consul.ACLPolicy, error) {
 	id, err := c.policyID(*which.id, *which.name)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (c *consulCall) policy(which naming) (*consul.ACLPolicy, error) {
 }
 
 // policyFlags returns what sets the fields that the command line gives.
-func (c *consulCall) policyFlags() func(*consul.ACLPolicy) error {
+func (c *remoteCall) policyFlags() func(*consul.ACLPolicy) error {
 	description := c.Flags.String("description", "", "What it is for, as free `text`.")
 	rules := c.Flags.String("rules", "", "The `rules` in HCL or JSON, or @FILE, or - for standard input.")
 	datacenters := c.Flags.List("valid-datacenter", "Count only in this `datacenter`; repeatable.")
@@ -79,7 +79,7 @@ func (p *aclPrinter) policy(policy *consul.ACLPolicy) {
 	p.Out.Linef("Rules:\n%s", strings.ReplaceAll(policy.Rules, "\t", "  "))
 }
 
-func consulPolicyCreate(c *consulCall) func() error {
+func policyCreate(c *remoteCall) func() error {
 	name, apply, p := c.Flags.String("name", "", "Its `name`."), c.policyFlags(), c.aclPrinter()
 	return func() error {
 		policy := &consul.ACLPolicy{Name: *name}
@@ -91,7 +91,7 @@ func consulPolicyCreate(c *consulCall) func() error {
 	}
 }
 
-func consulPolicyUpdate(c *consulCall) func() error {
+func policyUpdate(c *remoteCall) func() error {
 	which, apply, p := c.namingFlags(), c.policyFlags(), c.aclPrinter()
 	replace := c.Flags.Bool("no-merge", false, "Clear what is not given.")
 	return func() error {
@@ -109,7 +109,7 @@ func consulPolicyUpdate(c *consulCall) func() error {
 	}
 }
 
-func consulPolicyRead(c *consulCall) func() error {
+func policyRead(c *remoteCall) func() error {
 	which, p := c.namingFlags(), c.aclPrinter()
 	return func() error {
 		policy, err := c.policy(which)
@@ -117,7 +117,7 @@ func consulPolicyRead(c *consulCall) func() error {
 	}
 }
 
-func consulPolicyList(c *consulCall) func() error {
+func policyList(c *remoteCall) func() error {
 	p := c.aclPrinter()
 	return func() error {
 		policies, _, err := c.api.ACL().PolicyList(c.query())
@@ -134,7 +134,7 @@ func consulPolicyList(c *consulCall) func() error {
 	}
 }
 
-func consulPolicyDelete(c *consulCall) func() error {
+func policyDelete(c *remoteCall) func() error {
 	which := c.namingFlags()
 	return func() error {
 		id, err := c.policyID(*which.id, *which.name)

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/document"
 	"github.com/muster/muster/internal/model"
@@ -18,21 +19,21 @@ import (
 	"github.com/muster/muster/internal/textfile"
 )
 
-func consulServicesCommands() []command.Command {
+func servicesCommands() []command.Command {
 	const files = "Each FILE has service blocks as in an agent's configuration, in HCL or JSON."
 	return []command.Command{
 		{Name: "services", Summary: "Register services with an agent"},
-		{Name: "services register", Args: "[FILE...]", Define: consulRemote(consulServicesRegister), Summary: "Register services from files, or one from flags", Help: files},
-		{Name: "services deregister", Args: "[FILE...]", Define: consulRemote(consulServicesDeregister), Summary: "Deregister the services of files, or one by its ID", Help: files},
+		{Name: "services register", Args: "[FILE...]", Define: remote(servicesRegister), Summary: "Register services from files, or one from flags", Help: files},
+		{Name: "services deregister", Args: "[FILE...]", Define: remote(servicesDeregister), Summary: "Deregister the services of files, or one by its ID", Help: files},
 		{
-			Name: "maint", Define: consulRemote(consulMaint), Summary: "Take the agent's node or one of its services out of discovery",
+			Name: "maint", Define: remote(maint), Summary: "Take the agent's node or one of its services out of discovery",
 			Help: "With neither -enable nor -disable, it lists what is in maintenance.",
 		},
 	}
 }
 
 // services returns those of the files, or else the one that flags describe.
-func (c *consulCall) services(flagged *registration.Service, flag string) (services []*registration.Service, _ error) {
+func (c *remoteCall) services(flagged *registration.Service, flag string) (services []*registration.Service, _ error) {
 	if given := flagged.Name+flagged.ID != ""; given == (len(c.Args) > 0) {
 		return nil, fmt.Errorf("give either files or %s", flag)
 	} else if given {
@@ -48,8 +49,8 @@ func (c *consulCall) services(flagged *registration.Service, flag string) (servi
 	return services, nil
 }
 
-func (c *consulCall) servicesIn(path string) ([]*registration.Service, error) {
-	file, err := readFile(c.Call, path)
+func (c *remoteCall) servicesIn(path string) ([]*registration.Service, error) {
+	file, err := input.Read(c.Call, path)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +76,7 @@ func (c *consulCall) servicesIn(path string) ([]*registration.Service, error) {
 	return registration.FromBlocks[registration.Service](blocks)
 }
 
-func consulServicesRegister(c *consulCall) func() error {
+func servicesRegister(c *remoteCall) func() error {
 	flagged := new(registration.Service)
 	c.Flags.StringVar(&flagged.Name, "name", "", "The service's `name`.")
 	c.Flags.StringVar(&flagged.ID, "id", "", "The instance's `ID` on this agent, by default the name.")
@@ -113,7 +114,7 @@ func consulServicesRegister(c *consulCall) func() error {
 	}
 }
 
-func consulServicesDeregister(c *consulCall) func() error {
+func servicesDeregister(c *remoteCall) func() error {
 	flagged := new(registration.Service)
 	c.Flags.StringVar(&flagged.ID, "id", "", "The instance's `ID`.")
 	return func() error {
@@ -132,7 +133,7 @@ func consulServicesDeregister(c *consulCall) func() error {
 	}
 }
 
-func consulMaint(c *consulCall) func() error {
+func maint(c *remoteCall) func() error {
 	enable := c.Flags.Bool("enable", false, "Begin maintenance.")
 	disable := c.Flags.Bool("disable", false, "End maintenance.")
 	reason := c.Flags.String("reason", "", "The `text` to show while it lasts.")
@@ -165,7 +166,7 @@ func consulMaint(c *consulCall) func() error {
 	}
 }
 
-func (c *consulCall) listMaintenance() error {
+func (c *remoteCall) listMaintenance() error {
 	checks, err := c.api.Agent().Checks()
 	for _, id := range output.Keys(checks) {
 		if check := checks[id]; id == model.NodeMaintenance {

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"errors"
@@ -16,19 +16,19 @@ import (
 	"github.com/muster/muster/internal/cli/output"
 )
 
-func consulMemberCommands() []command.Command {
+func memberCommands() []command.Command {
 	return []command.Command{
-		{Name: "members", Define: consulRemote(consulMembers), Summary: "List the datacenter's agents", Help: "It exits with 2 if none matches."},
-		{Name: "join", Args: "ADDRESS...", Define: consulRemote(consulJoin), Summary: "Have the agent join the servers at gossip addresses"},
-		{Name: "leave", Define: consulRemote(consulLeave), Summary: "Have the agent leave its datacenter and stop"},
+		{Name: "members", Define: remote(members), Summary: "List the datacenter's agents", Help: "It exits with 2 if none matches."},
+		{Name: "join", Args: "ADDRESS...", Define: remote(join), Summary: "Have the agent join the servers at gossip addresses"},
+		{Name: "leave", Define: remote(leave), Summary: "Have the agent leave its datacenter and stop"},
 		{
-			Name: "force-leave", Args: "NAME", Define: consulRemote(consulForceLeave),
+			Name: "force-leave", Args: "NAME", Define: remote(forceLeave),
 			Summary: "Declare that a failed agent has left", Help: "Its services leave the catalog with it.",
 		},
 	}
 }
 
-func consulMembers(c *consulCall) func() error {
+func members(c *remoteCall) func() error {
 	var options consul.MembersOpts
 	c.Flags.BoolVar(&options.WAN, "wan", false, "List the servers of all datacenters.")
 	c.Flags.StringVar(&options.Filter, "filter", "", "List only those that pass this `expression`.")
@@ -80,7 +80,7 @@ func describeMember(r *output.Record, m *consul.AgentMember, detailed bool) {
 	r.Add("Segment", segment)
 }
 
-func consulJoin(c *consulCall) func() error {
+func join(c *remoteCall) func() error {
 	wan := c.Flags.Bool("wan", false, "Join the servers of another datacenter.")
 	return func() error {
 		var failures []error
@@ -100,7 +100,7 @@ func consulJoin(c *consulCall) func() error {
 	}
 }
 
-func consulLeave(c *consulCall) func() error {
+func leave(c *remoteCall) func() error {
 	return func() error {
 		err := c.api.Agent().Leave()
 		if err == nil {
@@ -110,7 +110,7 @@ func consulLeave(c *consulCall) func() error {
 	}
 }
 
-func consulForceLeave(c *consulCall) func() error {
+func forceLeave(c *remoteCall) func() error {
 	var options consul.ForceLeaveOpts
 	c.Flags.BoolVar(&options.Prune, "prune", false, "Take it off the list of members too.")
 	c.Flags.BoolVar(&options.WAN, "wan", false, "Look only among the servers of all datacenters.")

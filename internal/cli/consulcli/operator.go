@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -13,25 +13,25 @@ import (
 	"github.com/muster/muster/internal/cli/output"
 )
 
-func consulOperatorCommands() []command.Command {
+func operatorCommands() []command.Command {
 	return []command.Command{
 		{Name: "operator", Summary: "Look after the servers"},
 		{Name: "operator raft", Summary: "Show and change which servers hold the log"},
-		{Name: "operator raft list-peers", Define: consulRemote(consulListPeers), Summary: "List the servers that hold the log"},
-		{Name: "operator raft remove-peer", Define: consulRemote(consulRemovePeer), Summary: "Remove a server from the Raft configuration"},
-		{Name: "operator raft transfer-leader", Define: consulRemote(consulTransferLeader), Summary: "Make another voter the leader"},
+		{Name: "operator raft list-peers", Define: remote(listPeers), Summary: "List the servers that hold the log"},
+		{Name: "operator raft remove-peer", Define: remote(removePeer), Summary: "Remove a server from the Raft configuration"},
+		{Name: "operator raft transfer-leader", Define: remote(transferLeader), Summary: "Make another voter the leader"},
 		{Name: "operator autopilot", Summary: "Show and change how the leader looks after the servers"},
-		{Name: "operator autopilot get-config", Define: consulRemote(consulGetAutopilot), Summary: "Show autopilot's settings"},
+		{Name: "operator autopilot get-config", Define: remote(getAutopilot), Summary: "Show autopilot's settings"},
 		{
-			Name: "operator autopilot set-config", Define: consulRemote(consulSetAutopilot),
+			Name: "operator autopilot set-config", Define: remote(setAutopilot),
 			Summary: "Change autopilot's settings", Help: "Those without a flag stay as they are.",
 		},
-		{Name: "operator autopilot state", Define: consulRemote(consulAutopilotState), Summary: "Show the health of the servers"},
-		{Name: "keyring", Define: consulRemote(consulKeyring), Summary: "Manage the keys that encrypt the servers' gossip"},
+		{Name: "operator autopilot state", Define: remote(autopilotState), Summary: "Show the health of the servers"},
+		{Name: "keyring", Define: remote(keyring), Summary: "Manage the keys that encrypt the servers' gossip"},
 	}
 }
 
-func consulListPeers(c *consulCall) func() error {
+func listPeers(c *remoteCall) func() error {
 	return func() error {
 		configuration, err := c.api.Operator().RaftGetConfiguration(c.query())
 		if err != nil {
@@ -49,7 +49,7 @@ func consulListPeers(c *consulCall) func() error {
 	}
 }
 
-func consulRemovePeer(c *consulCall) func() error {
+func removePeer(c *remoteCall) func() error {
 	id := c.Flags.String("id", "", "The server's `ID`.")
 	address := c.Flags.String("address", "", "The server's RPC `address`, as IP:port.")
 	return func() error {
@@ -68,7 +68,7 @@ func consulRemovePeer(c *consulCall) func() error {
 	}
 }
 
-func consulTransferLeader(c *consulCall) func() error {
+func transferLeader(c *remoteCall) func() error {
 	id := c.Flags.String("id", "", "The `ID` of the server to lead, by default any.")
 	return func() error {
 		_, err := c.api.Operator().RaftLeaderTransfer(*id, nil)
@@ -79,7 +79,7 @@ func consulTransferLeader(c *consulCall) func() error {
 	}
 }
 
-func consulGetAutopilot(c *consulCall) func() error {
+func getAutopilot(c *remoteCall) func() error {
 	return func() error {
 		config, err := c.api.Operator().AutopilotGetConfiguration(c.query())
 		if err != nil {
@@ -92,7 +92,7 @@ func consulGetAutopilot(c *consulCall) func() error {
 	}
 }
 
-func consulAutopilotFlags(f *flag.FlagSet, c *consul.AutopilotConfiguration) {
+func autopilotFlags(f *flag.FlagSet, c *consul.AutopilotConfiguration) {
 	duration := func(field **consul.ReadableDuration, name, usage string) {
 		*field = consul.NewReadableDuration((*field).Duration())
 		f.DurationVar((*time.Duration)(*field), name, (*field).Duration(), usage)
@@ -105,8 +105,8 @@ func consulAutopilotFlags(f *flag.FlagSet, c *consul.AutopilotConfiguration) {
 	f.BoolVar(&c.DisableUpgradeMigration, "disable-upgrade-migration", c.DisableUpgradeMigration, "Give votes without regard to versions.")
 }
 
-func consulSetAutopilot(c *consulCall) func() error {
-	consulAutopilotFlags(c.Flags.FlagSet, new(consul.AutopilotConfiguration))
+func setAutopilot(c *remoteCall) func() error {
+	autopilotFlags(c.Flags.FlagSet, new(consul.AutopilotConfiguration))
 	c.Flags.Refuse("redundancy-zone-tag", "zones are not read from node_meta")
 	c.Flags.Refuse("upgrade-version-tag", "versions are not read from node_meta")
 	return func() error {
@@ -114,7 +114,7 @@ func consulSetAutopilot(c *consulCall) func() error {
 		if err != nil {
 			return err
 		}
-		reapply(c.Flags, func(present *flag.FlagSet) { consulAutopilotFlags(present, config) })
+		c.Flags.Reapply(func(present *flag.FlagSet) { autopilotFlags(present, config) })
 		switch updated, err := c.api.Operator().AutopilotCASConfiguration(config, nil); {
 		case err != nil:
 			return err
@@ -126,7 +126,7 @@ func consulSetAutopilot(c *consulCall) func() error {
 	}
 }
 
-func consulAutopilotState(c *consulCall) func() error {
+func autopilotState(c *remoteCall) func() error {
 	format := prettyOrJSON(c.Call)
 	return func() error {
 		state, err := c.api.Operator().AutopilotState(c.query())
@@ -155,7 +155,7 @@ func consulAutopilotState(c *consulCall) func() error {
 	}
 }
 
-func consulKeyring(c *consulCall) func() error {
+func keyring(c *remoteCall) func() error {
 	var actions []func() error
 	change := func(name, usage string, call func(*consul.Operator, string, *consul.WriteOptions) error, done string) {
 		c.Flags.Func(name, usage, func(key string) error {
@@ -186,7 +186,7 @@ func consulKeyring(c *consulCall) func() error {
 	}
 }
 
-func listGossipKeys(c *consulCall, primary, local bool) error {
+func listGossipKeys(c *remoteCall, primary, local bool) error {
 	pools, err := c.api.Operator().KeyringList(&consul.QueryOptions{LocalOnly: local})
 	for _, pool := range pools {
 		title, keys := fmt.Sprintf("%s (LAN)", pool.Datacenter), pool.Keys

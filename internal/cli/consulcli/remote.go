@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"fmt"
@@ -8,25 +8,25 @@ import (
 	"github.com/muster/muster/internal/cli/command"
 )
 
-// A consulCall is a call of a command that talks to the Consul face.
-type consulCall struct {
+// A remoteCall is a call of a command that talks to the Consul face.
+type remoteCall struct {
 	*command.Call
 	api    *consul.Client // set once the flags are parsed
 	config *consul.Config
 	stale  bool
 }
 
-// consulRemote gives a command Consul's general flags, and a client made from them.
-func consulRemote(define func(*consulCall) func() error) func(*command.Call) func() error {
+// remote gives a command Consul's general flags, and a client made from them.
+func remote(define func(*remoteCall) func() error) func(*command.Call) func() error {
 	return func(call *command.Call) func() error {
-		c := &consulCall{Call: call, config: consul.DefaultConfig()}
+		c := &remoteCall{Call: call, config: consul.DefaultConfig()}
 		c.Flags.General(c.connectionFlags)
 		run := define(c)
 		return func() (err error) {
 			if c.api, err = consul.NewClient(c.config); err != nil {
 				return err
 			}
-			if err = run(); unreachable(err) {
+			if err = run(); command.Unreachable(err) {
 				return fmt.Errorf("%w\nIs an agent running there? Set -http-addr or CONSUL_HTTP_ADDR, or start one with \"%s agent -dev\"", err, c.Program)
 			}
 			return err
@@ -35,7 +35,7 @@ func consulRemote(define func(*consulCall) func() error) func(*command.Call) fun
 }
 
 // connectionFlags override the environment, which the configuration already holds.
-func (c *consulCall) connectionFlags() {
+func (c *remoteCall) connectionFlags() {
 	define := func(value *string, name, variable, usage string) {
 		c.Flags.StringVar(value, name, *value, usage+" Or set "+variable+".")
 	}
@@ -58,4 +58,4 @@ func (c *consulCall) connectionFlags() {
 }
 
 // query is the options of a read.
-func (c *consulCall) query() *consul.QueryOptions { return &consul.QueryOptions{AllowStale: c.stale} }
+func (c *remoteCall) query() *consul.QueryOptions { return &consul.QueryOptions{AllowStale: c.stale} }

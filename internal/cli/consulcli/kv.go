@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -15,22 +15,22 @@ import (
 	"github.com/muster/muster/internal/cli/command"
 )
 
-func consulKVCommands() []command.Command {
+func kvCommands() []command.Command {
 	const data = "DATA is the text itself, @FILE for a file's bytes, or - for standard input."
 	return []command.Command{
 		{Name: "kv", Summary: "Read and write the key-value store"},
-		{Name: "kv delete", Args: "[KEY]", Define: consulRemote(kvDelete), Summary: "Delete a key, or all under a prefix"},
-		{Name: "kv export", Args: "[PREFIX]", Define: consulRemote(kvExport), Summary: "Print the pairs under a prefix as JSON"},
-		{Name: "kv get", Args: "[KEY]", Define: consulRemote(kvGet), Summary: "Print a value, or all under a prefix"},
-		{Name: "kv import", Args: "DATA", Define: consulRemote(kvImport), Summary: "Write the pairs that kv export printed", Help: data},
-		{Name: "kv put", Args: "KEY [DATA]", Define: consulRemote(kvPut), Summary: "Write a value", Help: data},
+		{Name: "kv delete", Args: "[KEY]", Define: remote(kvDelete), Summary: "Delete a key, or all under a prefix"},
+		{Name: "kv export", Args: "[PREFIX]", Define: remote(kvExport), Summary: "Print the pairs under a prefix as JSON"},
+		{Name: "kv get", Args: "[KEY]", Define: remote(kvGet), Summary: "Print a value, or all under a prefix"},
+		{Name: "kv import", Args: "DATA", Define: remote(kvImport), Summary: "Write the pairs that kv export printed", Help: data},
+		{Name: "kv put", Args: "KEY [DATA]", Define: remote(kvPut), Summary: "Write a value", Help: data},
 	}
 }
 
 var errMissingKey = errors.New("Error! Missing KEY argument") // scripts match on Consul's words
 
 // key is the first argument, without the slash that a path would start with.
-func (c *consulCall) key() string {
+func (c *remoteCall) key() string {
 	if len(c.Args) == 0 {
 		return ""
 	}
@@ -38,7 +38,7 @@ func (c *consulCall) key() string {
 }
 
 // data reads an argument that is the bytes themselves, @FILE or -.
-func (c *consulCall) data(arg string) ([]byte, error) {
+func (c *remoteCall) data(arg string) ([]byte, error) {
 	if path, ok := strings.CutPrefix(arg, "@"); ok {
 		return os.ReadFile(path)
 	}
@@ -49,7 +49,7 @@ func (c *consulCall) data(arg string) ([]byte, error) {
 }
 
 // casFlags returns the check, for after parsing, of whether the write is conditional.
-func (c *consulCall) casFlags(index *uint64) (conditional func() (bool, error)) {
+func (c *remoteCall) casFlags(index *uint64) (conditional func() (bool, error)) {
 	cas := c.Flags.Bool("cas", false, "Do it only if the key is as -modify-index says.")
 	c.Flags.Uint64Var(index, "modify-index", 0, "The key's ModifyIndex for -cas, or 0 for a key that does not exist.")
 	return func() (bool, error) {
@@ -63,7 +63,7 @@ func (c *consulCall) casFlags(index *uint64) (conditional func() (bool, error)) 
 }
 
 // kvOutcome reports a write in Consul's words, which scripts match on.
-func (c *consulCall) kvOutcome(done bool, err error, success, failure string) error {
+func (c *remoteCall) kvOutcome(done bool, err error, success, failure string) error {
 	if err == nil && !done {
 		c.Err.Linef("Error! %s", failure)
 		return command.Exit(1)
@@ -74,7 +74,7 @@ func (c *consulCall) kvOutcome(done bool, err error, success, failure string) er
 	return err
 }
 
-func kvGet(c *consulCall) func() error {
+func kvGet(c *remoteCall) func() error {
 	encode := c.Flags.Bool("base64", false, "Print values in base 64.")
 	detailed := c.Flags.Bool("detailed", false, "Print the indexes, flags and session too.")
 	keys := c.Flags.Bool("keys", false, "Print the keys under the prefix, without their values.")
@@ -131,7 +131,7 @@ func printPair(w io.Writer, pair *consul.KVPair, value string, afterAnother bool
 	}
 }
 
-func kvPut(c *consulCall) func() error {
+func kvPut(c *remoteCall) func() error {
 	pair := new(consul.KVPair)
 	conditional := c.casFlags(&pair.ModifyIndex)
 	acquire := c.Flags.Bool("acquire", false, "Lock the key for -session.")
@@ -176,7 +176,7 @@ func kvPut(c *consulCall) func() error {
 	}
 }
 
-func kvDelete(c *consulCall) func() error {
+func kvDelete(c *remoteCall) func() error {
 	pair := new(consul.KVPair)
 	conditional := c.casFlags(&pair.ModifyIndex)
 	recurse := c.Flags.Bool("recurse", false, "Delete every key that starts with KEY, or all if there is none.")

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"errors"
@@ -7,36 +7,37 @@ import (
 	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/configentry"
 )
 
-func consulConfigCommands() []command.Command {
+func configCommands() []command.Command {
 	return []command.Command{
 		{Name: "config", Summary: "Manage the mesh's config entries"},
 		{
-			Name: "config write", Args: "FILE", Define: consulRemote(consulConfigWrite), Summary: "Create or replace a config entry",
+			Name: "config write", Args: "FILE", Define: remote(configWrite), Summary: "Create or replace a config entry",
 			Help: "FILE, or - for standard input, is in HCL or JSON.",
 		},
-		{Name: "config read", Define: consulRemote(consulConfigRead), Summary: "Print a config entry as JSON"},
-		{Name: "config list", Define: consulRemote(consulConfigList), Summary: "List the config entries of one kind"},
-		{Name: "config delete", Define: consulRemote(consulConfigDelete), Summary: "Delete a config entry"},
+		{Name: "config read", Define: remote(configRead), Summary: "Print a config entry as JSON"},
+		{Name: "config list", Define: remote(configList), Summary: "List the config entries of one kind"},
+		{Name: "config delete", Define: remote(configDelete), Summary: "Delete a config entry"},
 	}
 }
 
-func (c *consulCall) configEntry(path string) (consul.ConfigEntry, error) {
-	file, err := readFile(c.Call, path)
+func (c *remoteCall) configEntry(path string) (consul.ConfigEntry, error) {
+	file, err := input.Read(c.Call, path)
 	if err != nil {
 		return nil, err
 	}
 	return configentry.Parse(file.Name, file.Body)
 }
 
-func (c *consulCall) kindFlag() *string {
+func (c *remoteCall) kindFlag() *string {
 	return c.Flags.String("kind", "", "The `kind`, such as service-defaults.")
 }
 
 // entryCASFlags returns what gives the index to expect, or nil for any.
-func (c *consulCall) entryCASFlags() func() (*uint64, error) {
+func (c *remoteCall) entryCASFlags() func() (*uint64, error) {
 	cas := c.Flags.Bool("cas", false, "Do it only if the entry has -modify-index.")
 	index := c.Flags.Uint64("modify-index", 0, "The `index` that -cas expects, or 0 for no entry.")
 	return func() (*uint64, error) {
@@ -50,7 +51,7 @@ func (c *consulCall) entryCASFlags() func() (*uint64, error) {
 	}
 }
 
-func consulConfigWrite(c *consulCall) func() error {
+func configWrite(c *remoteCall) func() error {
 	expected := c.entryCASFlags()
 	return func() error {
 		entry, errEntry := c.configEntry(c.Args[0])
@@ -69,7 +70,7 @@ func consulConfigWrite(c *consulCall) func() error {
 	}
 }
 
-func (c *consulCall) reportEntry(done, kind, name string, happened bool, err error) error {
+func (c *remoteCall) reportEntry(done, kind, name string, happened bool, err error) error {
 	if err == nil && !happened {
 		err = errors.New("its index is not -modify-index")
 	}
@@ -80,7 +81,7 @@ func (c *consulCall) reportEntry(done, kind, name string, happened bool, err err
 	return nil
 }
 
-func consulConfigRead(c *consulCall) func() error {
+func configRead(c *remoteCall) func() error {
 	kind, name := c.kindFlag(), c.Flags.String("name", "", "The entry's `name`.")
 	return func() error {
 		if *kind == "" || *name == "" {
@@ -94,7 +95,7 @@ func consulConfigRead(c *consulCall) func() error {
 	}
 }
 
-func consulConfigList(c *consulCall) func() error {
+func configList(c *remoteCall) func() error {
 	kind, filter := c.kindFlag(), c.Flags.String("filter", "", "List only those that match this `expression`.")
 	return func() error {
 		if *kind == "" {
@@ -113,7 +114,7 @@ func consulConfigList(c *consulCall) func() error {
 	}
 }
 
-func consulConfigDelete(c *consulCall) func() error {
+func configDelete(c *remoteCall) func() error {
 	kind, name, expected := c.kindFlag(), c.Flags.String("name", "", "The entry's `name`."), c.entryCASFlags()
 	path := c.Flags.String("filename", "", "Take the kind and the name from this `file`.")
 	return func() error {

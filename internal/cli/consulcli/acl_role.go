@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -9,14 +9,14 @@ import (
 	"github.com/muster/muster/internal/cli/command"
 )
 
-func consulRoleCommands() []command.Command {
+func roleCommands() []command.Command {
 	return []command.Command{
 		{Name: "acl role", Summary: "Manage named sets of policies and identities"},
-		{Name: "acl role create", Define: consulRemote(consulRoleCreate), Summary: "Make a role"},
-		{Name: "acl role update", Define: consulRemote(consulRoleUpdate), Summary: "Add to a role, or with -no-merge replace it"},
-		{Name: "acl role read", Define: consulRemote(consulRoleRead), Summary: "Show a role"},
-		{Name: "acl role list", Define: consulRemote(consulRoleList), Summary: "List the roles"},
-		{Name: "acl role delete", Define: consulRemote(consulRoleDelete), Summary: "Delete a role"},
+		{Name: "acl role create", Define: remote(roleCreate), Summary: "Make a role"},
+		{Name: "acl role update", Define: remote(roleUpdate), Summary: "Add to a role, or with -no-merge replace it"},
+		{Name: "acl role read", Define: remote(roleRead), Summary: "Show a role"},
+		{Name: "acl role list", Define: remote(roleList), Summary: "List the roles"},
+		{Name: "acl role delete", Define: remote(roleDelete), Summary: "Delete a role"},
 	}
 }
 
@@ -24,7 +24,7 @@ func ofRole(r *consul.ACLRole) privileges {
 	return privileges{&r.Policies, &r.ServiceIdentities, &r.NodeIdentities, &r.TemplatedPolicies}
 }
 
-func (c *consulCall) roleID(prefix, name string) (string, error) {
+func (c *remoteCall) roleID(prefix, name string) (string, error) {
 	return completeID("role", prefix, name, func() (links []consul.ACLLink, _ error) {
 		roles, _, err := c.api.ACL().RoleList(c.query())
 		for _, role := range roles {
@@ -34,7 +34,7 @@ func (c *consulCall) roleID(prefix, name string) (string, error) {
 	})
 }
 
-func (c *consulCall) role(which naming) (*consul.ACLRole, error) {
+func (c *remoteCall) role(which naming) (*consul.ACLRole, error) {
 	id, err := c.roleID(*which.id, *which.name)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (p *aclPrinter) role(role *consul.ACLRole) {
 	p.privileges("", ofRole(role), nil)
 }
 
-func consulRoleCreate(c *consulCall) func() error {
+func roleCreate(c *remoteCall) func() error {
 	role := new(consul.ACLRole)
 	c.Flags.StringVar(&role.Name, "name", "", "Its `name`.")
 	c.Flags.StringVar(&role.Description, "description", "", "What it is for, as free `text`.")
@@ -69,7 +69,7 @@ func consulRoleCreate(c *consulCall) func() error {
 	}
 }
 
-func consulRoleUpdate(c *consulCall) func() error {
+func roleUpdate(c *remoteCall) func() error {
 	which, give, p := c.namingFlags(), c.privilegeFlags("", "Give it"), c.aclPrinter()
 	description := c.Flags.String("description", "", "What it is for, as free `text`.")
 	replace := c.Flags.Bool("no-merge", false, "Clear what is not given.")
@@ -89,7 +89,7 @@ func consulRoleUpdate(c *consulCall) func() error {
 	}
 }
 
-func consulRoleRead(c *consulCall) func() error {
+func roleRead(c *remoteCall) func() error {
 	which, p := c.namingFlags(), c.aclPrinter()
 	return func() error {
 		role, err := c.role(which)
@@ -97,7 +97,7 @@ func consulRoleRead(c *consulCall) func() error {
 	}
 }
 
-func consulRoleList(c *consulCall) func() error {
+func roleList(c *remoteCall) func() error {
 	p := c.aclPrinter()
 	return func() error {
 		roles, _, err := c.api.ACL().RoleList(c.query())
@@ -114,7 +114,7 @@ func consulRoleList(c *consulCall) func() error {
 	}
 }
 
-func consulRoleDelete(c *consulCall) func() error {
+func roleDelete(c *remoteCall) func() error {
 	which := c.namingFlags()
 	return func() error {
 		id, err := c.roleID(*which.id, *which.name)

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"encoding/json"
@@ -16,7 +16,7 @@ type exportedPair struct {
 	Value []byte `json:"value"`
 }
 
-func kvExport(c *consulCall) func() error {
+func kvExport(c *remoteCall) func() error {
 	return func() error {
 		pairs, _, err := c.api.KV().List(c.key(), c.query())
 		if err != nil {
@@ -32,7 +32,7 @@ func kvExport(c *consulCall) func() error {
 	}
 }
 
-func kvImport(c *consulCall) func() error {
+func kvImport(c *remoteCall) func() error {
 	prefix := c.Flags.String("prefix", "", "Put the keys in this `folder`.")
 	return func() error {
 		pairs, err := c.readExport(c.Args[0])
@@ -52,7 +52,7 @@ func kvImport(c *consulCall) func() error {
 	}
 }
 
-func (c *consulCall) readExport(arg string) (pairs []exportedPair, err error) {
+func (c *remoteCall) readExport(arg string) (pairs []exportedPair, err error) {
 	text, err := c.data(arg)
 	if err == nil {
 		text, err = textfile.Decode(text)

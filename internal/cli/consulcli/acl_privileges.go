@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"cmp"
@@ -25,7 +25,7 @@ func assign[T any](list *[]T, values []T, add bool) {
 }
 
 // linkFlags defines NAME-id and NAME-name, and returns what reads them.
-func (c *consulCall) linkFlags(flagName, usage string, complete func(prefix, name string) (string, error)) func() ([]*consul.ACLLink, error) {
+func (c *remoteCall) linkFlags(flagName, usage string, complete func(prefix, name string) (string, error)) func() ([]*consul.ACLLink, error) {
 	ids := c.Flags.List(flagName+"-id", usage+" with this `ID`; repeatable.")
 	names := c.Flags.List(flagName+"-name", usage+" with this `name`; repeatable.")
 	return func() (links []*consul.ACLLink, _ error) {
@@ -44,7 +44,7 @@ func (c *consulCall) linkFlags(flagName, usage string, complete func(prefix, nam
 }
 
 // privilegeFlags defines flags whose names start with prefix, and returns what applies them.
-func (c *consulCall) privilegeFlags(prefix, verb string) func(to privileges, add bool) error {
+func (c *remoteCall) privilegeFlags(prefix, verb string) func(to privileges, add bool) error {
 	policies := c.linkFlags(prefix+"policy", verb+" the policy", c.policyID)
 	var services []*consul.ACLServiceIdentity
 	c.Flags.Func(prefix+"service-identity", verb+" the identity of `SERVICE[:DATACENTER,...]`; repeatable.", func(text string) error {

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"encoding/json"
@@ -14,18 +14,18 @@ import (
 	"github.com/muster/muster/internal/consulwatch"
 )
 
-func consulWatchCommands() []command.Command {
+func watchCommands() []command.Command {
 	return []command.Command{
-		{Name: "event", Args: "[PAYLOAD]", Define: consulRemote(fireEvent), Summary: "Send an event to the agents' watches"},
+		{Name: "event", Args: "[PAYLOAD]", Define: remote(fireEvent), Summary: "Send an event to the agents' watches"},
 		{
-			Name: "watch", Args: "[COMMAND...]", Define: consulRemote(runWatch), Summary: "Run a command whenever something changes",
+			Name: "watch", Args: "[COMMAND...]", Define: remote(runWatch), Summary: "Run a command whenever something changes",
 			Help: "The command gets the result as JSON on standard input, and its index in CONSUL_INDEX. If it fails, the watch ends. " +
 				"Without a command, the result is printed once.",
 		},
 	}
 }
 
-func fireEvent(c *consulCall) func() error {
+func fireEvent(c *remoteCall) func() error {
 	event := new(consul.UserEvent)
 	c.Flags.StringVar(&event.Name, "name", "", "The event's `name`.")
 	c.Flags.StringVar(&event.NodeFilter, "node", "", "Reach only the nodes whose name matches this `regexp`.")
@@ -47,7 +47,7 @@ func fireEvent(c *consulCall) func() error {
 }
 
 // shellFlag returns what turns the words of a command into the program to run.
-func (c *consulCall) shellFlag() func(words []string) []string {
+func (c *remoteCall) shellFlag() func(words []string) []string {
 	c.Flags.EndAtArguments = true
 	shell := c.Flags.Bool("shell", true, "Have $SHELL run the command.")
 	return func(words []string) []string {
@@ -59,7 +59,7 @@ func (c *consulCall) shellFlag() func(words []string) []string {
 }
 
 // watchFlags returns the watch's parameters, as an agent's configuration would give them.
-func (c *consulCall) watchFlags() map[string]any {
+func (c *remoteCall) watchFlags() map[string]any {
 	params := map[string]any{}
 	for name, usage := range map[string]string{
 		"type":    "What to watch: the `type` key, keyprefix, services, nodes, service, checks, event, connect_roots or connect_leaf.",
@@ -84,7 +84,7 @@ func (c *consulCall) watchFlags() map[string]any {
 	return params
 }
 
-func runWatch(c *consulCall) func() error {
+func runWatch(c *remoteCall) func() error {
 	params, program := c.watchFlags(), c.shellFlag()
 	return func() error {
 		if c.stale {
@@ -97,7 +97,7 @@ func runWatch(c *consulCall) func() error {
 		if err != nil {
 			return err
 		}
-		ctx, release := untilInterrupted()
+		ctx, release := command.UntilInterrupted()
 		defer release()
 		if !watch.HasHandler() {
 			result, err := watch.Once(ctx, c.api)
@@ -108,7 +108,7 @@ func runWatch(c *consulCall) func() error {
 			encoder.SetIndent("", "    ")
 			return encoder.Encode(result)
 		}
-		if _, err := c.api.Status().Leader(); unreachable(err) { // from here on, errors are waited out
+		if _, err := c.api.Status().Leader(); command.Unreachable(err) { // from here on, errors are waited out
 			return err
 		}
 		return watch.Follow(ctx, c.api, c.Err, func(index uint64, result any) error {

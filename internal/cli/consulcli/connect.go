@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"errors"
@@ -9,19 +9,19 @@ import (
 	"github.com/muster/muster/internal/cli/command"
 )
 
-func consulConnectCommands() []command.Command {
+func connectCommands() []command.Command {
 	return []command.Command{
 		{Name: "connect", Summary: "Work with the service mesh"},
 		{Name: "connect ca", Summary: "Configure the mesh's certificate authority"},
-		{Name: "connect ca get-config", Define: consulRemote(consulCAGetConfig), Summary: "Print its configuration as JSON"},
+		{Name: "connect ca get-config", Define: remote(caGetConfig), Summary: "Print its configuration as JSON"},
 		{
-			Name: "connect ca set-config", Define: consulRemote(consulCASetConfig), Summary: "Change its configuration",
+			Name: "connect ca set-config", Define: remote(caSetConfig), Summary: "Change its configuration",
 			Help: "A new key, or \"Rotate\": true, replaces the root.",
 		},
 	}
 }
 
-func consulCAGetConfig(c *consulCall) func() error {
+func caGetConfig(c *remoteCall) func() error {
 	return func() error {
 		configuration, _, err := c.api.Connect().CAGetConfig(c.query())
 		if err != nil {
@@ -31,7 +31,7 @@ func consulCAGetConfig(c *consulCall) func() error {
 	}
 }
 
-func consulCASetConfig(c *consulCall) func() error {
+func caSetConfig(c *remoteCall) func() error {
 	path := c.Flags.String("config-file", "", "The JSON `file` to read, or - for standard input.")
 	force := c.Flags.Bool("force-without-cross-signing", false, "Do not have the old root vouch for a new one.")
 	return func() error {

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"errors"
@@ -12,16 +12,16 @@ import (
 	"github.com/muster/muster/internal/cli/output"
 )
 
-func consulCatalogCommands() []command.Command {
+func catalogCommands() []command.Command {
 	return []command.Command{
 		{Name: "catalog", Summary: "List what the service catalog holds"},
-		{Name: "catalog datacenters", Define: consulRemote(consulCatalogDatacenters), Summary: "List the datacenters"},
-		{Name: "catalog nodes", Define: consulRemote(consulCatalogNodes), Summary: "List the nodes"},
-		{Name: "catalog services", Define: consulRemote(consulCatalogServices), Summary: "List the services"},
+		{Name: "catalog datacenters", Define: remote(catalogDatacenters), Summary: "List the datacenters"},
+		{Name: "catalog nodes", Define: remote(catalogNodes), Summary: "List the nodes"},
+		{Name: "catalog services", Define: remote(catalogServices), Summary: "List the services"},
 	}
 }
 
-func consulCatalogDatacenters(c *consulCall) func() error {
+func catalogDatacenters(c *remoteCall) func() error {
 	return func() error {
 		datacenters, err := c.api.Catalog().Datacenters()
 		for _, name := range datacenters {
@@ -31,11 +31,11 @@ func consulCatalogDatacenters(c *consulCall) func() error {
 	}
 }
 
-func (c *consulCall) nodeMetaFlag() map[string]string {
+func (c *remoteCall) nodeMetaFlag() map[string]string {
 	return c.Flags.Pairs("node-meta", "Keep to the nodes with this `key=value` in their meta.")
 }
 
-func consulCatalogNodes(c *consulCall) func() error {
+func catalogNodes(c *remoteCall) func() error {
 	detailed := c.Flags.Bool("detailed", false, "Show whole IDs, tagged addresses and meta.")
 	service := c.Flags.String("service", "", "Keep to the nodes that have this `service`.")
 	near := c.Flags.String("near", "", "List this `node` first, or the agent's own for _agent.")
@@ -69,7 +69,7 @@ func consulCatalogNodes(c *consulCall) func() error {
 	}
 }
 
-func (c *consulCall) catalogNodes(service string, query *consul.QueryOptions) (nodes []*consul.Node, err error) {
+func (c *remoteCall) catalogNodes(service string, query *consul.QueryOptions) (nodes []*consul.Node, err error) {
 	if service == "" {
 		nodes, _, err = c.api.Catalog().Nodes(query)
 		return nodes, err
@@ -91,7 +91,7 @@ func pairsInLine(pairs map[string]string) string {
 	return strings.Join(line, ", ")
 }
 
-func consulCatalogServices(c *consulCall) func() error {
+func catalogServices(c *remoteCall) func() error {
 	node := c.Flags.String("node", "", "Keep to the services on this `node`.")
 	withTags := c.Flags.Bool("tags", false, "Show each service's tags.")
 	meta := c.nodeMetaFlag()
@@ -123,7 +123,7 @@ func consulCatalogServices(c *consulCall) func() error {
 	}
 }
 
-func (c *consulCall) catalogServices(node string, query *consul.QueryOptions) (map[string][]string, error) {
+func (c *remoteCall) catalogServices(node string, query *consul.QueryOptions) (map[string][]string, error) {
 	if node == "" {
 		services, _, err := c.api.Catalog().Services(query)
 		return services, err

@@ -1,4 +1,4 @@
-package cli
+package consulcli
 
 import (
 	"errors"
@@ -9,31 +9,32 @@ import (
 	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/intention"
 )
 
-func consulIntentionCommands() []command.Command {
+func intentionCommands() []command.Command {
 	const one = "SOURCE [DESTINATION]"
 	const oneHelp = "A lone argument is an intention's ID."
 	return []command.Command{
 		{Name: "intention", Summary: "Say which services may connect to which"},
 		{
-			Name: "intention create", Args: "SOURCE [DESTINATION...]", Define: consulRemote(consulIntentionCreate),
+			Name: "intention create", Args: "SOURCE [DESTINATION...]", Define: remote(intentionCreate),
 			Summary: "Allow or deny one service's connections to another", Help: "Either may be * for all. With -file, the arguments are files of JSON.",
 		},
-		{Name: "intention delete", Args: one, Define: consulRemote(consulIntentionDelete), Summary: "Delete an intention", Help: oneHelp},
-		{Name: "intention get", Args: one, Define: consulRemote(consulIntentionGet), Summary: "Show an intention", Help: oneHelp},
+		{Name: "intention delete", Args: one, Define: remote(intentionDelete), Summary: "Delete an intention", Help: oneHelp},
+		{Name: "intention get", Args: one, Define: remote(intentionGet), Summary: "Show an intention", Help: oneHelp},
 		{
-			Name: "intention check", Args: "SOURCE DESTINATION", Define: consulRemote(consulIntentionCheck), Failure: 2,
+			Name: "intention check", Args: "SOURCE DESTINATION", Define: remote(intentionCheck), Failure: 2,
 			Summary: "Say whether a connection is allowed", Help: "The exit code is 0 if it is, 1 if not, and 2 for an error.",
 		},
-		{Name: "intention match", Args: "SERVICE", Define: consulRemote(consulIntentionMatch), Summary: "List a service's intentions, in the order they are tried"},
-		{Name: "intention list", Define: consulRemote(consulIntentionList), Summary: "List all intentions"},
+		{Name: "intention match", Args: "SERVICE", Define: remote(intentionMatch), Summary: "List a service's intentions, in the order they are tried"},
+		{Name: "intention list", Define: remote(intentionList), Summary: "List all intentions"},
 	}
 }
 
-func consulIntentionCreate(c *consulCall) func() error {
+func intentionCreate(c *remoteCall) func() error {
 	allow, deny := c.Flags.Bool("allow", false, "Allow the connections, as by default."), c.Flags.Bool("deny", false, "Deny them.")
 	files := c.Flags.Bool("file", false, "Read intentions from the files named.")
 	replace := c.Flags.Bool("replace", false, "Replace one that there is between the two.")
@@ -65,14 +66,14 @@ func consulIntentionCreate(c *consulCall) func() error {
 }
 
 func readJSONSpec[T any](c *command.Call, path string) (value T, _ error) {
-	file, err := readSpec(c, path)
+	file, err := input.ReadSpec(c, path)
 	if err != nil {
 		return value, err
 	}
-	return decodeJSON[T](file)
+	return input.DecodeJSON[T](file)
 }
 
-func (c *consulCall) createIntention(wanted *consul.Intention, replace bool) error {
+func (c *remoteCall) createIntention(wanted *consul.Intention, replace bool) error {
 	var errSource, errDestination error
 	wanted.SourceName, errSource = intention.ParseName(wanted.SourceName)
 	wanted.DestinationName, errDestination = intention.ParseName(wanted.DestinationName)
@@ -93,7 +94,7 @@ func (c *consulCall) createIntention(wanted *consul.Intention, replace bool) err
 	return nil
 }
 
-func (c *consulCall) namedIntention() (found *consul.Intention, err error) {
+func (c *remoteCall) namedIntention() (found *consul.Intention, err error) {
 	if len(c.Args) == 1 {
 		found, _, err = c.api.Connect().IntentionGet(c.Args[0], c.query()) //nolint:staticcheck // there is no other by ID
 	} else {
@@ -105,7 +106,7 @@ func (c *consulCall) namedIntention() (found *consul.Intention, err error) {
 	return found, err
 }
 
-func consulIntentionDelete(c *consulCall) func() error {
+func intentionDelete(c *remoteCall) func() error {
 	return func() error {
 		found, err := c.namedIntention()
 		if err == nil {
@@ -118,7 +119,7 @@ func consulIntentionDelete(c *consulCall) func() error {
 	}
 }
 
-func consulIntentionGet(c *consulCall) func() error {
+func intentionGet(c *remoteCall) func() error {
 	return func() error {
 		found, err := c.namedIntention()
 		if err != nil {
@@ -144,7 +145,7 @@ func consulIntentionGet(c *consulCall) func() error {
 	}
 }
 
-func consulIntentionCheck(c *consulCall) func() error {
+func intentionCheck(c *remoteCall) func() error {
 	return func() error {
 		allowed, _, err := c.api.Connect().IntentionCheck(&consul.IntentionCheck{Source: c.Args[0], Destination: c.Args[1]}, c.query())
 		switch {
@@ -159,7 +160,7 @@ func consulIntentionCheck(c *consulCall) func() error {
 	}
 }
 
-func consulIntentionMatch(c *consulCall) func() error {
+func intentionMatch(c *remoteCall) func() error {
 	source := c.Flags.Bool("source", false, "Those of its connections to others.")
 	destination := c.Flags.Bool("destination", false, "Those of connections to it, as by default.")
 	return func() error {
@@ -177,7 +178,7 @@ func consulIntentionMatch(c *consulCall) func() error {
 	}
 }
 
-func consulIntentionList(c *consulCall) func() error {
+func intentionList(c *remoteCall) func() error {
 	return func() error {
 		all, _, err := c.api.Connect().Intentions(c.query())
 		output.Table(c.Out, all, func(r *output.Record, i *consul.Intention) {

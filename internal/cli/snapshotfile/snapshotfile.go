@@ -1,0 +1,99 @@
+// Package snapshotfile reads, describes and writes the snapshot files of both faces.
+package snapshotfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/output"
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/store"
+)
+
+// Inspect lists the sections that have rows, largest first.
+func Inspect(c *command.Call) (found cluster.Inspection, _ error) {
+	if err := Read(c, func(file io.Reader) (err error) {
+		found, err = cluster.Inspect(file)
+		return err
+	}); err != nil {
+		return found, fmt.Errorf("inspecting %s: %w", c.Args[0], err)
+	}
+	found.Stats = slices.DeleteFunc(found.Stats, func(s store.SectionStats) bool { return s.Count == 0 })
+	slices.SortStableFunc(found.Stats, func(a, b store.SectionStats) int { return cmp.Compare(b.Sum, a.Sum) })
+	return found, nil
+}
+
+// Print shows what Inspect found.
+func Print(p *output.Printer, found cluster.Inspection) {
+	p.Fields(func(r *output.Record) {
+		r.Add("Created", output.Time(found.Created))
+		r.Add("ID", found.Meta.ID)
+		r.Add("Size", humanize.IBytes(uint64(found.Meta.Size)))
+		r.Add("Index", found.Meta.Index)
+		r.Add("Term", found.Meta.Term)
+		r.Add("Version", found.Meta.Version)
+	})
+	total := store.SectionStats{Name: "Total"}
+	for _, section := range found.Stats {
+		total.Count, total.Sum = total.Count+section.Count, total.Sum+section.Sum
+	}
+	p.Linef("")
+	output.Table(p, append(found.Stats, total), func(r *output.Record, section store.SectionStats) {
+		r.Add("Type", section.Name)
+		r.Add("Count", section.Count)
+		r.Add("Size", humanize.IBytes(section.Sum))
+	})
+}
+
+// Read streams the file that the command names, and shows how far it has come.
+func Read(c *command.Call, read func(io.Reader) error) error {
+	from, size := c.In, int64(0)
+	if path := c.Args[0]; path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		from, size = file, info.Size()
+	}
+	bar := output.NewProgress(c.Err, from, size)
+	defer bar.End()
+	return read(bar)
+}
+
+// Replace durably writes a file that only its owner can read, whole or not at all.
+func Replace(path string, content io.WriterTo) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	file, err := os.CreateTemp(folder.Name(), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = content.WriteTo(file)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return folder.Sync()
+}
