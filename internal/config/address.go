@@ -58,10 +58,14 @@ func (l *loader) resolveListeners() {
 		*listener.advertise = l.advertiseAddress("advertise."+listener.name, *listener.bind)
 	}
 	for _, path := range slices.Sorted(maps.Keys(lacks)) {
-		l.refuse(path, "is %s, and whoever reaches that from another machine could run anything. Either secure it, with %s; "+
-			"or set insecure = true (or pass -insecure) on a network that you trust", bound[path], strings.Join(lacks[path], "; "))
+		l.exposes(path, "is "+bound[path]+", and whoever reaches that from another machine could run anything", strings.Join(lacks[path], "; "))
 	}
 	a.BindAddr = cmp.Or(bound["bind_addr"], a.BindAddr)
+}
+
+// exposes refuses an address that other machines could reach without what would secure it.
+func (l *loader) exposes(path, problem, lack string) {
+	l.judge(Refused, path, problem, "either secure it, with "+lack+"; or set insecure = true (or pass -insecure) on a network that you trust")
 }
 
 // bindAddress returns the IP address that a setting names, or "" if it is at fault.
@@ -73,7 +77,7 @@ func (l *loader) bindAddress(path string) string {
 	}
 	if all := strings.Fields(text); len(all) > 1 && path == "addresses.http" {
 		text = all[0]
-		l.warn(setting.at, "%s has several addresses, which is not supported; only %s is used", path, text)
+		l.note(path, "has several addresses, which is not supported; only %s is used", text)
 	}
 	if text == "localhost" {
 		text = loopback
@@ -115,7 +119,7 @@ func (l *loader) resolveAddresses(path string, texts []string, defaultPort int) 
 			continue
 		}
 		if strings.Contains(text, "provider=") { // not quoted, since it may hold a cloud's credentials
-			l.refuse(path, "asks for discovery through a cloud provider, which is not supported: list the addresses")
+			l.judge(Refused, path, "asks for discovery through a cloud provider, which is not supported", "list the addresses, or a DNS name for them")
 			continue
 		}
 		host, port, err := splitAddress(text)

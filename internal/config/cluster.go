@@ -47,10 +47,10 @@ func (l *loader) resolveCluster() {
 			l.refuse("server.upgrade_version", `must be a version such as "1.2.3", not %q`, s.UpgradeVersion)
 		}
 	}
-	switch at := l.settings["server.bootstrap_expect"].at; {
+	switch {
 	case s.NonVotingServer && s.BootstrapExpect == 1:
 		l.refuse("server.non_voting_server", "cannot be set on the only server of a cluster: leave out bootstrap_expect")
 	case s.BootstrapExpect > 0 && s.BootstrapExpect%2 == 0:
-		l.warn(at, "server.bootstrap_expect is %d, which survives no more failures than %d", s.BootstrapExpect, s.BootstrapExpect-1)
+		l.note("server.bootstrap_expect", "is %d, which survives no more failures than %d", s.BootstrapExpect, s.BootstrapExpect-1)
 	}
 }

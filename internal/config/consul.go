@@ -115,7 +115,7 @@ func (a *Agent) defaultPrimary() string {
 func (l *loader) resolveConsul() {
 	a, c := l.agent, &l.agent.Consul
 	l.resolveConsulRole()
-	if a.DataDir == "" && !a.DevMode && len(l.errors) == 0 {
+	if a.DataDir == "" && !a.DevMode && l.faults == 0 {
 		l.fail("", "the agent has nowhere to keep its state: set data_dir, or pass -data-dir or -dev")
 	}
 	a.Name = cmp.Or(a.Name, hostname())
@@ -154,7 +154,7 @@ func (l *loader) resolveConsulRole() {
 	case !s.Enabled && len(c.StartJoinWAN)+len(c.RetryJoinWAN) > 0:
 		l.fail("", "only a server joins over the WAN: set server = true, or leave out start_join_wan and retry_join_wan")
 	case !s.Enabled && s.Encrypt != "":
-		l.warn(l.settings["server.encrypt"].at, "encrypt has no effect on a client, which does not gossip; TLS secures its link")
+		l.note("server.encrypt", "has no effect on a client, which does not gossip; TLS secures its link")
 	case c.Bootstrap, a.DevMode && s.Enabled && s.BootstrapExpect+len(s.StartJoin)+len(s.RetryJoin) == 0:
 		s.BootstrapExpect = 1
 	}
@@ -187,7 +187,7 @@ func (l *loader) resolveConsulAddresses() {
 		maps.Copy(tagged, a.Discovery.TaggedAddresses)
 		a.Discovery.TaggedAddresses = tagged
 		if s.Enabled {
-			l.warn(l.settings["consul.advertise_addr_wan"].at, "advertise_addr_wan only tags the node: the servers of all datacenters reach each other at advertise_addr")
+			l.note("consul.advertise_addr_wan", "only tags the node: the servers of all datacenters reach each other at advertise_addr")
 		}
 	}
 }

@@ -73,7 +73,9 @@ type consulFlags struct {
 	fragments []string
 }
 
-func (f *consulFlags) load() (*Agent, []string, error) {
+func (f *consulFlags) load() (*Agent, []string, error) { return f.read().result() }
+
+func (f *consulFlags) read() *loader {
 	l := newConsulLoader()
 	l.agent.DevMode, l.agent.Reread = f.dev, f.load
 	for _, path := range f.paths {
@@ -82,13 +84,13 @@ func (f *consulFlags) load() (*Agent, []string, error) {
 	for _, text := range f.fragments {
 		entries, err := document.Parse("-hcl", []byte(text))
 		if err != nil {
-			l.errors = append(l.errors, err)
+			l.fail("", "%v", err)
 		}
 		l.merge("", entries)
 	}
 	l.merge("", f.entries)
 	l.resolveConsul()
-	return l.result()
+	return l
 }
 
 // LoadConsul reads a Consul agent's files and folders.

@@ -141,8 +141,7 @@ func (l *loader) resolveDiscovery() {
 		d.HTTPS = a.TLS
 	}
 	if d.Ports.HTTPS != Closed && (d.HTTPS.CertFile == "" || d.HTTPS.KeyFile == "") {
-		const path = "discovery.ports.https"
-		l.warn(l.settings[path].at, "%s has no effect without a cert_file and a key_file", l.spell(path))
+		l.note("discovery.ports.https", "has no effect without a cert_file and a key_file")
 		d.Ports.HTTPS = Closed
 	}
 	denies := d.ACL.Enabled && d.ACL.DefaultPolicy == "deny"
@@ -171,8 +170,7 @@ func (l *loader) bindDiscovery(listener string, port Port, secure bool, lack str
 		case err != nil:
 			l.refuse(path, "must hold IP addresses without ports, not %q", text)
 		case !ip.IsLoopback() && !secure && !l.agent.Insecure:
-			l.refuse(path, "has %s, which opens the catalog to other machines over %s. Either secure it, with %s; "+
-				"or set insecure = true (or pass -insecure) on a network that you trust", ip, strings.ToUpper(listener), lack)
+			l.exposes(path, "has "+ip.String()+", which opens the catalog to other machines over "+strings.ToUpper(listener), lack)
 		case !slices.Contains(ips, ip.String()):
 			ips = append(ips, ip.String())
 		}

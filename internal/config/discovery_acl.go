@@ -44,13 +44,12 @@ func defaultDiscoveryACL() DiscoveryACL {
 
 func (l *loader) resolveDiscoveryACL() {
 	d, acl := &l.agent.Discovery, &l.agent.Discovery.ACL
-	warn := func(path, text string) { l.warn(l.settings[path].at, "%s %s", l.spell(path), text) }
 	if scheduler := l.agent.ACL; scheduler.Enabled { // one switch guards both faces
 		acl.Enabled = acl.Enabled || l.settings["discovery.acl.enabled"].at == ""
 		acl.DefaultPolicy = cmp.Or(acl.DefaultPolicy, "deny")
 		acl.Tokens.Replication = cmp.Or(acl.Tokens.Replication, scheduler.ReplicationToken)
 		if !acl.Enabled {
-			warn("discovery.acl.enabled", "= false leaves the catalog and KV open to all, though acl.enabled is true")
+			l.note("discovery.acl.enabled", "= false leaves the catalog and KV open to all, though acl.enabled is true")
 		}
 	}
 	acl.DefaultPolicy = cmp.Or(acl.DefaultPolicy, "allow")
@@ -63,12 +62,12 @@ func (l *loader) resolveDiscoveryACL() {
 	switch acl.DownPolicy {
 	case "extend-cache", "async-cache":
 	case "allow", "deny":
-		warn("discovery.acl.down_policy", "is not supported: without servers, an agent goes by the tokens that it knows and refuses others")
+		l.note("discovery.acl.down_policy", "is not supported: without servers, an agent goes by the tokens that it knows and refuses others")
 	default:
 		l.refuse("discovery.acl.down_policy", `must be "extend-cache" or "async-cache", not %q`, acl.DownPolicy)
 	}
 	if acl.Enabled && !acl.EnableTokenReplication {
-		warn("discovery.acl.enable_token_replication", "= false is not supported: every datacenter has a copy of the tokens that are not local")
+		l.note("discovery.acl.enable_token_replication", "= false is not supported: every datacenter has a copy of the tokens that are not local")
 	}
 	if a := l.agent; !a.DiscoveryOnly && a.Server.Enabled && d.PrimaryDatacenter != a.defaultPrimary() {
 		l.refuse("discovery.primary_datacenter", "must be %q, which server.authoritative_region stands for", a.defaultPrimary())

@@ -143,17 +143,21 @@ func (f *flags) defineUnsupported() {
 	}
 }
 
-func (f *flags) load() (*Agent, []string, error) {
+func (f *flags) load() (*Agent, []string, error) { return f.read().result() }
+
+func (f *flags) read() *loader {
 	l := newLoader()
 	l.agent.DevMode, l.agent.Reread = f.dev, f.load
 	for _, path := range f.paths {
 		l.readPath(path)
 	}
 	l.merge("", f.entries)
-	l.warnings = append(l.warnings, f.noEffect...)
+	for _, text := range f.noEffect {
+		l.warn("", "%s", text)
+	}
 	if f.dev && f.discovers {
 		l.discoverUnasked()
 	}
 	l.resolve()
-	return l.result()
+	return l
 }

@@ -32,12 +32,13 @@ type loader struct {
 	known       []string // the sorted paths of named and unsupported
 	warned      map[string]bool
 	plugins     map[string]bool // whose blocks have been met
-	warnings    []string
-	errors      []error
+	findings    []Finding
+	reported    map[Finding]bool
+	faults      int // the findings that are fatal
 }
 
 func newLoader() *loader {
-	l := &loader{agent: defaults(), warned: map[string]bool{}}
+	l := &loader{agent: defaults(), warned: map[string]bool{}, reported: map[Finding]bool{}}
 	l.settings = settingsOf(l.agent)
 	l.named = l.settings
 	l.decliningThese(unsupportedIn(ignored, protective))
@@ -52,29 +53,39 @@ func (l *loader) decliningThese(settings map[string]unsupported) {
 // spell gives a setting's path as the files have it.
 func (l *loader) spell(path string) string { return cmp.Or(l.spellings[path], path) }
 
-func (l *loader) result() (*Agent, []string, error) {
-	if len(l.errors) > 0 {
-		return nil, l.warnings, errors.Join(l.errors...)
+// report records a finding once, though listeners that share a setting each find the same fault in it.
+func (l *loader) report(f Finding) {
+	if l.reported[f] {
+		return
 	}
-	return l.agent, l.warnings, nil
+	l.reported[f], l.findings = true, append(l.findings, f)
+	if f.Verdict.Fatal() {
+		l.faults++
+	}
 }
 
+// judge reports on a setting's value, at the place that gave it.
+func (l *loader) judge(verdict Verdict, path, problem, fix string) {
+	l.report(Finding{Setting: l.spell(path), At: l.settings[path].at, Verdict: verdict, Problem: l.spell(path) + " " + problem, Fix: fix})
+}
+
+// refuse reports a value that is wrong.
+func (l *loader) refuse(path, format string, args ...any) {
+	l.judge(Invalid, path, fmt.Sprintf(format, args...), "")
+}
+
+// note warns of a value that is taken.
+func (l *loader) note(path, format string, args ...any) {
+	l.judge(Noted, path, fmt.Sprintf(format, args...), "")
+}
+
+// fail and warn are refuse and note for what is not about one setting.
 func (l *loader) fail(at, format string, args ...any) {
-	// Listeners that share a setting each find the same fault in it.
-	if text := located(at, format, args...); !slices.ContainsFunc(l.errors, func(err error) bool { return err.Error() == text }) {
-		l.errors = append(l.errors, errors.New(text))
-	}
+	l.report(Finding{At: at, Verdict: Invalid, Problem: fmt.Sprintf(format, args...)})
 }
 
 func (l *loader) warn(at, format string, args ...any) {
-	l.warnings = append(l.warnings, located(at, format, args...))
-}
-
-func located(at, format string, args ...any) string {
-	if at != "" {
-		at += ": "
-	}
-	return at + fmt.Sprintf(format, args...)
+	l.report(Finding{At: at, Verdict: Noted, Problem: fmt.Sprintf(format, args...)})
 }
 
 // readPath merges a file, or the HCL and JSON files directly in a folder.
@@ -85,7 +96,7 @@ func (l *loader) readPath(path string) {
 	}
 	files, err := os.ReadDir(path)
 	if err != nil {
-		l.errors = append(l.errors, err)
+		l.fail("", "%v", err)
 		return
 	}
 	files = slices.DeleteFunc(files, func(file os.DirEntry) bool {
@@ -104,7 +115,7 @@ func (l *loader) readPath(path string) {
 func (l *loader) readFile(path string) {
 	entries, err := readEntries(path)
 	if err != nil {
-		l.errors = append(l.errors, err)
+		l.fail("", "%v", err)
 	}
 	l.merge("", entries)
 }
@@ -120,7 +131,7 @@ func readEntries(path string) ([]document.Entry, error) {
 // merge applies the entries of the block whose paths start with prefix.
 func (l *loader) merge(prefix string, entries []document.Entry) {
 	for _, e := range entries {
-		if len(l.errors) >= maxErrors {
+		if l.faults >= maxErrors {
 			return
 		}
 		path := prefix + strings.ToLower(e.Name)
@@ -138,9 +149,9 @@ func (l *loader) merge(prefix string, entries []document.Entry) {
 
 func (l *loader) write(path string, s *setting, e document.Entry) {
 	if err := s.write(e); errors.Is(err, errCannotUnset) {
-		l.warn(e.At, "%s = %s does not undo the value from %s", path, e.Values[0], s.at)
+		l.report(Finding{path, e.At, Noted, fmt.Sprintf("%s = %s does not undo the value from %s", path, e.Values[0], s.at), ""})
 	} else if err != nil {
-		l.fail(e.At, "%s %v", path, err)
+		l.report(Finding{path, e.At, Invalid, path + " " + err.Error(), ""})
 	}
 }
 
@@ -148,10 +159,10 @@ func (l *loader) decline(path string, rule unsupported, e document.Entry) {
 	switch {
 	case rule.asksNothing(e):
 	case rule.refusal != "":
-		l.fail(e.At, "%s is not supported yet: %s", path, rule.refusal)
+		l.report(Finding{path, e.At, Refused, path + " is not supported yet: muster will not run without a protection that was asked for", rule.refusal})
 	case !l.warned[path]:
 		l.warned[path] = true
-		l.warn(e.At, "%s is not supported and has no effect", path)
+		l.report(Finding{path, e.At, Ignored, path + " is not supported and has no effect", ""})
 	}
 }
 
@@ -172,17 +183,18 @@ func (l *loader) unknown(prefix string, e document.Entry) {
 		l.fail(e.At, "a setting's name is longer than %d bytes", maxName)
 		return
 	}
+	finding := Finding{Setting: path, At: e.At, Verdict: Invalid, Problem: fmt.Sprintf("unknown setting %q", path)}
 	other, open := l.unsupported[prefix+"*"]
 	if near := l.nearest(prefix, e.Name); near != "" {
-		l.fail(e.At, "unknown setting %q; did you mean %q?", path, near)
+		finding.Fix = fmt.Sprintf("did you mean %q?", near)
 	} else if open {
 		other.harmless = new("") // nothing says what false or 0 would mean
 		l.decline(path, other, e)
+		return
 	} else if i := slices.IndexFunc(l.known, func(known string) bool { return strings.HasSuffix("."+known, "."+e.Name) }); i >= 0 {
-		l.fail(e.At, "unknown setting %q; did you mean %q?", path, l.known[i])
-	} else {
-		l.fail(e.At, "unknown setting %q", path)
+		finding.Fix = fmt.Sprintf("did you mean %q?", l.known[i])
 	}
+	l.report(finding)
 }
 
 // within returns the known paths that start with prefix.

@@ -19,7 +19,7 @@ func (l *loader) resolve() {
 		a.Server.Enabled, a.Client.Enabled, a.RawExec = true, true, true
 		a.Server.BootstrapExpect = max(a.Server.BootstrapExpect, 1)
 	}
-	if len(l.errors) == 0 { // otherwise what seems missing may be misspelt, or in a file that could not be read
+	if l.faults == 0 { // otherwise what seems missing may be misspelt, or in a file that could not be read
 		l.checkRequired()
 	}
 	a.Name = cmp.Or(a.Name, hostname())
@@ -54,11 +54,6 @@ func (l *loader) checkHeaders(path string, headers map[string]string) {
 			l.refuse(path, "has %q, which is not the name of a header", name)
 		}
 	}
-}
-
-// refuse reports a setting's value, at the place that gave it.
-func (l *loader) refuse(path, format string, args ...any) {
-	l.fail(l.settings[path].at, l.spell(path)+" "+format, args...)
 }
 
 func (l *loader) checkRequired() {

@@ -97,7 +97,7 @@ func (l *loader) resolveTLS() {
 		l.refuse("tls.auto", "starts a cluster, which takes a server; a node needs -join-token")
 	case t.Auto && !joins && s.BootstrapExpect > 1:
 		l.refuse("tls.auto", "is for the first server alone, so leave out bootstrap_expect; the others need -join-token")
-	case t.Invitation != nil && s.Enabled && s.BootstrapExpect == 1 && a.Region == t.Invitation.Region && len(l.errors) == 0:
+	case t.Invitation != nil && s.Enabled && s.BootstrapExpect == 1 && a.Region == t.Invitation.Region && l.faults == 0:
 		l.refuse("tls.join_token", "joins region %q, of which bootstrap_expect = 1 or -dev would start a second", a.Region)
 	}
 	if t.Auto && l.settings["acl.enabled"].at == "" {
@@ -126,10 +126,10 @@ func (l *loader) checkCertificateFiles() {
 		}
 	}
 	if t.VerifyHTTPSClient && !t.HTTP {
-		l.warn(l.settings["tls.verify_https_client"].at, "tls.verify_https_client has no effect without tls.http")
+		l.note("tls.verify_https_client", "has no effect without tls.http")
 	}
 	if t.CertFile != "" && !t.HTTP && !t.RPC {
-		l.warn(l.settings["tls.cert_file"].at, "tls.cert_file has no effect without tls.http or tls.rpc")
+		l.note("tls.cert_file", "has no effect without tls.http or tls.rpc")
 	}
 	if t.RPC && !t.VerifyServerHostname {
 		l.warn(l.settings["tls.rpc"].at, "tls.verify_server_hostname is off, so any certificate of the CA that is not a client's or the CLI's passes for a server's")

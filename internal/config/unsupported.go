@@ -84,7 +84,7 @@ func unsupportedIn(ignored, protective string) map[string]unsupported {
 	settings := map[string]unsupported{}
 	for listing, refusal := range map[string]string{
 		ignored:    "",
-		protective: "muster will not run without a protection that was asked for; remove the setting to do without it",
+		protective: "remove the setting to do without it",
 	} {
 		for prefix, word := range listed(listing) {
 			setting := unsupported{refusal: refusal}

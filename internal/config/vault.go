@@ -69,7 +69,7 @@ func (l *loader) checkVault() {
 	v := &l.agent.Vault
 	if v.Token != "" {
 		v.Token = ""
-		l.warn(l.settings["vault.token"].at, "vault.token is not used, since each task logs in with its own identity: "+
+		l.note("vault.token", "is not used, since each task logs in with its own identity: "+
 			"enable Vault's JWT auth method at %q, and write role = \"NAME\" in the job's vault block or create_from_role here", v.JWTAuthBackendPath)
 	}
 	if v.Name != "default" {
