@@ -75,6 +75,11 @@ func jobCommands() []command.Command {
 			Name: "job validate", Alias: "validate", Args: "FILE", Define: remote(jobValidate),
 			Summary: "Check a job file", Help: "It needs no agent, but asks one too if it can.",
 		},
+		{
+			Name: "job why", Args: "JOB", Define: remote(jobWhy),
+			Summary: "Say what keeps a job from running, and what would mend it",
+			Help:    "The exit code is 0 if nothing is amiss, and 2 if something is.",
+		},
 	}
 }
 

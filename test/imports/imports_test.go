@@ -54,13 +54,14 @@ var rules = []struct{ packages, mayImport string }{
 	{"variables", "keyring store workload"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
+	{"why", "scheduler/** store"},
 	{"identity", "keyring store config"},
 	{"workload/**", "cluster store vault"},
 	{"fleet", "cluster store nodelink"},
 	{"member", "gossip nodelink"},
 	{"route", "cluster store"},
 	{"nomadapi/execstream", "route driver"},
-	{"nomadapi", "nomadapi/** driver login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
+	{"nomadapi", "why nomadapi/** driver login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
 	{"registration", "document"},
 	{"local", "registration"},
 	{"consulapi", "local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
@@ -75,7 +76,7 @@ var rules = []struct{ packages, mayImport string }{
 
 	// Wiring and commands.
 	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
-	{"cli/**", "registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
+	{"cli/**", "why registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
 }
 
 // walls say what packages must not reach, even through others.

@@ -1,0 +1,163 @@
+// Package why says what keeps a job from being where it should be, and the smallest
+// change that would mend it. It only reads a snapshot.
+package why
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
+// A Report has no findings if the job is where it should be.
+type Report struct {
+	Summary  string
+	Findings []Finding
+}
+
+// A Finding is one cause. Its Fix is empty if only time is needed.
+type Finding struct {
+	Kind  Kind
+	Group string `json:",omitzero"`
+	Cause string
+	Fix   string `json:",omitzero"`
+	// AllocID and Task, if set, name the logs that tell more.
+	AllocID model.ID `json:",omitzero"`
+	Task    string   `json:",omitzero"`
+}
+
+// A Kind sorts findings for scripts.
+type Kind string
+
+// The kinds.
+const (
+	Stopped    Kind = "stopped"
+	Paused     Kind = "paused"
+	Capacity   Kind = "capacity"
+	Constraint Kind = "constraint"
+	Failure    Kind = "failure"
+	Check      Kind = "check"
+	Starting   Kind = "starting"
+	Unreached  Kind = "node"
+	Deployment Kind = "deployment"
+)
+
+// An Inquiry is about one job at one time.
+type Inquiry struct {
+	State *store.Snapshot
+	Job   *model.Job
+	Now   model.Instant
+	// SeesNodes lets the report quote the names and properties of nodes that do not run the job.
+	SeesNodes bool
+}
+
+// Report explains the job.
+func (q Inquiry) Report() Report {
+	switch job := q.Job; {
+	case job.Stop:
+		return Report{q.sumUp("is stopped"), []Finding{{Kind: Stopped, Cause: "The job was stopped.", Fix: "Run " + q.command("job start") + "."}}}
+	case job.IsParent():
+		return q.parent()
+	}
+	causes := slices.Concat(q.pause(), q.unplaced(), q.troubles())
+	return Report{q.sumUp(q.progress()), append(causes, q.deployment(len(causes) > 0)...)}
+}
+
+func (q Inquiry) sumUp(state string) string { return fmt.Sprintf("%s %s.", q.Job.ID, state) }
+
+// command is a command line about the job, to be quoted.
+func (q Inquiry) command(words string) string {
+	if q.Job.Namespace != model.DefaultNamespace {
+		words += " -namespace " + q.Job.Namespace
+	}
+	return fmt.Sprintf("`muster %s %s`", words, q.Job.ID)
+}
+
+// current returns the job's allocations that nothing has replaced or dismissed.
+func (q Inquiry) current() []*model.Alloc {
+	return slices.DeleteFunc(store.AllocsByJob.List(q.State, q.Job.Key()), func(alloc *model.Alloc) bool {
+		return !q.Job.Owns(alloc) || alloc.Desired != model.DesiredRun || !alloc.Live() && !alloc.Next.IsZero()
+	})
+}
+
+func (q Inquiry) progress() string {
+	var running, complete, wanted int
+	allocs := q.current()
+	for _, alloc := range allocs {
+		switch {
+		case alloc.Status == model.AllocComplete:
+			complete++
+		case alloc.Status == model.AllocRunning && !slices.ContainsFunc(alloc.Tasks, restarting):
+			running++
+		}
+	}
+	for _, group := range q.Job.TaskGroups {
+		wanted += group.Count
+	}
+	if q.Job.Type.PerNode() {
+		wanted = len(allocs)
+		for _, group := range store.Summaries.Get(q.State, q.Job.Key()).Groups {
+			wanted += group.Queued
+		}
+	}
+	if wanted == 0 {
+		return "has no allocations"
+	}
+	noun := english.PluralWord(wanted, "allocation", "")
+	if q.Job.Type.Finite() {
+		return fmt.Sprintf("has completed %d of %d %s, and runs %d", complete, wanted, noun, running)
+	}
+	return fmt.Sprintf("runs %d of %d %s", running, wanted, noun)
+}
+
+func (q Inquiry) pause() []Finding {
+	if config := store.SchedulerConfig.Get(q.State); config == nil || !config.PauseEvalBroker || store.OpenEvals.First(q.State, q.Job.Key()) == nil {
+		return nil
+	}
+	return []Finding{{Kind: Paused, Cause: "The scheduler is paused.", Fix: "Run `muster operator scheduler set-config -pause-eval-broker=false`."}}
+}
+
+// parent explains the oldest of a parent's children that have not ended, or else the one that ended last.
+func (q Inquiry) parent() Report {
+	counts := store.Summaries.Get(q.State, q.Job.Key()).Children
+	how := "on a schedule"
+	if q.Job.IsParameterized() {
+		how = "when it is dispatched"
+	}
+	report := Report{Summary: q.sumUp(fmt.Sprintf("runs %s: %d pending, %d running, %d ended", how, counts.Pending, counts.Running, counts.Dead))}
+	if q.Job.Periodic != nil && !q.Job.Periodic.Enabled {
+		report.Findings = append(report.Findings, Finding{Kind: Stopped, Cause: "Its periodic block has enabled = false.", Fix: "Remove that line."})
+	}
+	var oldest, last *model.Job
+	for _, child := range store.Children(q.State, q.Job.Key()) {
+		switch {
+		case child.Stop:
+		case child.Status != model.JobDead && (oldest == nil || child.CreateIndex < oldest.CreateIndex):
+			oldest = child
+		case child.Status == model.JobDead && (last == nil || child.ModifyIndex > last.ModifyIndex):
+			last = child
+		}
+	}
+	for _, child := range []*model.Job{oldest, last} {
+		if q.Job = child; child != nil {
+			for _, finding := range q.Report().Findings {
+				finding.Cause = child.ID + ": " + finding.Cause
+				report.Findings = append(report.Findings, finding)
+			}
+		}
+	}
+	return report
+}
+
+// some lists the first few of the names.
+func some(names []string) string {
+	const listed = 3
+	if len(names) > listed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:listed], ", "), len(names)-listed)
+	}
+	return english.WordSeries(names, "and")
+}
