@@ -15,8 +15,7 @@ func collectACLs(batches *[]Batch, commit *table.Commit) {
 }
 
 func aclEvent[R table.Row](old, row R) Event {
-	var none R
-	if row == none {
+	if !table.Exists(row) {
 		return Event{aclSubject(old).Topic + "Deleted", old}
 	}
 	return Event{aclSubject(row).Topic + "Upserted", row}

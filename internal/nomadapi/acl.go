@@ -103,7 +103,7 @@ func writeRow(r *route.Request, command store.Command, stamp *model.Stamp) error
 
 // named returns the row that has the path's {name}.
 func named[R table.Row](r *route.Request, s *store.Snapshot, index *table.Index[string, R], noun string) (none R, _ error) {
-	if row := index.First(s, r.PathValue("name")); row != none {
+	if row := index.First(s, r.PathValue("name")); table.Exists(row) {
 		return row, nil
 	}
 	return none, model.NotFoundf("%s not found", noun)
@@ -112,7 +112,7 @@ func named[R table.Row](r *route.Request, s *store.Snapshot, index *table.Index[
 // identified returns the row that has the path's {id}.
 func identified[R table.Row](r *route.Request, s *store.Snapshot, t *table.Table[model.ID, R], noun string) (none R, _ error) {
 	id, _ := r.ID("id") // no row has the zero ID
-	if row := t.Get(s, id); row != none {
+	if row := t.Get(s, id); table.Exists(row) {
 		return row, nil
 	}
 	return none, model.NotFoundf("%s not found", noun)

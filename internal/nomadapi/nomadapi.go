@@ -91,7 +91,7 @@ func find[R table.Row](r *route.Request, s *store.Snapshot, t *table.Table[model
 	if err != nil {
 		return row, err
 	}
-	if found := t.Get(s, id); found != row {
+	if found := t.Get(s, id); table.Exists(found) {
 		return found, nil
 	}
 	return row, model.NotFoundf("%s not found", noun)

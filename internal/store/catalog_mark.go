@@ -115,9 +115,8 @@ func CatalogServicesBy(scope model.CatalogScope) *table.Index[string, *model.Cat
 // sides yields the row before a change and the row after it, where there is one.
 func sides[R table.Row](change table.Change[R]) iter.Seq[R] {
 	return func(yield func(R) bool) {
-		var none R
 		for _, row := range [...]R{change.Old, change.New} {
-			if row != none && !yield(row) {
+			if table.Exists(row) && !yield(row) {
 				return
 			}
 		}

@@ -163,9 +163,8 @@ func (c *Collect) apply(tx *Tx) error {
 }
 
 func deleteIf[R table.Row](tx *Tx, t *table.Table[model.ID, R], ids []model.ID, test func(R) bool) (deleted int) {
-	var none R
 	for _, id := range ids {
-		if row := t.Get(tx, id); row != none && test(row) {
+		if row := t.Get(tx, id); table.Exists(row) && test(row) {
 			t.Delete(tx, id)
 			deleted++
 		}

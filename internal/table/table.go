@@ -8,8 +8,9 @@ package table
 import "slices"
 
 // A Row is a pointer to a value that never changes once it is in a table.
+//
+// Were it declared comparable, the compiler would repeat all generic code for each type of row.
 type Row interface {
-	comparable
 	// Indexes points at the log indexes where the row was created and last changed.
 	Indexes() (create, modify *uint64)
 }
@@ -20,11 +21,11 @@ type Schema struct {
 	trees  []func() any // makes the empty tree of each slot
 }
 
-// anyTable is what the database needs of a table, whatever its types.
-type anyTable interface {
-	undo(tx *Tx)
-	seal(tx *Tx)
-	notify(c *Commit, w *watchers)
+// anyTable is what the database needs of a table, whatever its types. It is not an interface,
+// because the linker keeps every method of a type that is put into one: megabytes, for all the tables.
+type anyTable struct {
+	undo, seal func(*Tx)
+	notify     func(*Commit, *watchers)
 }
 
 // A Table holds rows of type R under unique keys of type K. It is its own primary index.
@@ -39,7 +40,7 @@ type Table[K comparable, R Row] struct {
 func New[K comparable, R Row](schema *Schema, key func(R) K, compare func(a, b K) int) *Table[K, R] {
 	t := &Table[K, R]{schema: schema, number: len(schema.tables)}
 	t.Index = addIndex(t, func(row R) (K, bool) { return key(row), true }, compare, nil)
-	schema.tables = append(schema.tables, t)
+	schema.tables = append(schema.tables, anyTable{t.undo, t.seal, t.notify})
 	return t
 }
 
@@ -93,12 +94,12 @@ func (t *Table[K, R]) Put(w Writer, row R) {
 	tx := w.tx()
 	key, _ := t.key(row)
 	old := t.Get(tx, key)
-	if old == row {
+	if any(old) == any(row) {
 		panic("table: a stored row was put again; change a copy")
 	}
 	create, modify := row.Indexes()
 	*create, *modify = tx.Index, tx.Index
-	if exists(old) {
+	if Exists(old) {
 		created, _ := old.Indexes()
 		*create = *created
 	}
@@ -110,10 +111,10 @@ func (t *Table[K, R]) Delete(w Writer, key K) bool {
 	tx := w.tx()
 	var none R
 	old := t.Get(tx, key)
-	if exists(old) {
+	if Exists(old) {
 		t.change(tx, old, none)
 	}
-	return exists(old)
+	return Exists(old)
 }
 
 func (t *Table[K, R]) change(tx *Tx, old, row R) {
@@ -143,7 +144,7 @@ func (t *Table[K, R]) Marks(r Reader) []uint64 {
 	slots := r.snapshot().slots
 	marks := []uint64{slots[t.slot].modified}
 	for _, index := range t.indexes {
-		marks = append(marks, slots[index.position()].removed)
+		marks = append(marks, slots[index.slot].removed)
 	}
 	return marks
 }
@@ -151,7 +152,7 @@ func (t *Table[K, R]) Marks(r Reader) []uint64 {
 // LoadMarks restores what Marks returned, perhaps when the table had other indexes.
 func (t *Table[K, R]) LoadMarks(tx *Tx, marks []uint64) {
 	for i, index := range t.indexes {
-		slot := &tx.slots[index.position()]
+		slot := &tx.slots[index.slot]
 		slot.modified, slot.removed = marks[0], marks[0]
 		if len(marks) == 1+len(t.indexes) {
 			slot.removed = marks[1+i]
@@ -167,7 +168,7 @@ type Change[R Row] struct {
 
 // Row is the row as it last existed.
 func (c Change[R]) Row() R {
-	if exists(c.New) {
+	if Exists(c.New) {
 		return c.New
 	}
 	return c.Old
@@ -209,7 +210,7 @@ func (t *Table[K, R]) undo(tx *Tx) {
 func (t *Table[K, R]) seal(tx *Tx) {
 	for _, change := range t.among(tx.changes) {
 		for _, index := range t.indexes {
-			slot := &tx.slots[index.position()]
+			slot := &tx.slots[index.slot]
 			if slot.modified = change.Index; index.leaves(change.Old, change.New) {
 				slot.removed = change.Index
 			}
@@ -225,9 +226,10 @@ func (t *Table[K, R]) notify(c *Commit, w *watchers) {
 	}
 }
 
-func exists[R Row](row R) bool {
+// Exists reports whether a row is not nil, for generic code.
+func Exists[R Row](row R) bool {
 	var none R
-	return row != none
+	return any(row) != any(none)
 }
 
 func modifyIndex[R Row](row R) uint64 {
