@@ -67,12 +67,7 @@ func (c *comparison) values(field string, original, ours any) {
 		}
 	case []any:
 		if mine, ok := ours.([]any); ok {
-			if len(theirs) != len(mine) {
-				c.note(field, "length", theirs, mine)
-			}
-			for i := range min(len(theirs), len(mine)) {
-				c.values(field+"[]", theirs[i], mine[i])
-			}
+			c.lists(field, theirs, mine)
 			return
 		}
 	}
@@ -84,6 +79,36 @@ func (c *comparison) values(field string, original, ours any) {
 	case c.original.essence(field, original) != c.ours.essence(field, ours):
 		c.note(field, "value", c.original.mask(text(original)), c.ours.mask(text(ours)))
 	}
+}
+
+// lists pairs items by place, or by name if some are lacking, so that one gap is one difference.
+func (c *comparison) lists(field string, original, ours []any) {
+	if len(original) != len(ours) {
+		if theirs, mine := byName(original), byName(ours); theirs != nil && mine != nil {
+			c.objects(field, theirs, mine)
+			return
+		}
+		c.note(field, "length", original, ours)
+	}
+	for i := range min(len(original), len(ours)) {
+		c.values(field+"[]", original[i], ours[i])
+	}
+}
+
+// byName is nil unless each item has a name. A name that comes again gains a prime.
+func byName(list []any) map[string]any {
+	named := map[string]any{}
+	for _, item := range list {
+		name := text(find(item, "Name"))
+		if name == "" {
+			return nil
+		}
+		for named[name] != nil {
+			name += "'"
+		}
+		named[name] = item
+	}
+	return named
 }
 
 func (c *comparison) objects(field string, original, ours map[string]any) {
@@ -121,12 +146,12 @@ func (s *Side) essence(field string, value any) string {
 }
 
 var (
-	uuid      = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	id        = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16}([0-9a-f]{16})?\b`)
 	timestamp = regexp.MustCompile(`2\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
 )
 
 func (s *Side) mask(text string) string {
-	return timestamp.ReplaceAllString(uuid.ReplaceAllString(s.name(text), "<id>"), "<time>")
+	return timestamp.ReplaceAllString(id.ReplaceAllString(s.name(text), "<id>"), "<time>")
 }
 
 func (s *Side) maskKeys(object map[string]any) map[string]any {

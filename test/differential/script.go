@@ -16,6 +16,7 @@
 //
 // A field is a path such as TaskGroups.0.Name or Name=web.ID, where Name=web is the first
 // such item of a list. A dot is the whole body, and `status` and `header.NAME` are what they say.
+// A reply in Prometheus's format is an object of metrics, each an object of its labels.
 package differential
 
 import (

@@ -24,6 +24,8 @@ type Side struct {
 	// Vars are what ${NAME} stands for in a request. A reply's values are turned back into
 	// their names, so each side may have its own IDs, addresses and folders.
 	Vars map[string]string
+	// Wrapping, if set, matches what an error's text has besides its meaning.
+	Wrapping *regexp.Regexp
 }
 
 // A reply has as its body the decoded JSON, or else the text.
@@ -88,10 +90,35 @@ func (s *Side) send(ctx context.Context, step *step) (reply, error) {
 		return r, err
 	}
 	body, err := io.ReadAll(response.Body)
-	if r.body = string(body); err == nil && json.Valid(body) {
+	switch r.body = string(body); {
+	case err != nil:
+	case json.Valid(body):
 		err = decoder(strings.NewReader(string(body))).Decode(&r.body)
+	case strings.Contains(r.header.Get("Content-Type"), "version=0.0.4"):
+		r.body = labelsByMetric(string(body))
+	case r.status >= http.StatusBadRequest && s.Wrapping != nil:
+		r.body = s.Wrapping.ReplaceAllString(string(body), "")
 	}
 	return r, err
+}
+
+var (
+	series = regexp.MustCompile(`(?m)^(\w+)(.*)`)
+	label  = regexp.MustCompile(`[{,](\w+)="`)
+)
+
+// labelsByMetric keeps of Prometheus's text what dashboards depend on: the names of metrics and of their labels.
+func labelsByMetric(exposition string) map[string]any {
+	metrics := map[string]any{}
+	for _, line := range series.FindAllStringSubmatch(exposition, -1) {
+		if metrics[line[1]] == nil {
+			metrics[line[1]] = map[string]any{}
+		}
+		for _, name := range label.FindAllStringSubmatch(line[2], -1) {
+			metrics[line[1]].(map[string]any)[name[1]] = true
+		}
+	}
+	return metrics
 }
 
 func decoder(from io.Reader) *json.Decoder {
