@@ -96,6 +96,23 @@ func TestEventStream(t *testing.T) {
 	}
 }
 
+func TestBlockingAndCompletingAnEvaluationAreTwoEvents(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, loneServer)
+	must(t, a.command(batchJob(2, "true"), "job", "run", "-detach", "-").Run())
+	var story []string
+	var last uint64
+	for len(story) < 3 { // as a reader who resumes after every line
+		events := eventsUntil(t, a, "default", map[api.Topic][]string{api.TopicEvaluation: nil}, last+1, func(api.Event) bool { return true })
+		eval, err := events[0].Evaluation()
+		must(t, err)
+		story, last = append(story, fmt.Sprint(len(events), " ", eval.Status)), events[0].Index
+	}
+	if want := []string{"1 pending", "1 blocked", "1 complete"}; !slices.Equal(story, want) {
+		t.Errorf("got %v, want %v", story, want)
+	}
+}
+
 func TestEventAndSearchSettings(t *testing.T) {
 	t.Parallel()
 	a := startAgent(t, "server {\n enable_event_broker = false\n search { fuzzy_enabled = false }\n}", "-dev")

@@ -53,6 +53,7 @@ type Eval struct {
 
 	FailedTGAllocs    map[string]*Shortfall `json:",omitzero" msg:",omitempty"`
 	QueuedAllocations map[string]int        `json:",omitzero" msg:",omitempty"`
+	PlanAnnotations   Annotations           `json:",omitzero" msg:",omitempty"`
 	SnapshotIndex     uint64                `json:",omitzero" msg:",omitempty"`
 
 	CreateTime int64

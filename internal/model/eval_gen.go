@@ -10,8 +10,8 @@ import (
 func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(19)
-	var zb0001Mask uint32 /* 19 bits */
+	zb0001Len := uint32(20)
+	var zb0001Mask uint32 /* 20 bits */
 	_ = zb0001Mask
 	if z.NodeID.IsZero() {
 		zb0001Len--
@@ -43,7 +43,7 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	if z.SnapshotIndex == 0 {
 		zb0001Len--
-		zb0001Mask |= 0x8000
+		zb0001Mask |= 0x10000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -153,7 +153,14 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt(o, za0004)
 			}
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		// string "PlanAnnotations"
+		o = append(o, 0xaf, 0x50, 0x6c, 0x61, 0x6e, 0x41, 0x6e, 0x6e, 0x6f, 0x74, 0x61, 0x74, 0x69, 0x6f, 0x6e, 0x73)
+		o, err = z.PlanAnnotations.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "PlanAnnotations")
+			return
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "SnapshotIndex"
 			o = append(o, 0xad, 0x53, 0x6e, 0x61, 0x70, 0x73, 0x68, 0x6f, 0x74, 0x49, 0x6e, 0x64, 0x65, 0x78)
 			o = msgp.AppendUint64(o, z.SnapshotIndex)
@@ -350,6 +357,12 @@ func (z *Eval) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.QueuedAllocations[za0003] = za0004
 			}
+		case "PlanAnnotations":
+			bts, err = z.PlanAnnotations.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "PlanAnnotations")
+				return
+			}
 		case "SnapshotIndex":
 			z.SnapshotIndex, bts, err = msgp.ReadUint64Bytes(bts)
 			if err != nil {
@@ -407,7 +420,7 @@ func (z *Eval) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0003) + msgp.IntSize
 		}
 	}
-	s += 14 + msgp.Uint64Size + 11 + msgp.Int64Size + 11 + msgp.Int64Size + 6 + z.Stamp.Msgsize()
+	s += 16 + z.PlanAnnotations.Msgsize() + 14 + msgp.Uint64Size + 11 + msgp.Int64Size + 11 + msgp.Int64Size + 6 + z.Stamp.Msgsize()
 	return
 }
 

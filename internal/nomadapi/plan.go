@@ -32,7 +32,7 @@ type planReply struct {
 }
 
 type planAnnotations struct {
-	DesiredTGUpdates map[string]*api.DesiredUpdates
+	DesiredTGUpdates map[string]model.GroupUpdates
 	PreemptedAllocs  []allocStub
 }
 
@@ -81,17 +81,14 @@ func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err
 }
 
 // updateCounts gives the counts that are not zero the names that a diff shows.
-func updateCounts(u *api.DesiredUpdates) map[string]uint64 {
+func updateCounts(u model.GroupUpdates) map[string]uint64 {
 	counts := map[string]uint64{}
-	if u == nil {
-		return counts
-	}
-	for name, n := range map[string]uint64{
+	for name, n := range map[string]uint32{
 		"ignore": u.Ignore, "create": u.Place, "destroy": u.Stop, "migrate": u.Migrate, "canary": u.Canary,
 		"in-place update": u.InPlaceUpdate, "create/destroy update": u.DestructiveUpdate,
 	} {
 		if n > 0 {
-			counts[name] = n
+			counts[name] = uint64(n)
 		}
 	}
 	return counts

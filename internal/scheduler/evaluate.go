@@ -31,12 +31,15 @@ func (s *Scheduler) evaluate(key model.JobKey, now model.Instant) (plan *store.P
 			plan, wants = failure(plan, fmt.Sprintf("a fault in muster: %v\n%s", fault, debug.Stack())), nil
 		}
 	}()
-	p.decide()
+	needs := p.decide()
 	if backlog {
 		s.queue.jobs[key].due = true
 	}
 	if first.Status == model.EvalBlocked && !plan.Acts() && len(p.wants) > 0 {
 		return nil, p.wants
+	}
+	if first.PlanAnnotations == nil { // or else this plan only goes on from another
+		plan.Annotations = p.annotate(needs)
 	}
 	return plan, p.wants
 }

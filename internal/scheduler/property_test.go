@@ -232,9 +232,9 @@ func TestReplayAndRestoreGiveTheSameState(t *testing.T) {
 		cut := rapid.IntRange(0, len(w.log)).Draw(t, "snapshot at")
 		replayed, restored := store.New(), store.New()
 		for i, data := range w.log {
-			_ = apply(replayed, i+1, data)
+			_, _ = apply(replayed, i+1, data)
 			if i >= cut {
-				_ = apply(restored, i+1, data)
+				_, _ = apply(restored, i+1, data)
 			} else if i == cut-1 {
 				var saved bytes.Buffer
 				if err := store.Save(replayed.Snapshot(), &saved); err != nil {

@@ -22,6 +22,7 @@ type Scheduler struct {
 	// reserved holds the claims of placements that are not in the state yet, by allocation.
 	reserved map[model.ID]place.Claim
 	queue    *queue
+	sequels  []*store.Plan // of plans that have landed, whose jobs are still in flight
 }
 
 // New returns a scheduler that takes up all open evaluations in the store.
@@ -34,6 +35,7 @@ func New(state *store.Store, random *rand.Rand) *Scheduler {
 func (s *Scheduler) reset() {
 	state := s.feed.Snapshot()
 	s.ledger, s.reserved, s.queue = ledgerOf(state), map[model.ID]place.Claim{}, newQueue()
+	s.sequels = nil
 	for eval := range store.OpenEvals.All(state) {
 		s.queue.add(eval)
 	}
@@ -100,6 +102,11 @@ func (s *Scheduler) account(old, alloc *model.Alloc) {
 // Its job is not planned again until Landed has been told of it.
 func (s *Scheduler) Next(now model.Instant) *store.Plan {
 	s.catchUp()
+	if len(s.sequels) > 0 {
+		sequel := s.sequels[0]
+		s.sequels = s.sequels[1:]
+		return sequel
+	}
 	if config := store.SchedulerConfig.Get(s.feed.Snapshot()); config == nil || config.PauseEvalBroker {
 		return nil
 	}
@@ -120,7 +127,11 @@ func (s *Scheduler) Next(now model.Instant) *store.Plan {
 func (s *Scheduler) Landed(plan *store.Plan, refused bool) {
 	s.catchUp()
 	s.unreserve(plan)
-	s.queue.done(plan.Job, refused || plan.More)
+	if plan.Sequel != nil && !refused {
+		s.sequels = append(s.sequels, plan.Sequel)
+	} else {
+		s.queue.done(plan.Job, refused || plan.More)
+	}
 }
 
 // unreserve releases those of a plan's placements that did not become allocations.

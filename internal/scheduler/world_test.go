@@ -56,18 +56,22 @@ func (w *world) write(c store.Command) error {
 		w.t.Fatalf("%v", err)
 	}
 	w.log = append(w.log, data)
-	if err = apply(w.store, len(w.log), data); errors.Is(err, store.ErrFault) {
+	applied, err := apply(w.store, len(w.log), data)
+	if errors.Is(err, store.ErrFault) {
 		w.t.Fatalf("%v", err)
+	}
+	if plan, ok := c.(*store.Plan); ok && err == nil { // a leader applies the very command that it wrote
+		plan.Sequel = applied.(*store.Plan).Sequel
 	}
 	return err
 }
 
-func apply(s *store.Store, index int, data []byte) error {
+func apply(s *store.Store, index int, data []byte) (store.Command, error) {
 	entry, err := store.Decode(data)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.Apply(store.Logged{Entry: entry, Index: uint64(index)})[0]
+	return entry.Command, s.Apply(store.Logged{Entry: entry, Index: uint64(index)})[0]
 }
 
 func (w *world) must(c store.Command) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -34,10 +35,18 @@ type Plan struct {
 	Evals  []model.ID
 	Cancel []model.ID `msg:",omitempty"` // evaluations that it makes needless
 	// More says that the rest did not fit in one entry, so the evaluations stay open.
-	More       bool                        `msg:",omitempty"`
-	Shortfalls map[string]*model.Shortfall `msg:",omitempty"`
-	Queued     map[string]int              `msg:",omitempty"` // how many of each group wait for room
-	Fault      string                      `msg:",omitempty"` // why the scheduler could not decide
+	More        bool                        `msg:",omitempty"`
+	Shortfalls  map[string]*model.Shortfall `msg:",omitempty"`
+	Queued      map[string]int              `msg:",omitempty"` // how many of each group wait for room
+	Fault       string                      `msg:",omitempty"` // why the scheduler could not decide
+	Annotations model.Annotations           `msg:",omitempty"`
+
+	// Sequel is set by a plan that leaves a blocked evaluation, and is to be written next. It
+	// completes the others, so that the event stream has the two steps at two indexes, as Nomad's does.
+	Sequel *Plan `msg:"-"`
+	// Blocked and Rolled are, in a sequel, the evaluation and the deployment of the plan before.
+	Blocked model.ID `msg:",omitzero"`
+	Rolled  model.ID `msg:",omitzero"`
 }
 
 // Acts reports whether the plan changes any allocation.
@@ -76,7 +85,9 @@ func (p *Plan) apply(tx *Tx) error {
 		}
 	}
 	if !p.More {
-		p.conclude(tx, job, deployment.ID)
+		p.conclude(tx, job, cmp.Or(deployment.ID, p.Rolled))
+	} else if p.Annotations != nil {
+		editEval(tx, p.Evals[0], func(eval *model.Eval) { eval.PlanAnnotations = p.Annotations })
 	}
 	return nil
 }
@@ -210,14 +221,18 @@ func (p *Plan) conclude(tx *Tx, job *model.Job, deployment model.ID) {
 			queued[group.Name], waiting = p.Queued[group.Name], waiting || p.Queued[group.Name] > 0
 		}
 	}
-	var blocked model.ID
-	if first := Evals.Get(tx, p.Evals[0]); waiting && first != nil {
+	blocked := p.Blocked
+	if first := Evals.Get(tx, p.Evals[0]); waiting && first != nil && blocked.IsZero() {
 		if blocked = first.ID; first.Status != model.EvalBlocked {
 			eval := newEval(tx, job.JobVersion, model.QueuedAllocs)
 			eval.Status, eval.StatusDescription = model.EvalBlocked, "created to place remaining allocations"
-			eval.Priority, eval.PreviousEval, eval.FailedTGAllocs = first.Priority, first.ID, p.Shortfalls
+			eval.Priority, eval.PreviousEval, eval.FailedTGAllocs, eval.SnapshotIndex = first.Priority, first.ID, p.Shortfalls, p.SnapshotIndex
 			Evals.Put(tx, eval)
-			blocked = eval.ID
+			p.Sequel = &Plan{
+				Job: p.Job, JobModifyIndex: p.JobModifyIndex, SnapshotIndex: p.SnapshotIndex, Evals: p.Evals,
+				Shortfalls: p.Shortfalls, Queued: p.Queued, Annotations: p.Annotations, Blocked: eval.ID, Rolled: deployment,
+			}
+			return
 		}
 	}
 	for _, id := range p.Evals {
@@ -225,6 +240,9 @@ func (p *Plan) conclude(tx *Tx, job *model.Job, deployment model.ID) {
 			eval.FailedTGAllocs, eval.QueuedAllocations, eval.SnapshotIndex = p.Shortfalls, queued, p.SnapshotIndex
 			if !deployment.IsZero() {
 				eval.DeploymentID = deployment
+			}
+			if id == p.Evals[0] && p.Annotations != nil {
+				eval.PlanAnnotations = p.Annotations
 			}
 			switch {
 			case p.Fault != "":

@@ -11,8 +11,8 @@ import (
 func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(19)
-	var zb0001Mask uint32 /* 19 bits */
+	zb0001Len := uint32(22)
+	var zb0001Mask uint32 /* 22 bits */
 	_ = zb0001Mask
 	if z.Deployment.IsZero() {
 		zb0001Len--
@@ -69,6 +69,14 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Fault == "" {
 		zb0001Len--
 		zb0001Mask |= 0x40000
+	}
+	if z.Blocked.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x100000
+	}
+	if z.Rolled.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x200000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -251,6 +259,31 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "Fault"
 			o = append(o, 0xa5, 0x46, 0x61, 0x75, 0x6c, 0x74)
 			o = msgp.AppendString(o, z.Fault)
+		}
+		// string "Annotations"
+		o = append(o, 0xab, 0x41, 0x6e, 0x6e, 0x6f, 0x74, 0x61, 0x74, 0x69, 0x6f, 0x6e, 0x73)
+		o, err = z.Annotations.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Annotations")
+			return
+		}
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+			// string "Blocked"
+			o = append(o, 0xa7, 0x42, 0x6c, 0x6f, 0x63, 0x6b, 0x65, 0x64)
+			o, err = z.Blocked.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Blocked")
+				return
+			}
+		}
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+			// string "Rolled"
+			o = append(o, 0xa6, 0x52, 0x6f, 0x6c, 0x6c, 0x65, 0x64)
+			o, err = z.Rolled.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Rolled")
+				return
+			}
 		}
 	}
 	return
@@ -569,6 +602,24 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Fault")
 				return
 			}
+		case "Annotations":
+			bts, err = z.Annotations.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Annotations")
+				return
+			}
+		case "Blocked":
+			bts, err = z.Blocked.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Blocked")
+				return
+			}
+		case "Rolled":
+			bts, err = z.Rolled.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Rolled")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -641,6 +692,6 @@ func (z *Plan) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0013) + msgp.IntSize
 		}
 	}
-	s += 6 + msgp.StringPrefixSize + len(z.Fault)
+	s += 6 + msgp.StringPrefixSize + len(z.Fault) + 12 + z.Annotations.Msgsize() + 8 + z.Blocked.Msgsize() + 7 + z.Rolled.Msgsize()
 	return
 }
