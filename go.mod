@@ -49,7 +49,18 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/mikelolasagasti/xz v1.0.1
+require (
+	github.com/go-rod/rod v0.116.2
+	github.com/mikelolasagasti/xz v1.0.1
+)
+
+require (
+	github.com/ysmood/fetchup v0.2.3 // indirect
+	github.com/ysmood/goob v0.4.0 // indirect
+	github.com/ysmood/got v0.40.0 // indirect
+	github.com/ysmood/gson v0.7.3 // indirect
+	github.com/ysmood/leakless v0.9.0 // indirect
+)
 
 require (
 	dario.cat/mergo v1.0.2 // indirect

@@ -54,6 +54,22 @@ func (g *Grant) In(namespace string, anyOf ...Capability) bool {
 	return g.allowed(namespaceRules, namespace)&wanted != 0
 }
 
+// Permitted returns In as a test for many rows, which remembers each namespace's answer.
+func (g *Grant) Permitted(anyOf Capability) func(namespace string) bool {
+	if g.IsManagement() {
+		return func(string) bool { return true }
+	}
+	known := map[string]bool{}
+	return func(namespace string) bool {
+		allowed, ok := known[namespace]
+		if !ok {
+			allowed = g.In(namespace, anyOf)
+			known[namespace] = allowed
+		}
+		return allowed
+	}
+}
+
 // Anywhere reports whether there could be a namespace in which the caller has any of the capabilities.
 func (g *Grant) Anywhere(anyOf Capability) bool { return g.somewhere(namespaceRules, anyOf) }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/telemetry"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/internal/vault"
 )
 
@@ -38,6 +39,7 @@ type Agent struct {
 	node      *node.Node     // nil on a server alone
 	member    *member.Client // nil unless it is a client under the name consul
 	discovery discovery
+	ui        *ui.UI
 	// credentials make every connection to another agent.
 	credentials *transport.Credentials
 	// inward takes the calls that the agent's own parts make on its faces.

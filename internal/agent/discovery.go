@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/internal/version"
 )
 
@@ -109,7 +110,8 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	if a.node != nil {
 		a.serve(a.discovery.fromNatives, forNatives(forUsers), 0)
 	}
-	public := guard.Wrap(forUsers)
+	a.ui.Discovery, a.ui.DefaultToken = ui.NewAPI(forUsers, &router, api.Face(), api.Routes(), api.Tokens), a.discovery.tokens.Default
+	public := a.ui.BesideDiscovery(guard, forUsers)
 	for _, listener := range a.discovery.listeners {
 		a.serve(listener, public, cfg.Limits.HTTPMaxConnsPerClient)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/transport"
+	"github.com/muster/muster/internal/ui"
 )
 
 const (
@@ -49,11 +50,12 @@ func (a *Agent) serveHTTP(public, calls net.Listener) error {
 	} else {
 		router.Uplink = a.link().Server
 	}
+	a.ui = ui.New(a.config, &router)
 	discovery, err := a.serveDiscovery(router, api.Tokens)
 	if err != nil {
 		return err
 	}
-	handlers := map[string]http.Handler{consulapi.FaceName: discovery}
+	handlers := map[string]http.Handler{consulapi.FaceName: discovery, ui.FaceName: a.ui}
 	if !a.config.DiscoveryOnly {
 		handlers[nomadapi.FaceName] = a.serveScheduler(api, router, onNode, public, calls)
 	}
@@ -74,17 +76,18 @@ func (a *Agent) serveScheduler(api *nomadapi.API, router, onNode route.Router, p
 		handler = nomadapi.BarNodes(mux, handler)
 	}
 	handler = a.measured(handler)
+	a.ui.Scheduler = ui.NewAPI(handler, &router, face, routes, api.Tokens)
 
 	hostname, _ := os.Hostname()
 	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
 	guard := route.Guard{Hosts: append([]string{hostname, advertised}, a.config.AllowedHosts...), Headers: a.config.HTTPAPIResponseHeaders}
-	a.serve(public, guard.Wrap(handler), a.config.Limits.HTTPMaxConnsPerClient)
+	a.serve(public, a.ui.BesideScheduler(guard, handler), a.config.Limits.HTTPMaxConnsPerClient)
 	if a.server != nil && a.keeper != nil {
 		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(face, api.EnrollRoutes()), pki.MaxMessage), 0)
 	}
 	if a.node != nil {
 		a.serve(a.fromTasks, api.ForTasks(handler), 0)
-		forwarded := slices.DeleteFunc(routes, func(r route.Route) bool { return !r.At.OnNode() })
+		forwarded := slices.DeleteFunc(slices.Clone(routes), func(r route.Route) bool { return !r.At.OnNode() })
 		a.serve(calls, onNode.Handler(face, append(forwarded, api.CallRoutes()...)), 0)
 	}
 	return handler

@@ -57,6 +57,7 @@ type Agent struct {
 	Discovery Discovery `setting:"discovery"`
 	Keyrings  []Keyring `setting:"keyring"`
 	Vault     Vault     `setting:"vault"`
+	UI        UI        `setting:"ui"`
 
 	Docker Docker `setting:"plugin.docker.config"`
 	Podman Docker `setting:"plugin.nomad-driver-podman.config"`
@@ -215,6 +216,7 @@ func defaults() *Agent {
 		Consul:     Consul{ReconnectTimeout: 72 * time.Hour},
 		Discovery:  defaultDiscovery(),
 		Vault:      defaultVault(),
+		UI:         UI{Enabled: true, ShowCLIHints: true},
 		Docker:     DefaultDocker(),
 		Podman:     defaultPodman(),
 		Autopilot: Autopilot{

@@ -59,6 +59,7 @@ autopilot: cleanup_dead_servers=autopilot.cleanup_dead_servers last_contact_thre
 	server_stabilization_time=autopilot.server_stabilization_time disable_upgrade_migration=autopilot.disable_upgrade_migration
 telemetry: statsd_address=telemetry.statsd_address statsite_address=telemetry.statsite_address
 	disable_hostname=telemetry.disable_hostname prefix_filter=telemetry.prefix_filter filter_default=telemetry.filter_default
+ui: enabled=ui_config.enabled|ui
 discovery.acl: default_policy=acl.default_policy|acl_default_policy down_policy=acl.down_policy|acl_down_policy
 	token_ttl=acl.token_ttl|acl_ttl enable_key_list_policy=acl.enable_key_list_policy|acl_enable_key_list_policy
 discovery.acl.tokens: initial_management=acl.tokens.initial_management|acl_master_token default=acl.tokens.default|acl_token
@@ -115,6 +116,9 @@ func (a *Agent) defaultPrimary() string {
 func (l *loader) resolveConsul() {
 	a, c := l.agent, &l.agent.Consul
 	l.resolveConsulRole()
+	if l.settings["ui.enabled"].at == "" {
+		a.UI.Enabled = a.DevMode
+	}
 	if a.DataDir == "" && !a.DevMode && l.faults == 0 {
 		l.fail("", "the agent has nowhere to keep its state: set data_dir, or pass -data-dir or -dev")
 	}

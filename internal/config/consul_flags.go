@@ -24,6 +24,7 @@ func ConsulFlags(fs *flag.FlagSet) Load {
 	})
 	fs.BoolVar(&f.dev, "dev", false, "run a server of its own, on temporary state")
 	f.toggle("server", "server", "keep the datacenter's state")
+	f.toggle("ui", "ui_config.enabled", "serve the web UI at /ui")
 	f.toggle("bootstrap", "bootstrap", "form a cluster alone")
 	f.text("bootstrap-expect", "bootstrap_expect", "the `number` of servers that form the cluster")
 	f.text("data-dir", "data_dir", "keep state in this `folder`")
@@ -58,7 +59,7 @@ func ConsulFlags(fs *flag.FlagSet) Load {
 const (
 	otherConsulToggles = `
 		: auto-reload-config disable-host-node-id disable-keyring-file enable-local-script-checks enable-script-checks log-json
-			non-voting-server read-replica rejoin=rejoin_after_leave syslog=enable_syslog ui`
+			non-voting-server read-replica rejoin=rejoin_after_leave syslog=enable_syslog`
 	otherConsulTexts = `
 		: advertise-wan=advertise_addr_wan allow-write-http-from=http_config.allow_write_http_from alt-domain check_output_max_size
 			default-query-time domain grpc-port=ports.grpc grpc-tls-port=ports.grpc_tls join-wan=start_join_wan log-file

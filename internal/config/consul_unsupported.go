@@ -12,7 +12,7 @@ const consulIgnored = `
 	log_rotate_max_files max_query_time peering primary_gateways primary_gateways_interval protocol raft_boltdb
 	raft_logstore raft_prevote_disabled raft_protocol=3 raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
 	reconnect_timeout_wan reporting rpc serf_wan server_name server_rejoin_age_max
-	syslog_facility tls_prefer_server_cipher_suites translate_wan_addrs ui ui_config ui_content_path ui_dir
+	syslog_facility tls_prefer_server_cipher_suites translate_wan_addrs ui_content_path ui_dir
 	unix_sockets use_streaming_backend version xds
 acl: disabled_ttl msp_disable_bootstrap policy_ttl role_ttl
 acl.tokens: managed_service_provider
@@ -31,6 +31,8 @@ telemetry: circonus_api_app circonus_api_token circonus_api_url circonus_broker_
 	disable_compat_1.9=true disable_per_tenancy_usage_metrics dogstatsd_addr dogstatsd_tags enable_host_metrics
 	retry_failed_connection
 tls: grpc
+ui_config: content_path dashboard_url_templates dir hcp_enabled metrics_provider metrics_provider_files
+	metrics_provider_options_json metrics_proxy
 `
 
 // consulProtective is as protective, for the settings of Consul's.

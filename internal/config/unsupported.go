@@ -61,7 +61,7 @@ telemetry: allowed_metadata_keys_in_metrics backwards_compatible_metrics circonu
 	disable_allocation_hook_metrics=true disable_dispatched_job_summary_metrics disable_quota_utilization_metrics=true
 	disable_rpc_rate_metrics_labels=true disable_tagged_metrics include_alloc_metadata_in_metrics
 tls: rpc_upgrade_mode tls_prefer_server_cipher_suites
-ui: consul content_security_policy enabled label show_cli_hints vault
+ui: content_security_policy
 vault: allow_unauthenticated task_token_ttl
 `
 

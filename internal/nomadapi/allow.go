@@ -66,19 +66,7 @@ func listing(anyOf acl.Capability) route.Gate {
 
 // permitted returns the test of whether the caller has any of the capabilities in a namespace, for many rows.
 func permitted(r *route.Request, anyOf acl.Capability) func(namespace string) bool {
-	g := grant(r)
-	if g.IsManagement() {
-		return func(string) bool { return true }
-	}
-	known := map[string]bool{}
-	return func(namespace string) bool {
-		allowed, ok := known[namespace]
-		if !ok {
-			allowed = g.In(namespace, anyOf)
-			known[namespace] = allowed
-		}
-		return allowed
-	}
+	return grant(r).Permitted(anyOf)
 }
 
 // visible returns the test of whether a list is to include a namespace's rows: they were asked for, and may be seen.

@@ -11,6 +11,9 @@ import (
 // faceHeader says which face a request is for where they share a listener, since their paths overlap.
 const faceHeader = "X-Muster-Face"
 
+// ViaHeader names the part of muster, such as "ui", that makes a request for a user. Any caller may claim it.
+const ViaHeader = "X-Muster-Via"
+
 // A Face is the dialect of one of the APIs that an agent speaks.
 type Face struct {
 	// Name is the word in the face's headers, as in X-Nomad-Index.

@@ -17,6 +17,8 @@ type Guard struct {
 	Hosts []string
 	// Headers are added to every reply. An origin that they allow by name is let in.
 	Headers map[string]string
+	// Linkable, if set, picks the requests that another site may lead to, since they tell and do nothing.
+	Linkable func(*http.Request) bool
 }
 
 // Wrap refuses what the guard forbids and passes on the rest.
@@ -33,7 +35,7 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 		switch origin := r.Header.Get("Origin"); {
 		case r.TLS == nil && !g.knows(r.Host): // under TLS the browser has checked the name
 			Refuse(w, http.StatusForbidden, fmt.Sprintf("this agent is not called %q; if it should be, add the name to http_allowed_hosts", r.Host))
-		case crossOrigin(r) && (origin == "" || origin != trusted):
+		case crossOrigin(r) && (origin == "" || origin != trusted) && (g.Linkable == nil || !g.Linkable(r)):
 			Refuse(w, http.StatusForbidden, "a page of another origin may not call this agent")
 		default:
 			next.ServeHTTP(w, r)

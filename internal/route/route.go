@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -88,13 +89,16 @@ func (router *Router) Handler(dialect Face, routes []Route) *Mux {
 	mux, face := newMux(), dialect.withHeaders()
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { router.serve(face, route, w, r) }
-		for _, pattern := range []string{"GET " + route.Get, "PUT " + route.Put, "POST " + route.Put, "DELETE " + route.Delete} {
-			if !strings.HasSuffix(pattern, " ") {
-				mux.HandleFunc(pattern, serve)
-			}
+		for _, pattern := range route.patterns() {
+			mux.HandleFunc(pattern, serve)
 		}
 	}
 	return mux
+}
+
+func (route Route) patterns() []string {
+	all := []string{"GET " + route.Get, "PUT " + route.Put, "POST " + route.Put, "DELETE " + route.Delete}
+	return slices.DeleteFunc(all, func(pattern string) bool { return strings.HasSuffix(pattern, " ") })
 }
 
 func (router *Router) serve(face *Face, route Route, w http.ResponseWriter, raw *http.Request) {

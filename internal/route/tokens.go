@@ -95,6 +95,14 @@ func (t *Tokens[G]) Identify(ctx context.Context, token model.Secret) (G, error)
 	return grant, err
 }
 
+// In returns what a token stands for in a snapshot. A blocking query that calls it wakes when that may have changed.
+func (t *Tokens[G]) In(s *store.Snapshot, token model.Secret) (G, error) {
+	if grant, ok := t.fixed(token); ok {
+		return grant, nil
+	}
+	return t.Resolve(s, token)
+}
+
 // catchUp resolves a token once this follower has what the leader knows of it. The leader's
 // answer would not do: the grant is watched in this server's state, where it would seem revoked.
 func (t *Tokens[G]) catchUp(ctx context.Context, token model.Secret) (G, error) {

@@ -62,6 +62,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"route", "cluster store"},
 	{"nomadapi/execstream", "route driver"},
 	{"nomadapi", "why nomadapi/** driver login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
+	{"ui", "route store cluster config acl consulacl catalog intention jobspec/** why"},
 	{"registration", "document"},
 	{"local", "registration"},
 	{"consulapi", "local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
@@ -75,7 +76,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"agent", "local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
+	{"agent", "ui local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
 	{"cli/**", "why registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
 }
 

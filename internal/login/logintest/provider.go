@@ -62,6 +62,9 @@ func Start(t *testing.T) *Provider {
 	})
 	mux.HandleFunc("/user", func(w http.ResponseWriter, _ *http.Request) { reply(w, p.UserInfo) })
 	mux.HandleFunc("/token", p.exchange)
+	mux.HandleFunc("/authorize", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, p.Visit(r.URL.String()).String(), http.StatusFound)
+	})
 	server := httptest.NewTLSServer(mux)
 	t.Cleanup(server.Close)
 	p.URL, p.CA = server.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))

@@ -1,0 +1,43 @@
+package ui
+
+import (
+	"fmt"
+	"html/template"
+	"net/url"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/muster/muster/internal/model"
+)
+
+func jobURL(key model.JobKey) string {
+	return "/ui/jobs/" + url.PathEscape(key.JobID) + "@" + url.PathEscape(key.Namespace)
+}
+
+func allocURL(id model.ID) string { return "/ui/allocations/" + id.String() }
+
+func nodeURL(id model.ID) string { return "/ui/clients/" + id.String() }
+
+// ago is a moment, which the browser tells relative to now.
+func ago(at model.Instant) template.HTML {
+	if at == 0 {
+		return "–"
+	}
+	return template.HTML(`<time datetime="` + at.Time().UTC().Format(time.RFC3339) + `"></time>`)
+}
+
+// count says "1 node" or "2,000 nodes".
+func count(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+}
+
+func megabytes(mb int64) string { return humanize.IBytes(uint64(max(mb, 0)) << 20) }
+
+func megahertz(mhz int64) string {
+	if mhz < 1000 {
+		return fmt.Sprintf("%d MHz", mhz)
+	}
+	return humanize.SIWithDigits(float64(mhz)*1e6, 1, "Hz")
+}
