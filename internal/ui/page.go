@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/acl"
@@ -20,15 +21,21 @@ import (
 // pages is the whole table.
 func pages() []page {
 	return slices.Concat(
-		[]page{{Path: "/ui/", Allow: anybody, Show: show("", func(*visit) (struct{}, error) { return struct{}{}, errNoPage })}},
+		[]page{{Path: "/{ui}/{rest...}", Allow: anybody, Show: noPage}}, // as "/ui/" it would go before paths with a wildcard within
 		accountPages(),
 		searchPages(),
 		overviewPages(),
 		jobListPages(),
+		allocListPages(),
 	)
 }
 
-var errNoPage = model.NotFoundf("There is no page at this address.")
+func noPage(v *visit) (view, error) {
+	if path, ok := strings.CutSuffix(v.URL.EscapedPath(), "/"); ok {
+		return view{}, movedTo(path)
+	}
+	return view{}, model.NotFoundf("There is no page at this address.")
+}
 
 // A page is what the UI shows at a path.
 type page struct {

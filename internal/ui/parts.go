@@ -36,8 +36,10 @@ type mark struct {
 func (m mark) urgency() int { return slices.Index([]tone{bad, warn, busy, good, idle}, m.Tone) }
 
 // markOf knows the statuses of both APIs, whatever their type.
-func markOf(status any) mark {
-	m := mark{idle, fmt.Sprint(status)}
+func markOf(status any) mark { return markOfWord(fmt.Sprint(status)) }
+
+func markOfWord(status string) mark {
+	m := mark{idle, status}
 	switch m.Text {
 	case "running", "ready", "healthy", "passing", "successful", "success", "alive", "eligible":
 		m.Tone = good

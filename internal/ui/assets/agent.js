@@ -14,7 +14,7 @@ export function inRegion(address) {
 
 // request rejects with the agent's own words if it refuses.
 export async function request(address, options = {}) {
-  const reply = await fetch(inRegion(address), { ...options, redirect: "error", headers: { "X-Muster-Key": key() } });
+  const reply = await fetch(inRegion(address), { ...options, headers: { "X-Muster-Key": key() } });
   if (!reply.ok) throw new Error((await reply.text()) || reply.statusText);
   return reply;
 }
