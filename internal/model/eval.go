@@ -56,6 +56,10 @@ type Eval struct {
 	PlanAnnotations   Annotations           `json:",omitzero" msg:",omitempty"`
 	SnapshotIndex     uint64                `json:",omitzero" msg:",omitempty"`
 
+	// Of a blocked one: what the scheduler found that it waits for besides room, and if that is a quota, its name.
+	Hold              *Hold  `json:",omitzero" msg:",omitempty"`
+	QuotaLimitReached string `json:",omitzero" msg:",omitempty"`
+
 	CreateTime int64
 	ModifyTime int64
 	Stamp
@@ -76,6 +80,7 @@ type Shortfall struct {
 	NodesExhausted     int
 	ClassExhausted     map[string]int `msg:",omitempty"`
 	DimensionExhausted map[string]int `msg:",omitempty"`
+	QuotaExhausted     []string       `msg:",omitempty"`
 	// CoalescedFailures is how many failed besides the first.
 	CoalescedFailures int
 }

@@ -10,8 +10,8 @@ import (
 func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(20)
-	var zb0001Mask uint32 /* 20 bits */
+	zb0001Len := uint32(22)
+	var zb0001Mask uint32 /* 22 bits */
 	_ = zb0001Mask
 	if z.NodeID.IsZero() {
 		zb0001Len--
@@ -44,6 +44,14 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.SnapshotIndex == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x10000
+	}
+	if z.Hold == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000
+	}
+	if z.QuotaLimitReached == "" {
+		zb0001Len--
+		zb0001Mask |= 0x40000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -164,6 +172,24 @@ func (z *Eval) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "SnapshotIndex"
 			o = append(o, 0xad, 0x53, 0x6e, 0x61, 0x70, 0x73, 0x68, 0x6f, 0x74, 0x49, 0x6e, 0x64, 0x65, 0x78)
 			o = msgp.AppendUint64(o, z.SnapshotIndex)
+		}
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "Hold"
+			o = append(o, 0xa4, 0x48, 0x6f, 0x6c, 0x64)
+			if z.Hold == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Hold.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Hold")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+			// string "QuotaLimitReached"
+			o = append(o, 0xb1, 0x51, 0x75, 0x6f, 0x74, 0x61, 0x4c, 0x69, 0x6d, 0x69, 0x74, 0x52, 0x65, 0x61, 0x63, 0x68, 0x65, 0x64)
+			o = msgp.AppendString(o, z.QuotaLimitReached)
 		}
 		// string "CreateTime"
 		o = append(o, 0xaa, 0x43, 0x72, 0x65, 0x61, 0x74, 0x65, 0x54, 0x69, 0x6d, 0x65)
@@ -369,6 +395,29 @@ func (z *Eval) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "SnapshotIndex")
 				return
 			}
+		case "Hold":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Hold = nil
+			} else {
+				if z.Hold == nil {
+					z.Hold = new(Hold)
+				}
+				bts, err = z.Hold.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Hold")
+					return
+				}
+			}
+		case "QuotaLimitReached":
+			z.QuotaLimitReached, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "QuotaLimitReached")
+				return
+			}
 		case "CreateTime":
 			z.CreateTime, bts, err = msgp.ReadInt64Bytes(bts)
 			if err != nil {
@@ -420,7 +469,13 @@ func (z *Eval) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0003) + msgp.IntSize
 		}
 	}
-	s += 16 + z.PlanAnnotations.Msgsize() + 14 + msgp.Uint64Size + 11 + msgp.Int64Size + 11 + msgp.Int64Size + 6 + z.Stamp.Msgsize()
+	s += 16 + z.PlanAnnotations.Msgsize() + 14 + msgp.Uint64Size + 5
+	if z.Hold == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Hold.Msgsize()
+	}
+	s += 18 + msgp.StringPrefixSize + len(z.QuotaLimitReached) + 11 + msgp.Int64Size + 11 + msgp.Int64Size + 6 + z.Stamp.Msgsize()
 	return
 }
 
@@ -456,8 +511,8 @@ func (z EvalStatus) Msgsize() (s int) {
 func (z *Shortfall) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(11)
-	var zb0001Mask uint16 /* 11 bits */
+	zb0001Len := uint32(12)
+	var zb0001Mask uint16 /* 12 bits */
 	_ = zb0001Mask
 	if z.NodesAvailable == nil {
 		zb0001Len--
@@ -478,6 +533,10 @@ func (z *Shortfall) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.DimensionExhausted == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200
+	}
+	if z.QuotaExhausted == nil {
+		zb0001Len--
+		zb0001Mask |= 0x400
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -542,6 +601,14 @@ func (z *Shortfall) MarshalMsg(b []byte) (o []byte, err error) {
 			for za0009, za0010 := range z.DimensionExhausted {
 				o = msgp.AppendString(o, za0009)
 				o = msgp.AppendInt(o, za0010)
+			}
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "QuotaExhausted"
+			o = append(o, 0xae, 0x51, 0x75, 0x6f, 0x74, 0x61, 0x45, 0x78, 0x68, 0x61, 0x75, 0x73, 0x74, 0x65, 0x64)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.QuotaExhausted)))
+			for za0011 := range z.QuotaExhausted {
+				o = msgp.AppendString(o, z.QuotaExhausted[za0011])
 			}
 		}
 		// string "CoalescedFailures"
@@ -739,6 +806,25 @@ func (z *Shortfall) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.DimensionExhausted[za0009] = za0010
 			}
+		case "QuotaExhausted":
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "QuotaExhausted")
+				return
+			}
+			if cap(z.QuotaExhausted) >= int(zb0007) {
+				z.QuotaExhausted = (z.QuotaExhausted)[:zb0007]
+			} else {
+				z.QuotaExhausted = make([]string, zb0007)
+			}
+			for za0011 := range z.QuotaExhausted {
+				z.QuotaExhausted[za0011], bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "QuotaExhausted", za0011)
+					return
+				}
+			}
 		case "CoalescedFailures":
 			z.CoalescedFailures, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
@@ -793,6 +879,10 @@ func (z *Shortfall) Msgsize() (s int) {
 			_ = za0010
 			s += msgp.StringPrefixSize + len(za0009) + msgp.IntSize
 		}
+	}
+	s += 15 + msgp.ArrayHeaderSize
+	for za0011 := range z.QuotaExhausted {
+		s += msgp.StringPrefixSize + len(z.QuotaExhausted[za0011])
 	}
 	s += 18 + msgp.IntSize
 	return

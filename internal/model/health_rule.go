@@ -23,3 +23,25 @@ func (a *Alloc) HealthRule() (_ HealthRule, ok bool) {
 	}
 	return HealthRule{}, false
 }
+
+// Well reports whether an allocation has done its batch work, or else runs, is past its
+// start, and has no task between restarts and no critical check that its health rests on.
+func (a *Alloc) Well() bool {
+	rule, judged := a.HealthRule()
+	if a.Status != AllocRunning || judged && a.Health == HealthUnset {
+		return a.Status == AllocComplete && a.Job.Type.Finite()
+	}
+	for _, task := range a.Tasks {
+		if task.State == TaskPending && task.Restarts > 0 {
+			return false
+		}
+	}
+	for _, service := range a.Services {
+		for _, check := range service.Checks {
+			if check.Status == Critical && !check.Readiness && (rule.Checks || !judged) {
+				return false
+			}
+		}
+	}
+	return true
+}

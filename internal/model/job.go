@@ -119,6 +119,8 @@ type JobSummary struct {
 	JobKey
 	Groups   []GroupSummary
 	Children ChildSummary
+	// LatestChild is the ID of the child that was made last.
+	LatestChild string `msg:",omitempty"`
 	Stamp
 }
 

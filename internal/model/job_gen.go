@@ -450,41 +450,59 @@ func (z JobStatus) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *JobSummary) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
-	// string "JobKey"
-	o = append(o, 0x84, 0xa6, 0x4a, 0x6f, 0x62, 0x4b, 0x65, 0x79)
-	// array header, size 2
-	o = append(o, 0x92)
-	o = msgp.AppendString(o, z.JobKey.Namespace)
-	o = msgp.AppendString(o, z.JobKey.JobID)
-	// string "Groups"
-	o = append(o, 0xa6, 0x47, 0x72, 0x6f, 0x75, 0x70, 0x73)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Groups)))
-	for za0001 := range z.Groups {
-		o, err = z.Groups[za0001].MarshalMsg(o)
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.LatestChild == "" {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "JobKey"
+		o = append(o, 0xa6, 0x4a, 0x6f, 0x62, 0x4b, 0x65, 0x79)
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendString(o, z.JobKey.Namespace)
+		o = msgp.AppendString(o, z.JobKey.JobID)
+		// string "Groups"
+		o = append(o, 0xa6, 0x47, 0x72, 0x6f, 0x75, 0x70, 0x73)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Groups)))
+		for za0001 := range z.Groups {
+			o, err = z.Groups[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Groups", za0001)
+				return
+			}
+		}
+		// string "Children"
+		o = append(o, 0xa8, 0x43, 0x68, 0x69, 0x6c, 0x64, 0x72, 0x65, 0x6e)
+		// map header, size 3
+		// string "Pending"
+		o = append(o, 0x83, 0xa7, 0x50, 0x65, 0x6e, 0x64, 0x69, 0x6e, 0x67)
+		o = msgp.AppendInt(o, z.Children.Pending)
+		// string "Running"
+		o = append(o, 0xa7, 0x52, 0x75, 0x6e, 0x6e, 0x69, 0x6e, 0x67)
+		o = msgp.AppendInt(o, z.Children.Running)
+		// string "Dead"
+		o = append(o, 0xa4, 0x44, 0x65, 0x61, 0x64)
+		o = msgp.AppendInt(o, z.Children.Dead)
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "LatestChild"
+			o = append(o, 0xab, 0x4c, 0x61, 0x74, 0x65, 0x73, 0x74, 0x43, 0x68, 0x69, 0x6c, 0x64)
+			o = msgp.AppendString(o, z.LatestChild)
+		}
+		// string "Stamp"
+		o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
+		o, err = z.Stamp.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Groups", za0001)
+			err = msgp.WrapError(err, "Stamp")
 			return
 		}
-	}
-	// string "Children"
-	o = append(o, 0xa8, 0x43, 0x68, 0x69, 0x6c, 0x64, 0x72, 0x65, 0x6e)
-	// map header, size 3
-	// string "Pending"
-	o = append(o, 0x83, 0xa7, 0x50, 0x65, 0x6e, 0x64, 0x69, 0x6e, 0x67)
-	o = msgp.AppendInt(o, z.Children.Pending)
-	// string "Running"
-	o = append(o, 0xa7, 0x52, 0x75, 0x6e, 0x6e, 0x69, 0x6e, 0x67)
-	o = msgp.AppendInt(o, z.Children.Running)
-	// string "Dead"
-	o = append(o, 0xa4, 0x44, 0x65, 0x61, 0x64)
-	o = msgp.AppendInt(o, z.Children.Dead)
-	// string "Stamp"
-	o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x6d, 0x70)
-	o, err = z.Stamp.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Stamp")
-		return
 	}
 	return
 }
@@ -588,6 +606,12 @@ func (z *JobSummary) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "LatestChild":
+			z.LatestChild, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "LatestChild")
+				return
+			}
 		case "Stamp":
 			bts, err = z.Stamp.UnmarshalMsg(bts)
 			if err != nil {
@@ -612,7 +636,7 @@ func (z *JobSummary) Msgsize() (s int) {
 	for za0001 := range z.Groups {
 		s += z.Groups[za0001].Msgsize()
 	}
-	s += 9 + 1 + 8 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.IntSize + 6 + z.Stamp.Msgsize()
+	s += 9 + 1 + 8 + msgp.IntSize + 8 + msgp.IntSize + 5 + msgp.IntSize + 12 + msgp.StringPrefixSize + len(z.LatestChild) + 6 + z.Stamp.Msgsize()
 	return
 }
 

@@ -49,7 +49,13 @@ var jobList = route.List[*model.Job, jobStub]{
 	},
 	View: func(r *route.Request, s *store.Snapshot) (func(*model.Job) jobStub, error) {
 		withMeta, err := r.Bool("meta", false)
-		return func(job *model.Job) jobStub { return newJobStub(s, job, withMeta) }, err
+		standings := store.NewStandings(s.Unwatched())
+		return func(job *model.Job) jobStub {
+			stub := newJobStub(s, job, withMeta)
+			stub.Holds = standings.Holds(job)
+			stub.StatusDescription = describeHolds(stub.Holds)
+			return stub
+		}, err
 	},
 	Subject: func(s *store.Snapshot, job *model.Job) any {
 		return struct {
@@ -64,7 +70,9 @@ func readJob(r *route.Request, s *store.Snapshot) (jobView, error) {
 	if job == nil {
 		return jobView{}, errNoJob
 	}
-	return newJobView(job), nil
+	view := newJobView(job)
+	view.StatusDescription = describeHolds(store.Holds(s.Unwatched(), job))
+	return view, nil
 }
 
 func readSummary(r *route.Request, s *store.Snapshot) (*summaryView, error) {

@@ -45,6 +45,7 @@ type jobStub struct {
 	JobModifyIndex                uint64
 	SubmitTime                    int64
 	Meta                          map[string]string `json:",omitempty"`
+	Holds                         []model.Hold      `json:",omitempty"`
 	model.Stamp
 }
 

@@ -52,7 +52,7 @@ func (a *API) Routes() []route.Route {
 		[]route.Route{a.Tokens.Route()},
 		a.namespaceRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
 		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
-		versionRoutes, childRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
+		versionRoutes, childRoutes, holdRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.execRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.identityRoutes(), vaultRoutes,

@@ -25,6 +25,7 @@ type planReply struct {
 	Diff               *api.JobDiff
 	Annotations        planAnnotations
 	FailedTGAllocs     map[string]*model.Shortfall
+	Holds              []model.Hold `json:",omitempty"`
 	CreatedEvals       []*model.Eval
 	NextPeriodicLaunch model.Instant
 	Warnings           string
@@ -52,6 +53,9 @@ func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err
 	job := store.Jobs.Get(state, spec.Key())
 	rehearsal := scheduler.Rehearse(state, job.Key(), model.Now())
 	reply.Annotations.DesiredTGUpdates, reply.FailedTGAllocs = rehearsal.Updates, rehearsal.Shortfalls
+	if store.Gates.Get(state, job.Key()).Shut() || job.IsParent() {
+		reply.Holds = store.NewStandings(state).Unmet(&job.JobSpec)
+	}
 	readable := permitted(r, acl.ReadJob|acl.PlanJob)
 	for _, alloc := range rehearsal.Evicted {
 		stub := allocStub{} // another team's shows only in the count

@@ -20,6 +20,7 @@ const planSize = 256 << 10
 type planner struct {
 	state   *store.Snapshot
 	job     *model.Job // nil once it is purged
+	gate    *model.Gate
 	ledger  *place.Ledger
 	random  *rand.Rand
 	now     model.Instant
@@ -37,7 +38,7 @@ type planner struct {
 
 func newPlanner(state *store.Snapshot, key model.JobKey, ledger *place.Ledger, random *rand.Rand, now model.Instant) *planner {
 	p := &planner{
-		state: state, job: store.Jobs.Get(state, key), ledger: ledger, random: random, now: now,
+		state: state, job: store.Jobs.Get(state, key), gate: store.Gates.Get(state, key), ledger: ledger, random: random, now: now,
 		plan: &store.Plan{Job: key, SnapshotIndex: state.Index}, room: planSize,
 		pending: map[model.ID]bool{}, claims: map[model.ID]place.Claim{},
 	}
@@ -74,7 +75,12 @@ func (p *planner) decide() reconcile.Result {
 	allocs, deployment := store.AllocsByJob.List(p.state, p.plan.Job), store.CurrentDeployment(p.state, p.job)
 	p.placing = p.ledger.Job(allocs, p.policy())
 	defer p.placing.Finish()
-	needs := reconcile.Job(reconcile.Input{Job: p.job, Allocs: allocs, Deployment: deployment, Fleet: p, Pending: p.pending, Now: p.now})
+	needs := reconcile.Job(reconcile.Input{
+		Job: p.job, Allocs: allocs, Deployment: deployment, Fleet: p, Pending: p.pending, Now: p.now, Gated: p.gate.Shut() && p.gate.Serving,
+	})
+	if p.gate.Shut() {
+		needs = p.withhold(needs)
+	}
 	if p.plan.Rollout = needs.Rollout; deployment != nil {
 		p.plan.Deployment, p.plan.DeploymentStatus = deployment.ID, deployment.Status
 	}
@@ -222,7 +228,7 @@ func (p *planner) fallShort(group *model.TaskGroup, why *model.Shortfall, unplac
 // explainIdleGroups says why a system job that has never run suits no node. Nothing of it
 // is queued: each node that joins has the job evaluated.
 func (p *planner) explainIdleGroups(allocs []*model.Alloc) {
-	if p.job == nil || !p.job.Type.PerNode() || p.job.Stop || p.job.IsParent() || len(allocs) > 0 {
+	if p.job == nil || !p.job.Type.PerNode() || p.job.Stop || p.job.IsParent() || p.gate.Shut() || len(allocs) > 0 {
 		return
 	}
 	for _, group := range p.job.TaskGroups {

@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-// A Rehearsal is what the scheduler would do first about a job.
+// A Rehearsal is what the scheduler would do first about a job, once any gate has opened.
 type Rehearsal struct {
 	Updates    map[string]model.GroupUpdates
 	Shortfalls map[string]*model.Shortfall
@@ -17,7 +17,7 @@ type Rehearsal struct {
 // Rehearse plans a job in a state that need not be real, on a ledger of its own.
 func Rehearse(state *store.Snapshot, job model.JobKey, now model.Instant) Rehearsal {
 	p := newPlanner(state, job, ledgerOf(state), newRandom(), now)
-	p.room = math.MaxInt
+	p.room, p.gate = math.MaxInt, nil
 	if p.job.IsParent() { // show what each of its children would do
 		child := *p.job.JobVersion
 		child.Periodic, child.ParameterizedJob = nil, nil

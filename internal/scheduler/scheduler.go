@@ -37,7 +37,9 @@ func (s *Scheduler) reset() {
 	s.ledger, s.reserved, s.queue = ledgerOf(state), map[model.ID]place.Claim{}, newQueue()
 	s.sequels = nil
 	for eval := range store.OpenEvals.All(state) {
-		s.queue.add(eval)
+		if eval.Status == model.EvalPending || eval.FailedTGAllocs != nil { // the others wait for a gate
+			s.queue.add(eval)
+		}
 	}
 }
 

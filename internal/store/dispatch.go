@@ -67,6 +67,7 @@ func (c *DispatchJob) apply(tx *Tx) error {
 		maps.Copy(spec.Meta, c.Meta)
 	}
 	c.Child = addVersion(tx, nil, spec, nil)
+	awaitDependencies(tx, nil, c.Child)
 	c.Outcome = evaluate(tx, c.Child.JobVersion, model.JobRegistered, 0)
 	return nil
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"sync"
+
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/table"
 )
@@ -24,6 +26,7 @@ type Garbage struct {
 	state  table.Reader
 	before Cutoffs
 	uses   map[model.JobKey]uses
+	needed func() map[model.JobKey]bool // by other jobs, as dependencies
 }
 
 // uses holds the evaluations and deployments that a job still refers to.
@@ -31,10 +34,10 @@ type uses map[model.ID]bool
 
 // NewGarbage returns a judge of the state.
 func NewGarbage(state table.Reader, before Cutoffs) *Garbage {
-	return &Garbage{state, before, map[model.JobKey]uses{}}
+	return &Garbage{state, before, map[model.JobKey]uses{}, sync.OnceValue(func() map[model.JobKey]bool { return dependedOn(state) })}
 }
 
-// Job reports whether a job is over for good. A service at a count of 0 is not.
+// Job reports whether a job is over for good, and no other rests on it. A service at a count of 0 is not over.
 func (g *Garbage) Job(job *model.Job) bool {
 	key := job.Key()
 	if job.Status != model.JobDead || job.DeadSince > g.before.Job || !job.Stop && !job.Type.Finite() ||
@@ -46,12 +49,7 @@ func (g *Garbage) Job(job *model.Job) bool {
 			return false
 		}
 	}
-	for alloc := range AllocsByJob.Of(g.state, key) {
-		if !alloc.Status.Terminal() {
-			return false
-		}
-	}
-	return true
+	return !hasUnendedAlloc(g.state, key) && !g.needed()[key] && (!job.IsParent() || headOf(g.state, key) == nil)
 }
 
 // Alloc reports whether an allocation has ended and no decision rests on it.

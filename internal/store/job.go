@@ -78,7 +78,9 @@ func (c *RegisterJob) apply(tx *Tx) error {
 		c.preserve(&job.JobSpec)
 	}
 	if job == nil || !job.Equal(&c.Spec) {
-		job = addVersion(tx, job, c.Spec, c.Submission)
+		old := job
+		job = addVersion(tx, old, c.Spec, c.Submission)
+		awaitDependencies(tx, old, job)
 	}
 	c.Outcome = evaluate(tx, job.JobVersion, model.JobRegistered, c.EvalPriority)
 	if c.Tag != nil && Tagged(tx, job.Key(), c.Tag.Name) == nil {

@@ -19,7 +19,7 @@ var _ = []*kind{
 	command[*DeleteNamespaces]("namespace.delete", Operator),
 }
 
-// Admit refuses a job that its namespace or pool rules out. Every command that
+// Admit refuses a job that its namespace, pool or dependencies rule out. Every command that
 // starts a job or a new version of one calls it.
 func Admit(r table.Reader, job *model.JobSpec) error {
 	namespace := Namespaces.Get(r, job.Namespace)
@@ -29,7 +29,7 @@ func Admit(r table.Reader, job *model.JobSpec) error {
 	case Pools.Get(r, job.NodePool) == nil:
 		return model.Invalidf("job %q is in nonexistent node pool %q", job.ID, job.NodePool)
 	}
-	return cmp.Or(namespace.Admit(job), admitServices(r, job))
+	return cmp.Or(namespace.Admit(job), admitServices(r, job), checkAcyclic(r, job))
 }
 
 // PutNamespaces creates or replaces namespaces.
@@ -104,6 +104,13 @@ func InNamespace(name string) table.Span[model.JobKey] {
 // mayRun reports whether a job has work, or can get some without being submitted again.
 func mayRun(job *model.Job) bool {
 	return !job.Stop && (job.Status != model.JobDead || !job.Type.Finite() || job.IsParent())
+}
+
+func firstOf[R any](rows iter.Seq[R]) (first R) {
+	for row := range rows {
+		return row
+	}
+	return first
 }
 
 func some[R any](rows iter.Seq[R], test func(R) bool) bool {

@@ -79,5 +79,7 @@ func (c *ForcePeriodic) apply(tx *Tx) error {
 func launch(tx *Tx, parent *model.Job, at model.Instant) JobOutcome {
 	spec := freeChild(tx, parent, func(attempt int64) string { return fmt.Sprint("periodic-", at.Time().Unix()+attempt) })
 	spec.Periodic = nil
-	return evaluate(tx, addVersion(tx, nil, spec, nil).JobVersion, model.PeriodicLaunch, 0)
+	child := addVersion(tx, nil, spec, nil)
+	awaitDependencies(tx, nil, child)
+	return evaluate(tx, child.JobVersion, model.PeriodicLaunch, 0)
 }

@@ -39,6 +39,7 @@ type Plan struct {
 	Shortfalls  map[string]*model.Shortfall `msg:",omitempty"`
 	Queued      map[string]int              `msg:",omitempty"` // how many of each group wait for room
 	Fault       string                      `msg:",omitempty"` // why the scheduler could not decide
+	Hold        *model.Hold                 `msg:",omitempty"` // what they wait for besides
 	Annotations model.Annotations           `msg:",omitempty"`
 
 	// Sequel is set by a plan that leaves a blocked evaluation, and is to be written next. It
@@ -215,7 +216,8 @@ func (p *Plan) conclude(tx *Tx, job *model.Job, deployment model.ID) {
 			eval.Status, eval.StatusDescription = model.EvalCanceled, "canceled after more recent eval was processed"
 		})
 	}
-	queued, waiting := map[string]int{}, false
+	gate := Gates.Get(tx, p.Job)
+	queued, waiting := map[string]int{}, gate.Shut()
 	if job != nil {
 		for _, group := range job.TaskGroups {
 			queued[group.Name], waiting = p.Queued[group.Name], waiting || p.Queued[group.Name] > 0
@@ -225,7 +227,7 @@ func (p *Plan) conclude(tx *Tx, job *model.Job, deployment model.ID) {
 	if first := Evals.Get(tx, p.Evals[0]); waiting && first != nil && blocked.IsZero() {
 		if blocked = first.ID; first.Status != model.EvalBlocked {
 			eval := newEval(tx, job.JobVersion, model.QueuedAllocs)
-			eval.Status, eval.StatusDescription = model.EvalBlocked, "created to place remaining allocations"
+			p.block(eval, gate)
 			eval.Priority, eval.PreviousEval, eval.FailedTGAllocs, eval.SnapshotIndex = first.Priority, first.ID, p.Shortfalls, p.SnapshotIndex
 			Evals.Put(tx, eval)
 			p.Sequel = &Plan{
@@ -247,9 +249,23 @@ func (p *Plan) conclude(tx *Tx, job *model.Job, deployment model.ID) {
 			switch {
 			case p.Fault != "":
 				eval.Status, eval.StatusDescription = model.EvalFailed, p.Fault
-			case id != blocked:
+			case id == blocked:
+				p.block(eval, gate)
+			default:
+				eval.Hold, eval.QuotaLimitReached = nil, ""
 				eval.Status, eval.StatusDescription, eval.BlockedEval = model.EvalComplete, "", blocked
 			}
 		})
+	}
+}
+
+// block has an evaluation wait, and say what for.
+func (p *Plan) block(eval *model.Eval, gate *model.Gate) {
+	eval.Status, eval.StatusDescription = model.EvalBlocked, "created to place remaining allocations"
+	switch eval.Hold, eval.QuotaLimitReached = p.Hold, ""; {
+	case p.Hold != nil:
+		eval.StatusDescription, eval.QuotaLimitReached = p.Hold.Reason, p.Hold.Quota
+	case gate.Shut():
+		eval.StatusDescription = describeGate(gate)
 	}
 }

@@ -11,8 +11,8 @@ import (
 func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(22)
-	var zb0001Mask uint32 /* 22 bits */
+	zb0001Len := uint32(23)
+	var zb0001Mask uint32 /* 23 bits */
 	_ = zb0001Mask
 	if z.Deployment.IsZero() {
 		zb0001Len--
@@ -70,13 +70,17 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
+	if z.Hold == nil {
+		zb0001Len--
+		zb0001Mask |= 0x80000
+	}
 	if z.Blocked.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x100000
+		zb0001Mask |= 0x200000
 	}
 	if z.Rolled.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x200000
+		zb0001Mask |= 0x400000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -260,6 +264,19 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 			o = append(o, 0xa5, 0x46, 0x61, 0x75, 0x6c, 0x74)
 			o = msgp.AppendString(o, z.Fault)
 		}
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+			// string "Hold"
+			o = append(o, 0xa4, 0x48, 0x6f, 0x6c, 0x64)
+			if z.Hold == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Hold.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Hold")
+					return
+				}
+			}
+		}
 		// string "Annotations"
 		o = append(o, 0xab, 0x41, 0x6e, 0x6e, 0x6f, 0x74, 0x61, 0x74, 0x69, 0x6f, 0x6e, 0x73)
 		o, err = z.Annotations.MarshalMsg(o)
@@ -267,7 +284,7 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Annotations")
 			return
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "Blocked"
 			o = append(o, 0xa7, 0x42, 0x6c, 0x6f, 0x63, 0x6b, 0x65, 0x64)
 			o, err = z.Blocked.MarshalMsg(o)
@@ -276,7 +293,7 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "Rolled"
 			o = append(o, 0xa6, 0x52, 0x6f, 0x6c, 0x6c, 0x65, 0x64)
 			o, err = z.Rolled.MarshalMsg(o)
@@ -602,6 +619,23 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Fault")
 				return
 			}
+		case "Hold":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Hold = nil
+			} else {
+				if z.Hold == nil {
+					z.Hold = new(model.Hold)
+				}
+				bts, err = z.Hold.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Hold")
+					return
+				}
+			}
 		case "Annotations":
 			bts, err = z.Annotations.UnmarshalMsg(bts)
 			if err != nil {
@@ -692,6 +726,12 @@ func (z *Plan) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0013) + msgp.IntSize
 		}
 	}
-	s += 6 + msgp.StringPrefixSize + len(z.Fault) + 12 + z.Annotations.Msgsize() + 8 + z.Blocked.Msgsize() + 7 + z.Rolled.Msgsize()
+	s += 6 + msgp.StringPrefixSize + len(z.Fault) + 5
+	if z.Hold == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Hold.Msgsize()
+	}
+	s += 12 + z.Annotations.Msgsize() + 8 + z.Blocked.Msgsize() + 7 + z.Rolled.Msgsize()
 	return
 }

@@ -53,6 +53,8 @@ func countChild(tx *Tx, old, job *model.Job) {
 	summary, status := new(*was), model.JobDead
 	if old != nil {
 		*summary.Children.Count(old.Status)--
+	} else {
+		summary.LatestChild = job.ID
 	}
 	if job != nil {
 		status = job.Status
@@ -160,7 +162,11 @@ func (t *tally) store(tx *Tx) {
 		return
 	}
 	if t.old == nil || !slices.Equal(t.old.Groups, t.groups) || t.old.Children != t.children {
-		Summaries.Put(tx, &model.JobSummary{JobKey: t.key, Groups: t.groups, Children: t.children})
+		summary := &model.JobSummary{JobKey: t.key, Groups: t.groups, Children: t.children}
+		if t.old != nil {
+			summary.LatestChild = t.old.LatestChild
+		}
+		Summaries.Put(tx, summary)
 	}
 	status, deadSince := t.status(tx), model.Instant(0)
 	if status == model.JobDead {
@@ -179,7 +185,7 @@ func (t *tally) status(tx *Tx) model.JobStatus {
 		return model.JobDead
 	case t.job.IsParent(), t.job.Type == model.System, slices.ContainsFunc(t.groups, active):
 		return model.JobRunning
-	case OpenEvals.First(tx, t.key) != nil:
+	case OpenEvals.First(tx, t.key) != nil, Gates.Get(tx, t.key).Shut():
 		return model.JobPending
 	}
 	return model.JobDead

@@ -129,14 +129,25 @@ func (x *Index[K, R]) Reverse(r Reader, span Span[K]) iter.Seq[R] {
 	x.Watch(r, span.Within)
 	tree := x.tree(r.snapshot())
 	return func(yield func(R) bool) {
-		end := sort.Search(tree.Len(), func(i int) bool {
-			e, _ := tree.GetAt(i)
-			return span.Within != nil && x.compare(e.key, span.From) >= 0 && !span.Within(e.key)
-		})
-		if last, ok := tree.GetAt(end - 1); ok {
+		if last, ok := tree.GetAt(x.end(tree, span) - 1); ok {
 			tree.Descend(last, func(e entry[K]) bool { return x.compare(e.key, span.From) >= 0 && yield(e.row.(R)) })
 		}
 	}
+}
+
+// Count counts the rows in a span by two binary searches, without visiting them.
+func (x *Index[K, R]) Count(r Reader, span Span[K]) int {
+	x.Watch(r, span.Within)
+	tree := x.tree(r.snapshot())
+	return x.end(tree, span) - x.end(tree, Span[K]{span.From, func(K) bool { return false }})
+}
+
+// end is the position after the last row of a span.
+func (x *Index[K, R]) end(tree tree[K], span Span[K]) int {
+	return sort.Search(tree.Len(), func(i int) bool {
+		e, _ := tree.GetAt(i)
+		return span.Within != nil && x.compare(e.key, span.From) >= 0 && !span.Within(e.key)
+	})
 }
 
 // Compare orders two keys.

@@ -29,6 +29,9 @@ type blockage struct {
 }
 
 func (q Inquiry) unplaced() (findings []Finding) {
+	if store.Gates.Get(q.State, q.Job.Key()).Shut() { // the fleet of today says little of when it opens
+		return nil
+	}
 	var trial *scheduler.Trial
 	idle := q.Job.Type.PerNode() && store.AllocsByJob.First(q.State, q.Job.Key()) == nil // nothing is queued where no node suits
 	for _, summary := range store.Summaries.Get(q.State, q.Job.Key()).Groups {

@@ -30,7 +30,9 @@ type trouble struct {
 func (q Inquiry) troubles() []Finding { return q.merge(q.current()) }
 
 func (q Inquiry) merge(allocs []*model.Alloc) (findings []Finding) {
-	slices.SortFunc(allocs, func(a, b *model.Alloc) int { return cmp.Or(cmp.Compare(b.CreateIndex, a.CreateIndex), cmp.Compare(a.Index, b.Index)) })
+	slices.SortFunc(allocs, func(a, b *model.Alloc) int {
+		return cmp.Or(cmp.Compare(b.CreateIndex, a.CreateIndex), cmp.Compare(a.Index, b.Index))
+	})
 	var counts []int
 	seen := map[[2]string]int{}
 	for _, alloc := range allocs {

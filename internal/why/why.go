@@ -33,7 +33,7 @@ type Finding struct {
 // A Kind sorts findings for scripts.
 type Kind string
 
-// The kinds.
+// The kinds, besides those of a model.Hold.
 const (
 	Stopped    Kind = "stopped"
 	Paused     Kind = "paused"
@@ -63,18 +63,21 @@ func (q Inquiry) Report() Report {
 	case job.IsParent():
 		return q.parent()
 	}
-	causes := slices.Concat(q.pause(), q.unplaced(), q.troubles())
+	causes := slices.Concat(q.pause(), q.held(), q.unplaced(), q.troubles())
 	return Report{q.sumUp(q.progress()), append(causes, q.deployment(len(causes) > 0)...)}
 }
 
 func (q Inquiry) sumUp(state string) string { return fmt.Sprintf("%s %s.", q.Job.ID, state) }
 
 // command is a command line about the job, to be quoted.
-func (q Inquiry) command(words string) string {
+func (q Inquiry) command(words string) string { return q.commandOn(q.Job.ID, words) }
+
+// commandOn is command for any job of the same namespace.
+func (q Inquiry) commandOn(job, words string) string {
 	if q.Job.Namespace != model.DefaultNamespace {
 		words += " -namespace " + q.Job.Namespace
 	}
-	return fmt.Sprintf("`muster %s %s`", words, q.Job.ID)
+	return fmt.Sprintf("`muster %s %s`", words, job)
 }
 
 // current returns the job's allocations that nothing has replaced or dismissed.

@@ -27,11 +27,13 @@ func (c *checker) job() {
 	}
 	c.must(len(job.Payload) == 0, &job.Payload, "job can't be submitted with a payload, only dispatched")
 	c.placement(job.Constraints, job.Affinities, job.Spreads)
+	c.dependencies()
 	if job.Periodic != nil {
 		c.periodic(job.Periodic)
 	}
 	if job.ParameterizedJob != nil {
 		c.parameterized(job.ParameterizedJob)
+		c.queue(job.ParameterizedJob)
 	}
 	if job.Multiregion != nil {
 		c.multiregion(job.Multiregion)

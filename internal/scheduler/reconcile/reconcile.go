@@ -26,6 +26,8 @@ type Input struct {
 	// Pending holds the evaluations that are still to come, for allocations that wait.
 	Pending map[model.ID]bool
 	Now     model.Instant
+	// Gated says that the current version may not begin, as if its deployment were paused.
+	Gated bool
 }
 
 // A Fleet answers for the nodes.

@@ -28,9 +28,9 @@ func (g *group) active() bool {
 	return g.rollout != nil && (g.Deployment == nil || g.Deployment.Active())
 }
 
-// frozen reports whether the group's deployment is paused or has failed.
+// frozen reports whether the group's deployment is paused or has failed, or may not begin.
 func (g *group) frozen() bool {
-	return g.rollout != nil && g.Deployment != nil &&
+	return g.Gated || g.rollout != nil && g.Deployment != nil &&
 		(g.Deployment.Status == model.DeploymentPaused || g.Deployment.Status == model.DeploymentFailed)
 }
 
