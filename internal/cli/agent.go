@@ -87,7 +87,7 @@ func reloadAgent(a *agent.Agent) {
 }
 
 func banner(p *output.Printer, cfg *config.Agent, a *agent.Agent) {
-	p.Styledf(output.Bold, "==> muster v%s agent started", version.Muster)
+	p.Styledf(output.Bold, "==> muster v%s agent started", version.Muster())
 	p.Fields(func(r *output.Record) {
 		if cfg.DiscoveryOnly {
 			r.Add("Address", a.DiscoveryURL())

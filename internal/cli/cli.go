@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/tlscli"
 )
 
 func commands() []command.Command {
@@ -16,8 +17,10 @@ func commands() []command.Command {
 		agentCommands(),
 		allocCommands(),
 		autopilotCommands(),
+		completionCommands(),
 		deploymentCommands(),
 		evalCommands(),
+		formatCommands(),
 		gossipCommands(),
 		jobCommands(),
 		joinTokenCommands(),
@@ -26,6 +29,7 @@ func commands() []command.Command {
 		nodeIdentityCommands(),
 		observeCommands(),
 		operatorCommands(),
+		pluginCommands(),
 		poolCommands(),
 		scalingCommands(),
 		schedulerCommands(),
@@ -33,29 +37,47 @@ func commands() []command.Command {
 		rootKeyringCommands(),
 		serverCommands(),
 		serviceCommands(),
+		setupCommands(),
 		simulateCommands(),
 		snapshotCommands(),
 		statusCommands(),
 		systemCommands(),
+		tlscli.Commands(tlscli.Nomad),
 		upCommands(),
 		varCommands(),
 		versionCommands(),
 		volumeCommands(),
+		absentCommands(),
 	)
+}
+
+// Program returns the commands that go with a name of the binary.
+func Program(name string) *command.Program {
+	if name == "consul" {
+		return &command.Program{Name: name, Summary: "Let services find each other", Commands: consulCommands(), Examples: consulExamples}
+	}
+	if name != "nomad" {
+		name = "muster"
+	}
+	return &command.Program{Name: name, Summary: "Schedule workloads on one machine or many", Commands: withConsul(commands()), Examples: examples}
 }
 
 // Main runs a whole command line and returns its exit code.
 func Main(argv []string) int {
-	program := command.Program{Name: "muster", Summary: "Schedule workloads on one machine or many", Commands: withConsul(commands())}
-	switch filepath.Base(argv[0]) {
-	case "nomad":
-		program.Name = "nomad"
-	case "consul":
-		program = command.Program{Name: "consul", Summary: "Let services find each other", Commands: consulCommands()}
+	if line, asked := lineToComplete(argv); asked {
+		complete(argv, line)
+		return 0
 	}
 	args := argv[1:]
-	if len(args) == 1 && slices.Contains([]string{"-v", "-version", "--version"}, args[0]) {
-		args = []string{"version"}
+	if len(args) == 1 {
+		switch args[0] {
+		case "-v", "-version", "--version":
+			args = []string{"version"}
+		case "-autocomplete-install", "--autocomplete-install":
+			args = []string{"completion", "install"}
+		case "-autocomplete-uninstall", "--autocomplete-uninstall":
+			args = []string{"completion", "uninstall"}
+		}
 	}
-	return program.Run(args, os.Stdin, os.Stdout, os.Stderr)
+	return Program(filepath.Base(argv[0])).Run(args, os.Stdin, os.Stdout, os.Stderr)
 }

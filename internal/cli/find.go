@@ -24,10 +24,10 @@ type finder[T any] struct {
 }
 
 // noMatch is the error for a prefix that fits nothing.
-type noMatch struct{ noun, prefix string }
+type noMatch struct{ noun, prefix, hint string }
 
 func (e noMatch) Error() string {
-	return fmt.Sprintf("No %s(s) with prefix or ID %q found", e.noun, e.prefix)
+	return fmt.Sprintf("No %s(s) with prefix or ID %q found%s", e.noun, e.prefix, e.hint)
 }
 
 func (f finder[T]) find(c *remoteCall, prefix string) (found T, err error) {
@@ -37,7 +37,7 @@ func (f finder[T]) find(c *remoteCall, prefix string) (found T, err error) {
 			return found, err
 		}
 	} else if prefix == "" { // as from an unset shell variable; it must not pick the only job
-		return found, noMatch{f.noun, prefix}
+		return found, noMatch{noun: f.noun, prefix: prefix}
 	}
 	matches, _, err := f.list(&api.QueryOptions{Prefix: sent})
 	if err != nil {
@@ -49,7 +49,7 @@ func (f finder[T]) find(c *remoteCall, prefix string) (found T, err error) {
 	}
 	switch len(matches) {
 	case 0:
-		return found, noMatch{f.noun, prefix}
+		return found, noMatch{f.noun, prefix, f.suggest(prefix)}
 	case 1:
 		return matches[0], nil
 	}
@@ -58,12 +58,28 @@ func (f finder[T]) find(c *remoteCall, prefix string) (found T, err error) {
 	return found, command.Exit(1)
 }
 
+// maxNames bounds the lists that suggestions and completions are drawn from.
+const maxNames = 1000
+
+// suggest returns a clause with the name that was probably meant, if there is one.
+func (f finder[T]) suggest(typo string) string {
+	if f.uuid {
+		return ""
+	}
+	all, _, _ := f.list(&api.QueryOptions{PerPage: maxNames}) // a hint can be done without
+	var names []string
+	for _, each := range all {
+		names = append(names, f.id(each))
+	}
+	return command.Suggest(typo, names)
+}
+
 // uuidPrefix cuts a prefix to whole bytes, which is all that the API takes.
 func (f finder[T]) uuidPrefix(prefix string) (string, error) {
 	const shape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 	for i, r := range prefix {
 		if i >= len(shape) || (shape[i] == '-') != (r == '-') || !strings.ContainsRune("0123456789abcdef-", r) {
-			return "", noMatch{f.noun, prefix}
+			return "", noMatch{noun: f.noun, prefix: prefix}
 		}
 	}
 	digits := len(prefix) - strings.Count(prefix, "-")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -90,7 +91,7 @@ func (c *remoteCall) findJob(prefix string) (*api.JobListStub, error) {
 func (c *remoteCall) findJobAmong(prefix string, fits func(*api.JobListStub) bool) (*api.JobListStub, error) {
 	list := func(q *api.QueryOptions) ([]*api.JobListStub, *api.QueryMeta, error) {
 		// A whole ID sorts first in its namespace, and its children may be legion.
-		if c.config.Namespace != api.AllNamespacesNamespace {
+		if q.Prefix != "" && c.config.Namespace != api.AllNamespacesNamespace {
 			first, meta, err := c.api.Jobs().List(&api.QueryOptions{Prefix: prefix, PerPage: 1})
 			if err != nil || len(first) == 0 || first[0].ID == prefix {
 				return first, meta, err
@@ -99,10 +100,18 @@ func (c *remoteCall) findJobAmong(prefix string, fits func(*api.JobListStub) boo
 		jobs, meta, err := c.api.Jobs().List(q)
 		return slices.DeleteFunc(jobs, func(job *api.JobListStub) bool { return !fits(job) }), meta, err
 	}
-	return finder[*api.JobListStub]{
+	job, err := finder[*api.JobListStub]{
 		noun: "job", list: list, table: c.jobTable,
 		id: func(job *api.JobListStub) string { return job.ID },
 	}.find(c, prefix)
+	if missing, ok := errors.AsType[noMatch](err); ok && prefix != "" {
+		elsewhere, _, _ := c.api.Jobs().List(&api.QueryOptions{Namespace: api.AllNamespacesNamespace, Prefix: prefix, PerPage: 1})
+		if len(elsewhere) > 0 && elsewhere[0].ID == prefix {
+			missing.hint = fmt.Sprintf("; did you mean -namespace=%s?", elsewhere[0].Namespace)
+			return nil, missing
+		}
+	}
+	return job, err
 }
 
 // withJob runs an action on the job that the first argument names.

@@ -18,7 +18,7 @@ var example string
 
 func jobInit(c *command.Call) func() error {
 	short := c.Flags.Bool("short", false, "Leave out the comments.")
-	c.Flags.Refuse("connect", "muster has no service mesh")
+	c.Flags.Refuse("connect", "muster has one example job; docs/mesh.md shows a job in the mesh")
 	c.Flags.Refuse("template", "muster stores no job templates")
 	c.Flags.Refuse("list-templates", "muster stores no job templates")
 	return func() error {

@@ -13,6 +13,10 @@ func nodeCommands() []command.Command {
 	return []command.Command{
 		{Name: "node", Summary: "Examine and maintain nodes, and manage their pools"},
 		{
+			Name: "node config", Args: "[ADDRESS...]", Define: remote(nodeConfig),
+			Summary: "Show or replace the servers that a node knows", Help: "The node is the agent's own. An ADDRESS is a server's RPC address.",
+		},
+		{
 			Name: "node drain", Args: "[NODE]", Define: remote(nodeDrain),
 			Summary: "Move all work off a node",
 			Help:    "Services move at the pace of their migrate blocks, and batch work may finish, until the deadline. The node stays ineligible afterwards.",

@@ -32,6 +32,7 @@ func remote(define func(*remoteCall) func() error) func(*command.Call) func() er
 	return func(call *command.Call) func() error {
 		c := &remoteCall{Call: call, config: api.DefaultConfig()}
 		c.Flags.General(c.connectionFlags)
+		c.Sources = c.sources
 		run := define(c)
 		return func() (err error) {
 			if c.api, err = api.NewClient(c.config); err != nil {

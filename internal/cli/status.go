@@ -53,7 +53,7 @@ func (c *remoteCall) showAny(kinds []showable, prefix string) error {
 	exact := slices.IndexFunc(kinds, func(k showable) bool { return slices.Contains(found.Matches[k.context], prefix) })
 	switch {
 	case len(kinds) == 0 || prefix == "":
-		return noMatch{"resource", prefix}
+		return noMatch{noun: "resource", prefix: prefix}
 	case len(kinds) == 1 || exact >= 0:
 		return kinds[max(exact, 0)].show(prefix)
 	}

@@ -13,9 +13,9 @@ func printVersion(c *command.Call) func() error {
 	return func() error {
 		if c.Program == "nomad" {
 			// Tools read the first line to learn which features they may use.
-			c.Out.Linef("Nomad v%s\nThis is muster v%s, which follows that release.", version.Nomad, version.Muster)
+			c.Out.Linef("Nomad v%s\nThis is muster v%s, which follows that release.", version.Nomad, version.Muster())
 		} else {
-			c.Out.Linef("muster v%s\nFollows Nomad v%s", version.Muster, version.Nomad)
+			c.Out.Linef("muster v%s\nFollows Nomad v%s", version.Muster(), version.Nomad)
 		}
 		return nil
 	}

@@ -122,6 +122,7 @@ func volumeStatus(c *remoteCall) func() error {
 // volumeSpec defines the flags of a command that submits a file, and returns what reads it.
 func (c *remoteCall) volumeSpec() func() (*api.HostVolume, error) {
 	id := c.Flags.String("id", "", "Update the volume with this `ID`.")
+	c.Flags.Ignore("policy-override", noSentinel)
 	return func() (*api.HostVolume, error) {
 		volume, err := readVolume(c.Call, c.Args[0])
 		if err != nil || *id == "" {
@@ -198,6 +199,7 @@ func volumeRegister(c *remoteCall) func() error {
 
 func volumeDelete(c *remoteCall) func() error {
 	kind := volumeTypeFlag(c.Call)
+	c.Flags.Refuse("secret", "it is for CSI volumes")
 	force := c.Flags.Bool("force", false, "Forget the volume even if its node is gone or its plugin fails.")
 	return func() error {
 		if err := kind(); err != nil {

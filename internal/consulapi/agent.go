@@ -94,7 +94,7 @@ func (a *API) stats(r *route.Request) map[string]map[string]string {
 	}
 	stats := map[string]map[string]string{
 		"consul": own,
-		"build":  {"version": version.Consul, "muster": version.Muster},
+		"build":  {"version": version.Consul, "muster": version.Muster()},
 		"runtime": {
 			"os": runtime.GOOS, "arch": runtime.GOARCH, "version": runtime.Version(), "cpu_count": strconv.Itoa(runtime.NumCPU()),
 			"max_procs": strconv.Itoa(runtime.GOMAXPROCS(0)), "goroutines": strconv.Itoa(runtime.NumGoroutine()),
@@ -116,7 +116,7 @@ type buildReply struct {
 }
 
 func buildOf(*route.Request) (buildReply, error) {
-	return buildReply{version.Consul, version.Muster}, nil
+	return buildReply{version.Consul, version.Muster()}, nil
 }
 
 func (a *API) reload(*route.Request) (route.Empty, error) {

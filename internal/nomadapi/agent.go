@@ -42,7 +42,7 @@ func (a *API) self(*route.Request) (selfReply, error) {
 			"max_procs": strconv.Itoa(runtime.GOMAXPROCS(0)), "goroutines": strconv.Itoa(runtime.NumGoroutine()),
 		},
 	}}
-	reply.Config.Version.Version, reply.Config.Version.Muster = version.Nomad, version.Muster
+	reply.Config.Version.Version, reply.Config.Version.Muster = version.Nomad, version.Muster()
 	if a.Cluster != nil {
 		raft := a.Cluster.Stats()
 		reply.Stats["raft"], reply.Stats["serf"] = raft, a.Cluster.Gossip.Stats()

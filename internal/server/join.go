@@ -22,7 +22,7 @@ func gossipConfig(cfg *config.Agent) gossip.Config {
 		Key: s.Encrypt, WANPort: wan, DiscoveryOnly: cfg.DiscoveryOnly, RejoinAfterLeave: s.RejoinAfterLeave,
 		Self: gossip.Profile{
 			Region: cfg.Region, Datacenter: cfg.Datacenter, Expect: s.BootstrapExpect, NonVoter: s.NonVotingServer,
-			Zone: s.RedundancyZone, Version: version.Muster, UpgradeVersion: s.UpgradeVersion, Format: store.FormatLevel,
+			Zone: s.RedundancyZone, Version: version.Muster(), UpgradeVersion: s.UpgradeVersion, Format: store.FormatLevel,
 			NodeID: cfg.Consul.NodeID, Consul: version.Consul,
 		},
 	}

@@ -72,6 +72,9 @@ func dial(j journal) (conn *net.UnixConn, ended <-chan struct{}, err error) {
 	}
 	defer lock.Close()
 	address := &net.UnixAddr{Net: "unix", Name: shortPath(lock, "socket")}
+	if limit := len(syscall.RawSockaddrUnix{}.Path) - 1; len(address.Name) > limit { // only where shortPath has no way round
+		return nil, nil, fmt.Errorf("%s is past this system's limit of %d bytes for a socket; choose a shorter data_dir", address.Name, limit)
+	}
 	switch err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err {
 	case nil:
 	case syscall.EWOULDBLOCK:

@@ -37,6 +37,18 @@ func pin(cores []uint16) (unpin func(), err error) {
 
 func scanTags() map[uint64][]int { return nil }
 
+// untagged lists the members of a process group, so that those who outlive their leader get their time to stop.
+func untagged(group int) (pids []int) {
+	if group == 0 {
+		return nil
+	}
+	members, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", group)
+	for _, member := range members {
+		pids = append(pids, int(member.Proc.P_pid))
+	}
+	return pids
+}
+
 func childrenOf(int) []int { return nil }
 
 func awaitEnd(process) {}

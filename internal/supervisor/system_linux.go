@@ -109,6 +109,9 @@ func scanTags() map[uint64][]int {
 	return byTag
 }
 
+// untagged lists the members of a process group that scanTags cannot find. Here the tags find them.
+func untagged(int) []int { return nil }
+
 func readTag(pid int) (tag uint64) {
 	limits, _ := os.ReadFile(fmt.Sprintf("/proc/%d/limits", pid))
 	_, rest, _ := bytes.Cut(limits, []byte("Max file locks"))

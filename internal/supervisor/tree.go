@@ -62,7 +62,7 @@ func (t *tree) look() (living []int, sure bool) {
 	if t.cgroup != "" {
 		queue = t.cgroup.Members()
 	} else {
-		queue = slices.Clone(t.census.tagged(t.tag))
+		queue = slices.Concat(t.census.tagged(t.tag), untagged(t.group))
 	}
 	for p := range t.seen {
 		if p.alive() {

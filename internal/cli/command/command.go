@@ -1,5 +1,5 @@
 // Package command finds the command that a command line names, parses its flags
-// and runs it. Help and suggestions are made from the same rows.
+// and runs it. Help, suggestions and completion are made from the same rows.
 package command
 
 import (
@@ -26,6 +26,7 @@ type Command struct {
 	Summary string
 	Help    string // what the summary and the flags leave unsaid
 	Failure Exit   // the exit code for an error, if 1 means something else
+	Absent  string // why muster does not have this command of Nomad's or Consul's, nor any below it
 
 	// Define declares the command's flags on the call, and returns what to run once
 	// they are parsed. It also runs to make help, so it must do nothing else.
@@ -40,6 +41,9 @@ type Call struct {
 	Args     []string // what follows the flags
 	In       io.Reader
 	Out, Err *output.Printer
+
+	// Sources, if Define sets it, says where the names that the command takes are to be found.
+	Sources func() []Source
 }
 
 // Warn prints warnings on standard error.
@@ -75,6 +79,7 @@ type Program struct {
 	Name     string
 	Summary  string
 	Commands []Command
+	Examples func(command string) []Example
 }
 
 // Run runs a command line, given without the program's name, and returns its exit code.
@@ -83,10 +88,8 @@ func (p *Program) Run(args []string, stdin io.Reader, stdout, stderr io.Writer) 
 		args = append(slices.Clone(args[1:]), "-help")
 	}
 	cmd, args := p.find(args)
-	c := &Call{
-		Program: p.Name, Command: cmd, Flags: newFlags(),
-		In: stdin, Out: output.NewPrinter(stdout), Err: output.NewPrinter(stderr),
-	}
+	c := p.newCall(cmd)
+	c.In, c.Out, c.Err = stdin, output.NewPrinter(stdout), output.NewPrinter(stderr)
 	err := p.call(c, args)
 	if err == nil {
 		err = c.Out.Failure()
@@ -115,29 +118,56 @@ func (p *Program) find(args []string) (*Command, []string) {
 	return found, args
 }
 
+// newCall returns a call that has nothing to read and prints nowhere.
+func (p *Program) newCall(cmd *Command) *Call {
+	return &Call{
+		Program: p.Name, Command: cmd, Flags: newFlags(),
+		In: strings.NewReader(""), Out: output.NewPrinter(io.Discard), Err: output.NewPrinter(io.Discard),
+	}
+}
+
 func (p *Program) call(c *Call, args []string) error {
+	if c.Command.Absent != "" {
+		return fmt.Errorf("there is no %q: %s", c.words(), c.Command.Absent)
+	}
 	if c.Command.Define == nil {
 		return p.explainGroup(c, args)
 	}
-	noColor, forceColor := colorFlags(c.Flags)
-	run := c.Command.Define(c)
-	err := c.Flags.parse(args)
-	for _, stream := range []*output.Printer{c.Out, c.Err} {
-		stream.Color = !*noColor && (*forceColor || stream.Terminal)
-	}
+	run, err := c.prepare(args)
 	if errors.Is(err, flag.ErrHelp) {
-		p.help(c.Out, c)
+		p.help(c.Out, c.Command)
 		return nil
-	}
-	c.Args = c.Flags.Args()
-	if err == nil {
-		err = c.Command.checkCount(len(c.Args))
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nRun \"%s -help\" for its usage", err, c.words())
 	}
 	c.Warn(c.Flags.warnings...)
 	return run()
+}
+
+// prepare does all that comes before running a command.
+func (c *Call) prepare(args []string) (run func() error, err error) {
+	noColor, forceColor := colorFlags(c.Flags)
+	run = c.Command.Define(c)
+	err = c.Flags.parse(args)
+	for _, stream := range []*output.Printer{c.Out, c.Err} {
+		stream.Color = !*noColor && (*forceColor || stream.Terminal)
+	}
+	if c.Args = c.Flags.Args(); err == nil {
+		err = c.Command.checkCount(len(c.Args))
+	}
+	return run, err
+}
+
+// Check finds the command that a line names, and says what is wrong with its flags and arguments. It runs nothing.
+func (p *Program) Check(line string) (*Command, error) {
+	words, _ := split(line + " ")
+	cmd, args := p.find(words)
+	if cmd.Define == nil {
+		return cmd, errors.New("there is no such command")
+	}
+	_, err := p.newCall(cmd).prepare(args)
+	return cmd, err
 }
 
 func colorFlags(f *Flags) (no, force *bool) {

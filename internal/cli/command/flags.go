@@ -101,7 +101,7 @@ func (f *Flags) parse(args []string) error {
 	}
 	if err != nil {
 		if name, ok := strings.CutPrefix(err.Error(), "flag provided but not defined: "); ok {
-			return fmt.Errorf("%w%s", err, suggest(name, f.names()))
+			return fmt.Errorf("%w%s", err, Suggest(name, f.names()))
 		}
 		return err
 	}

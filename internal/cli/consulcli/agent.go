@@ -1,11 +1,14 @@
 package consulcli
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+
+	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/output"
@@ -40,9 +43,9 @@ func prettyOrJSON(c *command.Call) func(data any, pretty func()) error {
 func printVersion(c *command.Call) func() error {
 	format := prettyOrJSON(c)
 	return func() error {
-		return format(struct{ Version, Revision, Prerelease, Muster string }{Version: version.Consul, Muster: version.Muster}, func() {
+		return format(struct{ Version, Revision, Prerelease, Muster string }{Version: version.Consul, Muster: version.Muster()}, func() {
 			// Tools read the first line to learn which features they may use.
-			c.Out.Linef("Consul v%s\nThis is muster v%s, which follows that release.", version.Consul, version.Muster)
+			c.Out.Linef("Consul v%s\nThis is muster v%s, which follows that release.", version.Consul, version.Muster())
 		})
 	}
 }
@@ -84,24 +87,31 @@ func monitor(c *remoteCall) func() error {
 		if *asJSON {
 			monitor = c.api.Agent().MonitorJSON
 		}
-		lines, err := monitor(*level, ctx.Done(), c.query().WithContext(ctx))
-		if err != nil {
-			return err
-		}
-		for {
-			select {
-			case <-ctx.Done():
-				return nil
-			case line := <-lines:
-				if line == "" && ctx.Err() == nil { // which is how the client reports the end
-					return errors.New("the agent has ended the log")
-				}
-				if c.Out.Linef("%s", line); c.Out.Failure() != nil {
-					return c.Out.Failure()
-				}
+		return c.followLog(ctx, monitor, *level, func(line string) error {
+			c.Out.Linef("%s", line)
+			return c.Out.Failure()
+		})
+	}
+}
+
+type logCall func(level string, stop <-chan struct{}, q *consul.QueryOptions) (chan string, error)
+
+// followLog passes on each line of the agent's log until the context ends.
+func (c *remoteCall) followLog(ctx context.Context, open logCall, level string, take func(line string) error) error {
+	lines, err := open(level, ctx.Done(), c.query().WithContext(ctx))
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case line := <-lines:
+			if line != "" {
+				err = take(line)
+			} else if ctx.Err() == nil { // an empty line is how the client reports the end
+				err = errors.New("the agent has ended the log")
 			}
 		}
 	}
+	return err
 }
 
 // Keygen prints a new gossip key, which is the same for both faces.

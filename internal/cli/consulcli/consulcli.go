@@ -15,6 +15,7 @@ func Commands() []command.Command {
 		catalogCommands(),
 		configCommands(),
 		connectCommands(),
+		debugCommands(),
 		intentionCommands(),
 		kvCommands(),
 		lockCommands(),
@@ -23,5 +24,6 @@ func Commands() []command.Command {
 		servicesCommands(),
 		snapshotCommands(),
 		watchCommands(),
+		absentCommands(),
 	)
 }

@@ -92,7 +92,7 @@ func Measure(o Options) (Machine, error) {
 			"kernel.name":               runtime.GOOS,
 			"kernel.version":            unix.ByteSliceToString(kernel.Release[:]),
 			"memory.totalbytes":         number(memory),
-			"muster.version":            version.Muster,
+			"muster.version":            version.Muster(),
 			"nomad.service_discovery":   "true",
 			"nomad.version":             version.Nomad,
 			"os.name":                   cmp.Or(p.osName, runtime.GOOS),
