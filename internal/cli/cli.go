@@ -24,6 +24,7 @@ func commands() []command.Command {
 		gossipCommands(),
 		jobCommands(),
 		joinTokenCommands(),
+		migrateCommands(),
 		namespaceCommands(),
 		nodeCommands(),
 		nodeIdentityCommands(),

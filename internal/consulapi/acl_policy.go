@@ -64,9 +64,14 @@ func readPolicy(r *route.Request, s *store.Snapshot) (*api.ACLPolicy, error) {
 	return nil, model.NotFoundf("Requested policy does not exist: ACL not found")
 }
 
-// idToPut returns the ID in the path, which the body may repeat, or a new one if the path has none.
+// imports reports whether a write brings an object from another cluster, with the ID and the times that it had there.
+func imports(r *route.Request) bool { return r.Flag("import") }
+
+// idToPut returns the ID in the path, which the body may repeat, or if the path has none an imported or a new one.
 func idToPut(r *route.Request, noun, inBody string) (id string, update bool, _ error) {
 	switch id = pathLink(r).ID; {
+	case id == "" && imports(r) && isOwnID(inBody):
+		return strings.ToLower(inBody), false, nil
 	case id == "" && inBody != "":
 		return "", false, model.Invalidf("Cannot specify the ID when creating a new %s", noun)
 	case id == "":

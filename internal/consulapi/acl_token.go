@@ -44,7 +44,8 @@ type tokenRequest struct {
 
 	// These come back with a token that was read, and are not the caller's to set.
 	model.Stamp
-	Hash, CreateTime, Legacy, ID jsontext.Value
+	Hash, Legacy, ID jsontext.Value
+	CreateTime       model.Instant // except in an import
 }
 
 // resolve returns what may change of a token.
@@ -114,6 +115,9 @@ func (a *API) createToken(r *route.Request, body *tokenRequest) (*tokenView, err
 	now := model.Now()
 	secret, errSecret := secretOrNew(body.SecretID)
 	expiry, errExpiry := body.expiry(now)
+	if imports(r) && body.SecretID != "" && body.ExpirationTTL == 0 { // a legacy token's secret may be any text
+		secret, expiry, now, errSecret, errExpiry = body.SecretID, body.ExpirationTime, cmp.Or(body.CreateTime, now), nil, nil
+	}
 	asked, err := body.resolve(r.State())
 	if err := errors.Join(errSecret, errExpiry, err); err != nil {
 		return nil, err

@@ -94,6 +94,9 @@ type tokenBody struct {
 	SecretID model.Secret
 }
 
+// imports reports whether a write brings an object from another cluster, with the ID and the times that it had there.
+func imports(r *route.Request) bool { return r.Flag("import") }
+
 // putToken creates a token, changes one, or takes in one whose IDs were made elsewhere.
 func (a *API) putToken(r *route.Request, body *tokenBody) (_ *tokenView, err error) {
 	token, s := &body.ACLToken, r.State()
@@ -120,6 +123,9 @@ func (a *API) putToken(r *route.Request, body *tokenBody) (_ *tokenView, err err
 		return nil, model.NotFoundf("cannot find token %s", token.AccessorID)
 	case token.AccessorID.IsZero() || !isUUID(token.SecretID):
 		return nil, model.Invalidf("an uploaded token needs an AccessorID and a SecretID, each a UUID")
+	case imports(r):
+		token.CreateTime, token.Stamp = cmp.Or(token.CreateTime, model.Now()), model.Stamp{}
+		return addToken(r, token)
 	case token.Type == model.ManagementToken:
 		return nil, model.Invalidf("cannot upload management tokens")
 	}
@@ -158,6 +164,10 @@ func (a *API) createToken(r *route.Request, token *model.ACLToken) (*tokenView, 
 	default:
 		token.ExpirationTime = token.CreateTime.Add(life)
 	}
+	return addToken(r, token)
+}
+
+func addToken(r *route.Request, token *model.ACLToken) (*tokenView, error) {
 	if err := token.Validate(); err != nil {
 		return nil, err
 	}

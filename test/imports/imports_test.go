@@ -76,8 +76,9 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
+	{"migrate", "acl config configentry consulacl jobspec"},
 	{"agent", "ui local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
-	{"cli/**", "why registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
+	{"cli/**", "migrate why registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
 }
 
 // walls say what packages must not reach, even through others.

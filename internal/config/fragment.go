@@ -1,0 +1,14 @@
+package config
+
+import "github.com/muster/muster/internal/document"
+
+// CheckFragment is Check for a part of a configuration, or one that is meant for another machine:
+// it judges each setting by itself, and not whether an agent would start here.
+func CheckFragment(dialect Dialect, entries []document.Entry) []Finding {
+	l := newLoader()
+	if dialect == ConsulDialect {
+		l = newConsulLoader()
+	}
+	l.merge("", entries)
+	return l.findings
+}
