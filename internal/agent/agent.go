@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulapi"
+	"github.com/muster/muster/internal/consullink"
 	"github.com/muster/muster/internal/driver/exec"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/node"
@@ -40,6 +41,7 @@ type Agent struct {
 	member    *member.Client // nil unless it is a client under the name consul
 	discovery discovery
 	ui        *ui.UI
+	consul    *consullink.Link // nil unless jobs use a Consul outside muster
 	// credentials make every connection to another agent.
 	credentials *transport.Credentials
 	// inward takes the calls that the agent's own parts make on its faces.
@@ -84,6 +86,9 @@ func (a *Agent) start(ctx context.Context) error {
 	}
 	public, err := a.listenForScheduler()
 	if err != nil {
+		return err
+	}
+	if a.consul, err = consullink.New(cfg.ConsulAgent, a.logger); err != nil {
 		return err
 	}
 	if err := a.openAgentTokens(); err != nil {
@@ -136,6 +141,7 @@ func (a *Agent) start(ctx context.Context) error {
 	if err := errors.Join(a.serveDNS(a.discovery.api), a.writePID()); err != nil {
 		return err
 	}
+	a.meetThroughConsul()
 	return a.startWatches()
 }
 
@@ -224,7 +230,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
 		Engines:   map[string]config.Docker{"docker": cfg.Docker, "podman": cfg.Podman},
 		Discovery: a.client(consulapi.FaceName), Template: template.Settings(client.Template), Artifact: artifact.Settings(client.Artifact),
-		Vault: vaultClient, ServeTask: a.fromTasks.Push,
+		Consul: a.consul, Vault: vaultClient, ServeTask: a.fromTasks.Push,
 		Network: a.networkConfig(), ServeDNS: a.taskDNS(), ServeNative: a.discovery.fromNatives.Push,
 		Link: nodelink.Config{
 			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Guard: a.followACLs, Logger: a.logger,

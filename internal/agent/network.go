@@ -26,7 +26,7 @@ func (a *Agent) networkConfig() network.Config {
 
 // taskDNS returns what starts the tasks' name server, or nil. That is apart from the agent's own: it
 // asks as the node, which may discover services as any task may, and it passes on all other names.
-func (a *Agent) taskDNS() func(netip.Addr, model.Secret) (uint16, error) {
+func (a *Agent) taskDNS() func(netip.Addr, model.Secret, func() []string) (uint16, error) {
 	if !a.config.Client.TaskDNS {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (a *Agent) taskDNS() func(netip.Addr, model.Secret) (uint16, error) {
 	var mu sync.Mutex
 	stop := func() error { return nil }
 	a.undo = append(a.undo, func() error { mu.Lock(); defer mu.Unlock(); return stop() })
-	return func(ip netip.Addr, token model.Secret) (uint16, error) {
+	return func(ip netip.Addr, token model.Secret, consul func() []string) (uint16, error) {
 		servers := &dns.Remote{Client: a.client(consulapi.FaceName), Token: func() model.Secret { return token }, Stale: settings.DNS.AllowStale}
 		source, closeSource := dns.Source(servers.Hosts), func() {}
 		if servers.Stale {
@@ -43,7 +43,7 @@ func (a *Agent) taskDNS() func(netip.Addr, model.Secret) (uint16, error) {
 		}
 		server := dns.New(dns.Config{
 			DNS: settings.DNS, Domain: settings.Domain, AltDomain: settings.AltDomain, Recursors: settings.Recursors,
-			OtherRecursors: hostRecursors, Datacenter: model.DatacenterOf(a.config.Region), Logger: a.logger,
+			OtherRecursors: hostRecursors, Consul: consul, Datacenter: model.DatacenterOf(a.config.Region), Logger: a.logger,
 		}, source)
 		mu.Lock()
 		defer mu.Unlock()

@@ -59,6 +59,8 @@ type Agent struct {
 	Vault     Vault     `setting:"vault"`
 	UI        UI        `setting:"ui"`
 
+	ConsulAgent ConsulAgent `setting:"consul" json:"Consul"`
+
 	Docker Docker `setting:"plugin.docker.config"`
 	Podman Docker `setting:"plugin.nomad-driver-podman.config"`
 
@@ -219,6 +221,8 @@ func defaults() *Agent {
 		UI:         UI{Enabled: true, ShowCLIHints: true},
 		Docker:     DefaultDocker(),
 		Podman:     defaultPodman(),
+
+		ConsulAgent: defaultConsulAgent(),
 		Autopilot: Autopilot{
 			CleanupDeadServers: true, LastContactThreshold: 200 * time.Millisecond,
 			MaxTrailingLogs: 250, ServerStabilizationTime: 10 * time.Second,

@@ -83,6 +83,7 @@ func newConsulLoader() *loader {
 	// A client's silence costs no tasks, so it can be noticed about as soon as gossip would.
 	a.Server.MinHeartbeatTTL, a.Server.HeartbeatGrace, a.Server.FailoverHeartbeatTTL = 4*time.Second, 4*time.Second, 15*time.Second
 	a.Server.MaxHeartbeatsPerSecond = 500
+	maps.DeleteFunc(l.settings, func(path string, _ *setting) bool { return strings.HasPrefix(path, "consul.") }) // Nomad's block
 	addTagged(l.settings, "consul.", reflect.ValueOf(&a.Consul).Elem())
 
 	l.named, l.spellings = map[string]*setting{}, map[string]string{}

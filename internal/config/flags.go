@@ -65,6 +65,7 @@ func Flags(fs *flag.FlagSet, program string) Load {
 		return nil
 	})
 	f.defineVault()
+	f.defineConsulAgent()
 	f.defineUnsupported()
 	return f.load
 }
@@ -104,17 +105,11 @@ func (f *flags) record(name, path string) func(string) error {
 const (
 	unsupportedToggles = `
 		: eventlog log-include-location
-		consul: consul-allow-unauthenticated consul-auto-advertise consul-checks-use-advertise
-			consul-client-auto-join consul-server-auto-join consul-ssl consul-verify-ssl
+		consul: consul-allow-unauthenticated
 		vault: vault-allow-unauthenticated`
 	unsupportedTexts = `
 		: eventlog-level=eventlog plugin-dir
 		client: network-speed preferred-address-family
-		consul: consul-address consul-auth consul-ca-file consul-cert-file consul-client-failures-before-critical
-			consul-client-failures-before-warning consul-client-http-check-name consul-client-service-name
-			consul-key-file consul-server-failures-before-critical consul-server-failures-before-warning
-			consul-server-http-check-name consul-server-rpc-check-name consul-server-serf-check-name
-			consul-server-service-name consul-token
 		server: raft-protocol`
 )
 

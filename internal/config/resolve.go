@@ -19,6 +19,7 @@ func (l *loader) resolve() {
 		a.Server.Enabled, a.Client.Enabled, a.RawExec = true, true, true
 		a.Server.BootstrapExpect = max(a.Server.BootstrapExpect, 1)
 	}
+	l.locateConsul()
 	if l.faults == 0 { // otherwise what seems missing may be misspelt, or in a file that could not be read
 		l.checkRequired()
 	}
@@ -34,6 +35,7 @@ func (l *loader) resolve() {
 	l.resolveTLS()
 	l.resolveListeners()
 	l.resolveDiscovery()
+	l.resolveConsulAgent()
 	if a.Server.Enabled {
 		l.checkServer()
 		l.checkReachable()
@@ -64,10 +66,10 @@ func (l *loader) checkRequired() {
 	if a.DataDir == "" && !a.DevMode {
 		l.fail("", "the agent has nowhere to keep its state: set data_dir, or pass -data-dir or -dev")
 	}
-	if s := a.Server; s.Enabled && s.BootstrapExpect == 0 && len(s.StartJoin)+len(s.RetryJoin) == 0 && !a.TLS.Auto && !a.joins() {
+	if s := a.Server; s.Enabled && s.BootstrapExpect == 0 && len(s.StartJoin)+len(s.RetryJoin) == 0 && !a.TLS.Auto && !a.joins() && !a.ConsulAgent.ServerAutoJoin {
 		l.warn("", "server.bootstrap_expect is not set, so a new server waits to be joined to a cluster; set it to 1 for a cluster of one")
 	}
-	if a.Client.Enabled && !a.Server.Enabled && len(a.Client.Servers) == 0 && !a.joins() {
+	if a.Client.Enabled && !a.Server.Enabled && len(a.Client.Servers) == 0 && !a.joins() && !a.ConsulAgent.ClientAutoJoin {
 		l.warn("", "the client knows no server: set client.servers, or pass -servers")
 	}
 }

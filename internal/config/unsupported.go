@@ -26,14 +26,9 @@ client: alloc_mounts_dir
 client.artifact: disable_artifact_inspection disable_filesystem_isolation filesystem_isolation_extra_paths gcs_timeout
 	hg_timeout
 client.options: *
-client.template: consul_retry disable_file_sandbox max_stale nomad_retry use_client_consul_token vault_retry
+client.template: consul_retry disable_file_sandbox max_stale nomad_retry vault_retry
 client.server_join: retry_interval retry_max start_join
-consul: address allow_unauthenticated auth auto_advertise ca_file cert_file checks_use_advertise client_auto_join
-	client_failures_before_critical client_failures_before_warning client_http_check_name client_service_name
-	grpc_address grpc_ca_file key_file name namespace server_auto_join server_failures_before_critical
-	server_failures_before_warning server_http_check_name server_rpc_check_name server_serf_check_name
-	server_service_name service_auth_method service_identity share_ssl ssl tags task_auth_method task_identity
-	timeout token verify_ssl
+consul: allow_unauthenticated grpc_address grpc_ca_file share_ssl
 limits: https_handshake_timeout= rpc_handshake_timeout= rpc_max_conns_per_client
 plugin: *
 plugin.docker: args

@@ -58,6 +58,11 @@ func (s *Server) reply(ctx context.Context, request *dns.Msg, overUDP bool) *dns
 	switch {
 	case edns != nil && edns.Version() != 0:
 		x.reply.Rcode = dns.RcodeBadVers
+	case s.Consul != nil && slices.ContainsFunc(s.domains, func(domain string) bool { return dns.IsSubDomain(domain, x.Name) }):
+		if relayed := x.delegate(request, overUDP); relayed != nil {
+			relayed.Truncate(room)
+			return relayed
+		}
 	case !x.answer():
 		if relayed := x.recurse(request, overUDP); relayed != nil {
 			relayed.Truncate(room)

@@ -31,7 +31,9 @@ type Config struct {
 	Recursors         []string // each a host and a port
 	// OtherRecursors, if set, gives those to use now when there are no Recursors.
 	OtherRecursors func() []string
-	Logger         *slog.Logger
+	// Consul, if set, gives the name servers of another catalog, which is asked first.
+	Consul func() []string
+	Logger *slog.Logger
 }
 
 // A Server answers on any number of addresses.

@@ -3,7 +3,10 @@ package model
 import (
 	"cmp"
 	"iter"
+	"maps"
+	"net"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,6 +40,9 @@ type Registration struct {
 	WarningWeight int          `msg:",omitempty"`
 	Checks        []CheckState `msg:",omitempty"`
 
+	// External says that a Consul agent outside muster lists it, in place of the catalog.
+	External bool `msg:",omitempty"`
+
 	Native  bool     `msg:",omitempty"` // it speaks Connect itself
 	Sidecar *Sidecar `msg:",omitempty"`
 }
@@ -66,6 +72,37 @@ func HasSidecar(service *api.Service) bool {
 // ID names the instance as Nomad does, since people search their logs for it.
 func (r *Registration) ID(alloc *Alloc) string {
 	return "_nomad-task-" + alloc.ID.String() + "-" + cmp.Or(r.Task, "group-"+alloc.Group) + "-" + r.Name + "-" + r.PortLabel
+}
+
+// Face returns the tags and meta that an allocation shows now.
+func (r *Registration) Face(alloc *Alloc) (tags []string, meta map[string]string) {
+	tags, own := r.Tags, r.Meta
+	if alloc.Canary && len(r.CanaryTags) > 0 {
+		tags = r.CanaryTags
+	}
+	if alloc.Canary && len(r.CanaryMeta) > 0 {
+		own = r.CanaryMeta
+	}
+	meta = map[string]string{"external-source": "nomad"} // by which tools tell a job's services from others
+	maps.Copy(meta, own)
+	return tags, meta
+}
+
+// Endpoints reads the tagged addresses, whose ports may be left out.
+func (r *Registration) Endpoints() map[string]Endpoint {
+	if len(r.TaggedAddresses) == 0 {
+		return nil
+	}
+	endpoints := map[string]Endpoint{}
+	for tag, address := range r.TaggedAddresses {
+		endpoints[tag] = Endpoint{Address: address, Port: r.Port}
+		if host, digits, err := net.SplitHostPort(address); err == nil {
+			if port, err := strconv.Atoi(digits); err == nil {
+				endpoints[tag] = Endpoint{Address: host, Port: port}
+			}
+		}
+	}
+	return endpoints
 }
 
 // UpstreamsOf returns those of a service block's sidecar, if it has one.

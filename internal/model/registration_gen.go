@@ -203,8 +203,8 @@ func (z *CheckState) Msgsize() (s int) {
 func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(17)
-	var zb0001Mask uint32 /* 17 bits */
+	zb0001Len := uint32(18)
+	var zb0001Mask uint32 /* 18 bits */
 	_ = zb0001Mask
 	if z.Task == "" {
 		zb0001Len--
@@ -258,13 +258,17 @@ func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.Native == false {
+	if z.External == false {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Sidecar == nil {
+	if z.Native == false {
 		zb0001Len--
 		zb0001Mask |= 0x10000
+	}
+	if z.Sidecar == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -368,11 +372,16 @@ func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+			// string "External"
+			o = append(o, 0xa8, 0x45, 0x78, 0x74, 0x65, 0x72, 0x6e, 0x61, 0x6c)
+			o = msgp.AppendBool(o, z.External)
+		}
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "Native"
 			o = append(o, 0xa6, 0x4e, 0x61, 0x74, 0x69, 0x76, 0x65)
 			o = msgp.AppendBool(o, z.Native)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "Sidecar"
 			o = append(o, 0xa7, 0x53, 0x69, 0x64, 0x65, 0x63, 0x61, 0x72)
 			if z.Sidecar == nil {
@@ -634,6 +643,12 @@ func (z *Registration) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "External":
+			z.External, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "External")
+				return
+			}
 		case "Native":
 			z.Native, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
@@ -704,7 +719,7 @@ func (z *Registration) Msgsize() (s int) {
 	for za0009 := range z.Checks {
 		s += z.Checks[za0009].Msgsize()
 	}
-	s += 7 + msgp.BoolSize + 8
+	s += 9 + msgp.BoolSize + 7 + msgp.BoolSize + 8
 	if z.Sidecar == nil {
 		s += msgp.NilSize
 	} else {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/consullink"
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/driver/exec"
 	"github.com/muster/muster/internal/model"
@@ -69,8 +70,10 @@ type Config struct {
 	API *http.Client
 	// Discovery is the same for the Consul face.
 	Discovery *http.Client
-	Template  template.Settings
-	Artifact  artifact.Settings
+	// Consul, if set, takes the place of that face for jobs.
+	Consul   *consullink.Link
+	Template template.Settings
+	Artifact artifact.Settings
 	// ServeTask takes a connection that a task has made to its API socket.
 	ServeTask func(net.Conn)
 	Vault     *vault.Client // nil unless it is enabled
@@ -79,7 +82,8 @@ type Config struct {
 	ServeNative func(net.Conn)
 	Network     network.Config
 	// ServeDNS, if set, answers tasks on a free port of an address, with what a token may see.
-	ServeDNS func(netip.Addr, model.Secret) (port uint16, err error)
+	// Consul, unless it is nil, gives the name servers to ask first about the catalog's names.
+	ServeDNS func(_ netip.Addr, _ model.Secret, consul func() []string) (port uint16, err error)
 
 	Link   nodelink.Config // the node fills in Region and Secret
 	Logger *slog.Logger
@@ -126,7 +130,6 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 	}
 	f.NodeResources.MinDynamicPort, f.NodeResources.MaxDynamicPort = c.MinDynamicPort, c.MaxDynamicPort
 	attributes["cpu.usablecompute"] = strconv.FormatInt(f.Capacity().CPU, 10)
-	attributes["consul.datacenter"], attributes["unique.consul.name"] = model.DatacenterOf(c.Region), f.Name
 	if c.HTTPAddr != "" {
 		attributes["unique.advertise.address"] = c.HTTPAddr
 	}

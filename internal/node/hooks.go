@@ -3,7 +3,6 @@ package node
 import (
 	"path/filepath"
 
-	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/artifact"
 	"github.com/muster/muster/internal/node/identities"
 	"github.com/muster/muster/internal/node/mesh"
@@ -15,11 +14,11 @@ import (
 )
 
 // groupHooks are what an allocation is given before any of its tasks starts, in order.
-func (n *Node) groupHooks(config Config) []runner.Hook {
+func (n *Node) groupHooks() []runner.Hook {
 	return []runner.Hook{
 		n.networks.Hook,
 		migrate.Hook(n.servers),
-		mesh.Mesh{Datacenter: model.DatacenterOf(config.Region), Servers: n.servers, Consul: config.Discovery}.Hook,
+		n.catalog.mesh(),
 	}
 }
 

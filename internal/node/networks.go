@@ -10,7 +10,7 @@ import (
 // openNetworks reads what earlier agents have made, once the drivers are known.
 func (n *Node) openNetworks(config Config) (err error) {
 	if config.ServeDNS != nil {
-		config.Network.ServeDNS = func(ip netip.Addr) (uint16, error) { return config.ServeDNS(ip, n.Token()) }
+		config.Network.ServeDNS = func(ip netip.Addr) (uint16, error) { return config.ServeDNS(ip, n.Token(), n.catalog.nameServers()) }
 	}
 	n.ephemeral = config.Ephemeral
 	n.networks, err = network.Open(config.Network, network.Host{

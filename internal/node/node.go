@@ -42,6 +42,7 @@ type Node struct {
 	identity    atomic.Pointer[signedIdentity]
 	servers     *api.Client        // as the node itself
 	vault       *vaulttoken.Keeper // nil unless Vault is enabled
+	catalog     catalog
 	networks    *network.Manager
 	ephemeral   bool
 	templates   *template.Engine
@@ -79,11 +80,12 @@ func Start(config Config) (*Node, error) {
 	}
 	n := &Node{logger: config.Logger, api: config.API, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.templates = template.New(config.Template, config.API, config.Discovery)
 	n.close = sync.OnceValue(n.shutDown)
 	config.Link.Region, config.Link.Secret = config.Region, db.Secret
 	config.Link.Forgotten = n.retell
 	n.link = nodelink.NewClient(config.Link, n)
+	n.openCatalog(config, db.ID)
+	n.templates = template.New(config.Template, config.API, n.catalog.templates())
 	db.Start(n.report)
 
 	if n.supervisor, err = supervisor.Open(filepath.Join(config.StateDir, "supervisor"), config.Ephemeral, n.logger); err != nil {
@@ -94,7 +96,7 @@ func Start(config Config) (*Node, error) {
 		AllocDir: config.AllocDir, Boot: supervisor.BootID(),
 		MaxKillTimeout: config.MaxKillTimeout, KeepBatchLogs: config.KeepBatchLogs, UserDenylist: config.UserDenylist,
 		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
-		State:   db, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
+		State:   db, HasConsul: config.Consul != nil, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
 	if n.host.Drivers[exec.Name], err = exec.New(config.Exec, n.supervisor, append(config.Private, config.StateDir, config.AllocDir)...); err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -111,7 +113,7 @@ func Start(config Config) (*Node, error) {
 	if err := n.openVolumes(config); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(config), n.taskHooks(config)
+	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(), n.taskHooks(config)
 	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -119,10 +121,11 @@ func Start(config Config) (*Node, error) {
 	n.networks.Describe(&fingerprint)
 	n.meta = newMeta(config.Meta, db.Meta)
 	fingerprint.Meta = model.NewLabels(n.meta.Meta)
-	n.fingerprint.Store(new(n.withVault(n.withVolumes(fingerprint))))
+	n.fingerprint.Store(new(n.withCatalog(n.withVault(n.withVolumes(fingerprint)))))
 	n.host.Gate = runner.NewGate(fingerprint.Capacity())
 	n.wg.Go(func() { n.volumes.Restore(n.ctx) })
 	n.restore(records)
+	n.wg.Go(func() { n.catalog.run(n.ctx) })
 	n.watchEngines()
 	n.wg.Go(func() { n.networks.Sweep(n.Holds) })
 	n.wg.Go(func() { n.link.Run(n.ctx) })
@@ -194,6 +197,7 @@ func (n *Node) retell() {
 
 func (n *Node) tell(records []*state.Record) {
 	for _, record := range records {
+		n.catalog.list(record)
 		if report, news := runner.Report(record); news {
 			n.link.Report(report)
 		}

@@ -2,9 +2,7 @@ package store
 
 import (
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/muster/muster/internal/model"
 )
@@ -89,8 +87,11 @@ func offeredBy(tx *Tx, alloc *model.Alloc) map[string]*model.Registration {
 	}
 	offered := map[string]*model.Registration{}
 	for i := range alloc.Services {
-		// Nomad's API shows no health, so its clients would send requests to a task that has not opened its port yet.
 		r := &alloc.Services[i]
+		if r.External {
+			continue
+		}
+		// Nomad's API shows no health, so its clients would send requests to a task that has not opened its port yet.
 		starting := func(check model.CheckState) bool { return check.Pending() && !check.Readiness }
 		if r.Provider != model.NomadProvider || !slices.ContainsFunc(r.Checks, starting) {
 			offered[r.ID(alloc)] = r
@@ -132,18 +133,10 @@ func rowsOf(alloc *model.Alloc, r *model.Registration, node, id string) (service
 }
 
 func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.CatalogService {
-	tags, meta := r.Tags, r.Meta
-	if alloc.Canary && len(r.CanaryTags) > 0 {
-		tags = r.CanaryTags
-	}
-	if alloc.Canary && len(r.CanaryMeta) > 0 {
-		meta = r.CanaryMeta
-	}
-	sourced := map[string]string{"external-source": "nomad"} // by which tools tell a job's services from others
-	maps.Copy(sourced, meta)
+	tags, meta := r.Face(alloc)
 	service := model.CatalogService{
 		Node: node, ID: r.ID(alloc), Name: r.Name, Kind: model.ServiceKind(r.Kind), Address: r.Address, Port: r.Port, Native: r.Native,
-		Tags: tags, Meta: model.NewLabels(sourced), Weights: model.Weights{Passing: r.PassingWeight, Warning: r.WarningWeight},
+		Tags: tags, Meta: model.NewLabels(meta), TaggedAddresses: r.Endpoints(), Weights: model.Weights{Passing: r.PassingWeight, Warning: r.WarningWeight},
 		Job: &model.JobOrigin{Provider: r.Provider, Namespace: alloc.Job.Namespace, JobID: alloc.Job.ID, AllocID: alloc.ID},
 	}
 	for _, spec := range alloc.TaskGroup().Services {
@@ -151,23 +144,7 @@ func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.Ca
 			service.Native = service.Native || knownName(&alloc.Job.JobSpec, alloc.TaskGroup(), nil, spec.Name) == r.Name
 		}
 	}
-	for tag, address := range r.TaggedAddresses {
-		if service.TaggedAddresses == nil {
-			service.TaggedAddresses = map[string]model.Endpoint{}
-		}
-		service.TaggedAddresses[tag] = endpointOf(address, r.Port)
-	}
 	return service
-}
-
-// endpointOf reads an address, whose port may be left out.
-func endpointOf(address string, port int) model.Endpoint {
-	if host, digits, err := net.SplitHostPort(address); err == nil {
-		if own, err := strconv.Atoi(digits); err == nil {
-			return model.Endpoint{Address: host, Port: own}
-		}
-	}
-	return model.Endpoint{Address: address, Port: port}
 }
 
 // register keeps those of a node's registrations that the allocation's job declares, and may have.
@@ -183,8 +160,8 @@ func register(tx *Tx, alloc *model.Alloc, reported []model.Registration) {
 			continue
 		}
 		// A name that only the node can resolve was not judged when the job was submitted.
-		known := slices.ContainsFunc(held, func(h model.Registration) bool { return h.Name == r.Name && h.Provider == r.Provider })
-		if !known && r.Provider == model.ConsulProvider {
+		known := slices.ContainsFunc(held, func(h model.Registration) bool { return h.Name == r.Name && h.Provider == r.Provider && !h.External })
+		if !known && r.Provider == model.ConsulProvider && !r.External {
 			if err := admitServiceName(tx, alloc.Job.Namespace, r.Name); err != nil {
 				alloc.DesiredDescription = err.Error()
 				continue

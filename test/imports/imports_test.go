@@ -32,7 +32,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"acl login/**", ""},
 	{"access", "acl store identity keyring consulacl"},
 	{"pki", "config"},
-	{"vault", "config"},
+	{"vault consullink", "config"},
 	{"consulacl connect intention", ""},
 	{"configentry", "consulacl intention"},
 	{"agenttoken", "config"},
@@ -72,12 +72,12 @@ var rules = []struct{ packages, mayImport string }{
 	{"sandbox", ""},
 	{"supervisor/**", "sandbox supervisor/**"},
 	{"driver/**", "config sandbox driver/** supervisor/**"},
-	{"node/**", "config vault node/** driver/** supervisor/** nodelink connect intention"},
+	{"node/**", "config vault consullink node/** driver/** supervisor/** nodelink connect intention"},
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
 	{"migrate", "acl config configentry consulacl jobspec"},
-	{"agent", "ui local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
+	{"agent", "consullink ui local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
 	{"cli/**", "migrate why registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
 }
 

@@ -81,7 +81,6 @@ func Measure(o Options) (Machine, error) {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	m := Machine{
 		Attributes: map[string]string{
-			"consul.version":            version.Consul,
 			"cpu.arch":                  runtime.GOARCH,
 			"cpu.frequency":             number(mhz),
 			"cpu.modelname":             p.cpuModel,

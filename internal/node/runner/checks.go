@@ -22,7 +22,7 @@ func probingOf(check *state.Check) probing { return probing{check.State.Key, che
 // monitor returns the monitors that a situation calls for, and stops the other running ones.
 func (r *Runner) monitor(ctx context.Context, now situation, running map[probing]*checks.Monitor) (wanted map[probing]*checks.Monitor) {
 	for service, check := range now.checks() {
-		if check.Began == 0 {
+		if check.Began == 0 || services.ProbedByConsul(service, check) {
 			continue
 		}
 		if wanted == nil {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
@@ -16,6 +17,7 @@ func (s *situation) healthRule() (model.HealthRule, bool) {
 	}
 	rule, ok := s.Alloc.HealthRule()
 	rule.MinTime, rule.Deadline = min(rule.MinTime, longest), min(rule.Deadline, longest)
+	ok = ok && (!rule.Checks || !s.awaitsConsul())
 	for _, check := range s.checks() {
 		ok = ok && (!rule.Checks || !check.Unseen)
 	}
@@ -52,7 +54,7 @@ func (s *situation) waits(rule model.HealthRule) iter.Seq[wait] {
 			}
 		}
 		for _, service := range s.Services {
-			if service.Fault != "" && !yield(wait{s.ownerOf(&service), 0, func() string { return service.Fault }}) {
+			if why := cmp.Or(service.Fault, service.Refusal); why != "" && !yield(wait{s.ownerOf(&service), 0, func() string { return why }}) {
 				return
 			}
 		}

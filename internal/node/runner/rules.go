@@ -19,6 +19,7 @@ type situation struct {
 	rebooted    bool // the machine has, since the record was written
 	unconfirmed bool // and no server has spoken of it since
 	discarded   bool // the servers have forgotten it
+	consulAway  bool // the Consul agent of its external services does not answer
 }
 
 func (s *situation) spec(i int) *model.Task { return s.specs[i] }

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/allocdir"
+	"github.com/muster/muster/internal/node/services"
 	"github.com/muster/muster/internal/node/state"
 	"github.com/muster/muster/internal/node/taskenv"
 )
@@ -33,6 +34,8 @@ type Host struct {
 	TaskHooks      []Hook
 	State          *state.DB
 	Gate           *Gate
+	// HasConsul says that a Consul agent outside muster has the services of that provider.
+	HasConsul bool
 	// InTouchUntil is when the node misses its heartbeat, unless a server answers before.
 	InTouchUntil func() model.Instant
 	Logger       *slog.Logger
@@ -92,6 +95,9 @@ func New(host *Host, alloc *model.Alloc, previous *Runner) *Runner {
 
 // Restore carries on from a record. One that had begun keeps its room, so restore all before running any.
 func Restore(host *Host, record *state.Record) *Runner {
+	for i := range record.Services { // the last agent may have had another configuration
+		services.Assign(&record.Services[i], host.HasConsul)
+	}
 	r := newRunner(host, *record)
 	r.change(func(s *situation) {
 		for i := range s.Tasks {

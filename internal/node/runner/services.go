@@ -111,10 +111,16 @@ func (s *situation) offer(owner int, resolved []state.Service) {
 		}
 	}
 	for _, service := range resolved {
-		for i := range s.Tasks {
-			if service.Fault != "" && s.answersFor(i, owner) {
-				note(&s.Tasks[i], "Service Failure", service.Fault, "message", service.Fault)
-			}
+		if service.Fault != "" {
+			s.noteFailure(owner, service.Fault)
+		}
+	}
+}
+
+func (s *situation) noteFailure(owner int, why string) {
+	for i := range s.Tasks {
+		if s.answersFor(i, owner) {
+			note(&s.Tasks[i], "Service Failure", why, "message", why)
 		}
 	}
 }
@@ -145,6 +151,9 @@ func (r *Runner) resolveServices(now situation) {
 			addresses.Driver = cmp.Or(addresses.Driver, addresses.Alloc) // the group's network is its tasks' own
 		}
 		resolved := services.Owner{Alloc: now.Alloc, Task: scope.Task(), Env: env, Addresses: addresses}.Resolve()
+		for i := range resolved {
+			services.Assign(&resolved[i], r.host.HasConsul)
+		}
 		r.update(func(s *situation) {
 			if s.Alloc.Job == now.Alloc.Job && (owner == wholeGroup || s.Tasks[owner].Run == now.Tasks[owner].Run) {
 				s.offer(owner, resolved)

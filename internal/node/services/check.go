@@ -51,9 +51,8 @@ func probeOf(c *state.Check, exec Exec) checks.Probe {
 	secure := &tls.Config{ServerName: d.TLSServerName, InsecureSkipVerify: d.TLSSkipVerify}
 	switch d.Type {
 	case "http":
-		url := cmp.Or(d.Protocol, "http") + "://" + c.Address + "/" + strings.TrimPrefix(d.Path, "/")
 		// A task chooses where it redirects to, and the node reaches addresses that the task cannot.
-		return checks.HTTP{URL: url, Method: d.Method, Header: d.Header, Body: d.Body, TLS: secure, OwnBodyOnly: true}
+		return checks.HTTP{URL: urlOf(c), Method: d.Method, Header: d.Header, Body: d.Body, TLS: secure, OwnBodyOnly: true}
 	case "grpc":
 		if !d.GRPCUseTLS {
 			secure = nil
@@ -65,6 +64,10 @@ func probeOf(c *state.Check, exec Exec) checks.Probe {
 		})
 	}
 	return checks.TCP{Address: c.Address}
+}
+
+func urlOf(c *state.Check) string {
+	return cmp.Or(c.Definition.Protocol, "http") + "://" + c.Address + "/" + strings.TrimPrefix(c.Definition.Path, "/")
 }
 
 // Reset takes a check back to its initial status, to be probed from an instant on, or not at all if that is 0.

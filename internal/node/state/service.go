@@ -18,6 +18,10 @@ type Service struct {
 	Checks       []Check
 	Version      uint64 // the JobModifyIndex of the spec that it comes from
 	Fault        string // why it cannot be registered
+
+	// Of an external one: whether Consul has answered for it as it now is, and why it said no.
+	Heard   bool   `msg:"-"`
+	Refusal string `msg:"-"`
 }
 
 // A Check is a check's public state and the node's own notes on it.

@@ -54,10 +54,6 @@ func (w *watch) ask(ctx context.Context, index uint64, turn int) (_ render.Answe
 	wait := cmp.Or(e.settings.BlockQueryWait, 5*time.Minute)
 	ctx, cancel := context.WithTimeout(ctx, wait+wait/16+time.Minute)
 	defer cancel()
-	token, err := w.identity(ctx, turn)
-	if err != nil {
-		return render.Answer{}, 0, err
-	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent"+w.query.Path, nil)
 	if err != nil {
 		return render.Answer{}, 0, err
@@ -68,12 +64,18 @@ func (w *watch) ask(ctx context.Context, index uint64, turn int) (_ render.Answe
 		parameters.Set("wait", wait.String())
 		request.URL.RawQuery = parameters.Encode()
 	}
-	client, headers := e.nomad, "X-Nomad-"
+	source, headers := e.nomad, "X-Nomad-"
 	if w.query.Source == render.Consul {
-		client, headers = e.consul, "X-Consul-"
+		source, headers = e.consul, "X-Consul-"
 	}
-	request.Header.Set(headers+"Token", string(token))
-	response, err := client.Do(request)
+	if !source.Foreign {
+		token, err := w.identity(ctx, turn)
+		if err != nil {
+			return render.Answer{}, 0, err
+		}
+		request.Header.Set(headers+"Token", string(token))
+	}
+	response, err := source.Do(request)
 	if err != nil {
 		return render.Answer{}, 0, errors.Unwrap(err) // without the URL
 	}

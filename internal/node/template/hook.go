@@ -17,15 +17,24 @@ import (
 // Settings are the operator's.
 type Settings struct {
 	FunctionDenylist []string
-	BlockQueryWait   time.Duration
+	// UseConsulToken lends templates the token that the agent has for a Consul outside muster.
+	UseConsulToken bool
+	BlockQueryWait time.Duration
 	// WaitMin and WaitMax are for a template that has no wait block, and the bounds for one that has.
 	WaitMin, WaitMax, BoundMin, BoundMax time.Duration
+}
+
+// A Source answers queries under any host name.
+type Source struct {
+	*http.Client
+	// Foreign says that it is outside muster, so that a task's identity means nothing to it.
+	Foreign bool
 }
 
 // An Engine serves the templates of one node. It costs nothing until there are some.
 type Engine struct {
 	settings      Settings
-	nomad, consul *http.Client
+	nomad, consul Source
 	renderer      *render.Renderer
 
 	watching sync.WaitGroup
@@ -33,9 +42,9 @@ type Engine struct {
 	watches  map[watchKey]*watch
 }
 
-// New takes clients that reach the agent's two faces under any host name.
-func New(settings Settings, nomad, consul *http.Client) *Engine {
-	return &Engine{settings: settings, nomad: nomad, consul: consul, renderer: render.NewRenderer(), watches: map[watchKey]*watch{}}
+// New takes what reaches Nomad's API and Consul's.
+func New(settings Settings, nomad *http.Client, consul Source) *Engine {
+	return &Engine{settings: settings, nomad: Source{Client: nomad}, consul: consul, renderer: render.NewRenderer(), watches: map[watchKey]*watch{}}
 }
 
 // Wait returns when the watches have ended, which they do with the last of their tasks' hooks.

@@ -83,7 +83,7 @@ func (r *replay) answer(query Query) (Answer, error) {
 		return Answer{}, errUnanswered
 	}
 	if query == (Query{Source: Consul, Path: "/v1/agent/self"}) { // for the node's name alone, and a task may not read the rest
-		body, err := json.Marshal(map[string]map[string]string{"Config": {"NodeName": r.request.Env["node.unique.name"]}})
+		body, err := json.Marshal(map[string]map[string]string{"Config": {"NodeName": r.request.Env["attr.unique.consul.name"]}})
 		return Answer{http.StatusOK, body}, err
 	}
 	r.asked = append(r.asked, query)
