@@ -76,6 +76,12 @@ client { options = { "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_dig
 
 // startRealConsul starts a lone Consul server, and returns its address once it leads.
 func startRealConsul(t *testing.T, config string) (address string) {
+	address, _ = runRealConsul(t, config)
+	return address
+}
+
+// runRealConsul also returns the process.
+func runRealConsul(t *testing.T, config string) (address string, process *exec.Cmd) {
 	dir, ports := t.TempDir(), unusedPorts(t, 3)
 	must(t, os.WriteFile(filepath.Join(dir, "base.hcl"), fmt.Appendf(nil, `
 data_dir             = %q
@@ -87,12 +93,12 @@ performance { raft_multiplier = 1 }
 ports { http = %d, server = %d, serf_lan = %d, serf_wan = -1, dns = -1 }
 `, filepath.Join(dir, "data"), ports[0], ports[1], ports[2]), 0o644))
 	must(t, os.WriteFile(filepath.Join(dir, "test.hcl"), []byte(config), 0o644))
-	startPeer(t, dir, "consul", "agent", "-config-file", "base.hcl", "-config-file", "test.hcl")
+	process = startPeer(t, dir, "consul", "agent", "-config-file", "base.hcl", "-config-file", "test.hcl")
 	address = fmt.Sprintf("http://127.0.0.1:%d", ports[0])
 	client, err := consul.NewClient(&consul.Config{Address: address})
 	must(t, err)
 	awaitLeader(t, client.Status().Leader)
-	return address
+	return address, process
 }
 
 func awaitLeader(t *testing.T, leader func() (string, error)) {

@@ -33,6 +33,10 @@ func init() {
 
 // submitWeb runs a version of that server, with these lines in its group and in its service.
 func (a *agent) submitWeb(version, group, service string) {
+	a.submitJob(a.webJob(version, group, service))
+}
+
+func (a *agent) webJob(version, group, service string) *api.Job {
 	program, err := os.Executable()
 	must(a.t, err)
 	job, err := a.API.Jobs().ParseHCL(fmt.Sprintf(`
@@ -62,7 +66,7 @@ job "web" {
   }
 }`, group, service, program, version), false)
 	must(a.t, err)
-	a.submitJob(job)
+	return job
 }
 
 func (a *agent) awaitDeployment(version uint64) {

@@ -29,6 +29,7 @@ type zone struct {
 	*store.Store
 	directory Directory
 	address   string
+	consul    func() []string
 }
 
 func startZone(t testing.TB) *zone {
@@ -41,6 +42,7 @@ func startZone(t testing.TB) *zone {
 func (z *zone) configure(settings string, grant *consulacl.Grant) {
 	cfg := Config{DNS: config.DefaultDNS(), Domain: "consul", Datacenter: "dc1", Logger: slog.New(slog.DiscardHandler)}
 	require.NoError(z, json.Unmarshal([]byte(settings), &cfg, model.JSON))
+	cfg.Consul = z.consul
 	server := New(cfg, func(_ context.Context, lookup Lookup) ([]Host, error) {
 		if lookup.Datacenter != "" {
 			return nil, model.Unavailablef("No path to datacenter")
@@ -212,6 +214,24 @@ func TestRecursors(t *testing.T) {
 	require.Equal(t, dns.RcodeNameError, z.ask("n9.node.example", dns.TypeA).Rcode)
 	require.Equal(t, "NOERROR\ndb.node.consul. 0 IN CNAME n0.node.example.\nn0.node.example. 0 IN A 10.1.0.0", show(z.ask("db.node.consul", dns.TypeA)))
 	require.Equal(t, "NOERROR\n0.0.1.10.in-addr.arpa. 0 IN PTR n0.node.dc1.example.", show(z.ask("0.0.1.10.in-addr.arpa", dns.TypePTR)))
+}
+
+func TestAnotherCatalogIsAskedFirst(t *testing.T) {
+	other, z := startZone(t), startZone(t)
+	other.fleet(1)
+	z.fleet(2)
+	z.consul = func() []string { return []string{other.address} }
+	z.configure(fmt.Sprintf(`{"RecursorTimeout": %d}`, time.Minute), consulacl.Open())
+	for _, transport := range []string{"udp", "tcp"} {
+		require.Equal(t, "NOERROR\nWeb.service.Consul. 0 IN A 10.1.0.0", show(z.ask("Web.service.Consul", dns.TypeA, transport)))
+		require.Equal(t, "NOERROR\nn1.node.consul. 0 IN A 10.1.0.1", show(z.ask("n1.node.consul", dns.TypeA, transport)))
+		require.Equal(t, dns.RcodeNameError, z.ask("n2.node.consul", dns.TypeA, transport).Rcode)
+	}
+
+	z.consul = func() []string { return nil }
+	z.configure("{}", consulacl.Open())
+	require.Len(t, z.ask("n1.node.consul", dns.TypeA).Answer, 1)
+	require.Equal(t, "SERVFAIL", show(z.ask("n2.node.consul", dns.TypeA)))
 }
 
 func TestMalformedPackets(t *testing.T) {
