@@ -40,12 +40,12 @@ type tree[K comparable] interface {
 	Descend(from entry[K], yield func(entry[K]) bool)
 }
 
-// anyIndex is what a table needs of an index, whatever its key. Like anyTable, it is not an interface.
-type anyIndex[R Row] struct {
-	slot    int
-	replace func(tx *Tx, old, row R)
-	leaves  func(old, row R) bool
-	notify  func(changes []Change[R], w *watchers)
+// anyIndex is what a table needs of an index, whatever its key.
+type anyIndex[R Row] interface {
+	position() int
+	replace(tx *Tx, old, row R)
+	leaves(old, row R) bool
+	notify(changes []Change[R], w *watchers)
 }
 
 // addIndex adds an index whose equal keys are ordered by tie, or a unique one if that is nil.
@@ -57,7 +57,7 @@ func addIndex[K, P comparable, R Row](t *Table[P, R], key func(R) (K, bool), com
 		return b.row != nil && (a.row == nil || tie(a.row.(R), b.row.(R)) < 0)
 	}
 	index := &Index[K, R]{len(t.schema.trees), key, compare, cloneTree[K]}
-	t.indexes = append(t.indexes, anyIndex[R]{index.slot, index.replace, index.leaves, index.notify})
+	t.indexes = append(t.indexes, index)
 	t.schema.trees = append(t.schema.trees, func() any { return newTree(less) })
 	return index
 }
@@ -167,6 +167,8 @@ func (x *Index[K, R]) Watch(r Reader, within func(K) bool) {
 func (x *Index[K, R]) tree(s *Snapshot) tree[K] {
 	return s.slots[x.slot].tree.(tree[K])
 }
+
+func (x *Index[K, R]) position() int { return x.slot }
 
 // keyOf returns the row's key, if there is a row and it is in this index.
 func (x *Index[K, R]) keyOf(row R) (key K, ok bool) {

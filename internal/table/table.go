@@ -21,11 +21,11 @@ type Schema struct {
 	trees  []func() any // makes the empty tree of each slot
 }
 
-// anyTable is what the database needs of a table, whatever its types. It is not an interface,
-// because the linker keeps every method of a type that is put into one: megabytes, for all the tables.
-type anyTable struct {
-	undo, seal func(*Tx)
-	notify     func(*Commit, *watchers)
+// anyTable is what the database needs of a table, whatever its types.
+type anyTable interface {
+	undo(tx *Tx)
+	seal(tx *Tx)
+	notify(c *Commit, w *watchers)
 }
 
 // A Table holds rows of type R under unique keys of type K. It is its own primary index.
@@ -40,7 +40,7 @@ type Table[K comparable, R Row] struct {
 func New[K comparable, R Row](schema *Schema, key func(R) K, compare func(a, b K) int) *Table[K, R] {
 	t := &Table[K, R]{schema: schema, number: len(schema.tables)}
 	t.Index = addIndex(t, func(row R) (K, bool) { return key(row), true }, compare, nil)
-	schema.tables = append(schema.tables, anyTable{t.undo, t.seal, t.notify})
+	schema.tables = append(schema.tables, t)
 	return t
 }
 
@@ -144,7 +144,7 @@ func (t *Table[K, R]) Marks(r Reader) []uint64 {
 	slots := r.snapshot().slots
 	marks := []uint64{slots[t.slot].modified}
 	for _, index := range t.indexes {
-		marks = append(marks, slots[index.slot].removed)
+		marks = append(marks, slots[index.position()].removed)
 	}
 	return marks
 }
@@ -152,7 +152,7 @@ func (t *Table[K, R]) Marks(r Reader) []uint64 {
 // LoadMarks restores what Marks returned, perhaps when the table had other indexes.
 func (t *Table[K, R]) LoadMarks(tx *Tx, marks []uint64) {
 	for i, index := range t.indexes {
-		slot := &tx.slots[index.slot]
+		slot := &tx.slots[index.position()]
 		slot.modified, slot.removed = marks[0], marks[0]
 		if len(marks) == 1+len(t.indexes) {
 			slot.removed = marks[1+i]
@@ -210,7 +210,7 @@ func (t *Table[K, R]) undo(tx *Tx) {
 func (t *Table[K, R]) seal(tx *Tx) {
 	for _, change := range t.among(tx.changes) {
 		for _, index := range t.indexes {
-			slot := &tx.slots[index.slot]
+			slot := &tx.slots[index.position()]
 			if slot.modified = change.Index; index.leaves(change.Old, change.New) {
 				slot.removed = change.Index
 			}
