@@ -50,6 +50,7 @@ require (
 )
 
 require (
+	filippo.io/age v1.3.2
 	github.com/go-rod/rod v0.116.2
 	github.com/mikelolasagasti/xz v1.0.1
 )
@@ -61,6 +62,8 @@ require (
 	github.com/ysmood/gson v0.7.3 // indirect
 	github.com/ysmood/leakless v0.9.0 // indirect
 )
+
+require filippo.io/hpke v0.4.0 // indirect
 
 require (
 	dario.cat/mergo v1.0.2 // indirect

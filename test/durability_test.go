@@ -49,13 +49,19 @@ func TestDamagedLogStopsStart(t *testing.T) {
 	must(t, a.expect("last", "LAST", nil))
 }
 
-func TestFullDiskLosesNothingAcknowledged(t *testing.T) {
-	t.Parallel()
+// smallDisk returns a folder that has only so much room.
+func smallDisk(t *testing.T, size string) string {
 	disk := t.TempDir()
-	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", disk).CombinedOutput(); err != nil {
+	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size="+size, "tmpfs", disk).CombinedOutput(); err != nil {
 		t.Skipf("mounting a small disk needs root on Linux: %s", output)
 	}
 	t.Cleanup(func() { must(t, exec.Command("umount", disk).Run()) })
+	return disk
+}
+
+func TestFullDiskLosesNothingAcknowledged(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t, "48m")
 	config, ballast := loneServer+fmt.Sprintf("\nserver { data_dir = %q }", disk), filepath.Join(disk, "ballast")
 	fill := func() { refusedWith(t, os.WriteFile(ballast, make([]byte, 48<<20), 0o600), "no space left") }
 	must(t, os.WriteFile(ballast, make([]byte, 40<<20), 0o600)) // which leaves less than a segment

@@ -42,7 +42,7 @@ func Resolve(s *store.Snapshot, token model.Secret) (*acl.Grant, error) {
 	case found.Expired(model.Now()):
 		return nil, ErrExpired
 	}
-	grant := &acl.Grant{Kind: acl.Client, Accessor: found.AccessorID, Global: found.Global, Expires: found.ExpirationTime}
+	grant := &acl.Grant{Kind: acl.Client, Accessor: found.AccessorID, Name: found.Name, Global: found.Global, Expires: found.ExpirationTime}
 	if found.Type == model.ManagementToken {
 		grant.Kind = acl.Management
 		return grant, nil

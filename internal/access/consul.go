@@ -37,6 +37,7 @@ func (c Consul) Resolve(s *store.Snapshot, secret model.Secret) (*consulacl.Gran
 		return nil, errNoConsulToken
 	}
 	g.Accessor, g.Global, g.Expires = token.AccessorID, !token.Local, token.ExpirationTime
+	g.Name = token.Description
 	c.confer(s, g, token.Privileges)
 	for _, id := range token.RoleIDs {
 		if role := store.ConsulRoles.Get(s, id); role != nil {
@@ -52,7 +53,9 @@ func (c Consul) ofScheduler(s *store.Snapshot, g *consulacl.Grant, secret model.
 		return nil, errNoConsulToken
 	case known.Kind == acl.Management && c.SchedulerACLs:
 		g.Policies, g.Global, g.Expires = []consulacl.Policy{consulacl.Everything(consulacl.Write)}, known.Global, known.Expiry()
+		g.Borrowed, g.Name = known.Accessor.String(), known.Name
 	case known.Kind == acl.Node:
+		g.Borrowed = known.Node.String()
 		g.Policies = []consulacl.Policy{consulacl.Discover(), consulacl.ForNode(store.Nodes.Get(s, known.Node).Name)}
 	case known.Kind == acl.Workload:
 		g.Job = &model.JobKey{Namespace: known.Workload.Namespace, JobID: known.Workload.JobID}

@@ -30,6 +30,7 @@ type Grant struct {
 	// Accessor names the token of a Client or Management caller, and Global says that all regions know it.
 	Accessor model.ID
 	Global   bool
+	Name     string // the token's
 	Workload *model.Workload
 	Node     model.ID
 	Expires  model.Instant

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/muster/muster/internal/audit"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/consullink"
@@ -57,6 +58,7 @@ type Agent struct {
 
 	log     *telemetry.Log
 	metrics *telemetry.Metrics
+	audit   *audit.Log // nil unless it keeps one
 
 	own      *transport.Credentials     // the user's certificates, for HTTPS or as credentials
 	keeper   *pki.Keeper                // nil unless the cluster issues the certificates
@@ -98,6 +100,9 @@ func (a *Agent) start(ctx context.Context) error {
 		return err
 	}
 	if err := a.startMetrics(); err != nil {
+		return err
+	}
+	if err := a.openAudit(); err != nil {
 		return err
 	}
 	a.inward = transport.NewQueue(new(net.TCPAddr))
@@ -190,7 +195,7 @@ func (a *Agent) startServer(rpc net.Listener) (err error) {
 	}
 	a.undo = append(a.undo, a.server.Close)
 	a.discovery.tokens.OnChange(func() { a.server.ConsulReplicator.SetToken(a.discovery.tokens.Replication()) })
-	if !a.config.DiscoveryOnly {
+	if a.metrics.Add(a.server.Backups.Gauges); !a.config.DiscoveryOnly {
 		a.metrics.Add(a.server.Gauges)
 	}
 	go func() {

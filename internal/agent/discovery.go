@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/agenttoken"
+	"github.com/muster/muster/internal/audit"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/dns"
@@ -79,7 +80,7 @@ func (a *Agent) listenAt(ip string, port *config.Port) (net.Listener, error) {
 }
 
 // serveDiscovery serves the Consul face to users, and returns it for other agents and this one's own parts.
-func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl.Grant]) (http.Handler, error) {
+func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl.Grant], schedulerCallers audit.Face) (http.Handler, error) {
 	cfg := a.config
 	api := &consulapi.API{
 		Config: cfg, Self: a.introduce(), Member: a.member, Tokens: a.consulTokens(), Client: a.client(consulapi.FaceName),
@@ -106,7 +107,9 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	}
 	alive, stop := context.WithCancel(context.Background())
 	a.undo = append(a.undo, func() error { stop(); return nil })
-	forUsers := api.Public(alive, handler)
+	callers := audited(api.Face(), api.Tokens, a.discovery.tokens.Default, discoveryAuth)
+	forUsers := a.audit.Door(callers, api.Public(alive, handler))
+	a.ui.Audit, a.ui.Readers = a.audit, auditedPages(schedulerCallers, callers)
 	if a.node != nil {
 		a.serve(a.discovery.fromNatives, forNatives(forUsers), 0)
 	}
@@ -115,7 +118,7 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	for _, listener := range a.discovery.listeners {
 		a.serve(listener, public, cfg.Limits.HTTPMaxConnsPerClient)
 	}
-	return handler, nil
+	return a.audit.Hallway(audited(api.Face(), api.Tokens, noToken, discoveryAuth), handler), nil
 }
 
 // introduce describes the agent as the catalog will list it.

@@ -14,6 +14,7 @@ import (
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
+	"github.com/muster/muster/internal/audit"
 	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nomadapi"
@@ -51,13 +52,14 @@ func (a *Agent) serveHTTP(public, calls net.Listener) error {
 		router.Uplink = a.link().Server
 	}
 	a.ui = ui.New(a.config, &router)
-	discovery, err := a.serveDiscovery(router, api.Tokens)
+	callers := audited(api.Face(), api.Tokens, noToken, schedulerAuth)
+	discovery, err := a.serveDiscovery(router, api.Tokens, callers)
 	if err != nil {
 		return err
 	}
-	handlers := map[string]http.Handler{consulapi.FaceName: discovery, ui.FaceName: a.ui}
+	handlers := map[string]http.Handler{consulapi.FaceName: discovery, ui.FaceName: a.audit.Hallway(a.ui.Readers, a.ui)}
 	if !a.config.DiscoveryOnly {
-		handlers[nomadapi.FaceName] = a.serveScheduler(api, router, onNode, public, calls)
+		handlers[nomadapi.FaceName] = a.serveScheduler(api, callers, router, onNode, public, calls)
 	}
 	faces := route.ByFace(nomadapi.FaceName, handlers)
 	a.serve(a.inward, faces, 0)
@@ -68,7 +70,7 @@ func (a *Agent) serveHTTP(public, calls net.Listener) error {
 }
 
 // serveScheduler serves Nomad's API to users and to the servers' calls, and returns it for other agents and this one's own parts.
-func (a *Agent) serveScheduler(api *nomadapi.API, router, onNode route.Router, public, calls net.Listener) http.Handler {
+func (a *Agent) serveScheduler(api *nomadapi.API, callers audit.Face, router, onNode route.Router, public, calls net.Listener) http.Handler {
 	face, routes := api.Face(), api.Routes()
 	mux := router.Handler(face, routes)
 	handler := nomadapi.SlashesInJobIDs(mux)
@@ -76,21 +78,22 @@ func (a *Agent) serveScheduler(api *nomadapi.API, router, onNode route.Router, p
 		handler = nomadapi.BarNodes(mux, handler)
 	}
 	handler = a.measured(handler)
-	a.ui.Scheduler = ui.NewAPI(handler, &router, face, routes, api.Tokens)
+	forUsers := a.audit.Door(callers, handler)
+	a.ui.Scheduler = ui.NewAPI(forUsers, &router, face, routes, api.Tokens)
 
 	hostname, _ := os.Hostname()
 	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
 	guard := route.Guard{Hosts: append([]string{hostname, advertised}, a.config.AllowedHosts...), Headers: a.config.HTTPAPIResponseHeaders}
-	a.serve(public, a.ui.BesideScheduler(guard, handler), a.config.Limits.HTTPMaxConnsPerClient)
+	a.serve(public, a.ui.BesideScheduler(guard, forUsers), a.config.Limits.HTTPMaxConnsPerClient)
 	if a.server != nil && a.keeper != nil {
 		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(face, api.EnrollRoutes()), pki.MaxMessage), 0)
 	}
 	if a.node != nil {
-		a.serve(a.fromTasks, api.ForTasks(handler), 0)
+		a.serve(a.fromTasks, a.audit.Door(callers, api.ForTasks(handler)), 0)
 		forwarded := slices.DeleteFunc(slices.Clone(routes), func(r route.Route) bool { return !r.At.OnNode() })
-		a.serve(calls, onNode.Handler(face, append(forwarded, api.CallRoutes()...)), 0)
+		a.serve(calls, a.audit.Hallway(callers, onNode.Handler(face, append(forwarded, api.CallRoutes()...))), 0)
 	}
-	return handler
+	return a.audit.Hallway(callers, handler)
 }
 
 // client reaches one of the agent's faces from within, under any host name.

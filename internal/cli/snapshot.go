@@ -7,12 +7,14 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/cli/snapshotfile"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/model"
 )
 
 func snapshotCommands() []command.Command {
@@ -28,6 +30,7 @@ func snapshotCommands() []command.Command {
 			Summary: "Replace the servers' state with a snapshot",
 			Help:    "All changes since the snapshot are lost, and tasks started since are stopped. A damaged file changes nothing.",
 		},
+		{Name: "operator snapshot status", Define: remote(snapshotStatus), Summary: "Show how the scheduled snapshots stand"},
 		{
 			Name: "operator snapshot redact", Args: "FILE", Define: snapshotRedact,
 			Summary: "Take the keys and tokens out of a snapshot",
@@ -95,6 +98,7 @@ func saveRedacted(path string, snapshot io.Reader) error {
 }
 
 func snapshotRestore(c *remoteCall) func() error {
+	snapshotfile.IdentityFlag(c.Call)
 	return func() error {
 		err := snapshotfile.Read(c.Call, func(file io.Reader) error {
 			_, err := c.api.Operator().SnapshotRestore(file, nil)
@@ -108,7 +112,34 @@ func snapshotRestore(c *remoteCall) func() error {
 	}
 }
 
+func snapshotStatus(c *remoteCall) func() error {
+	format := c.formatFlags()
+	return func() error {
+		var status model.BackupStatus
+		if _, err := c.api.Raw().Query("/v1/operator/snapshot/status", &status, nil); err != nil {
+			return err
+		}
+		err := printAs(c, format, status, func(p *output.Printer, status model.BackupStatus) {
+			p.Fields(func(r *output.Record) {
+				if last := status.Last; last.Time != 0 {
+					r.Add("Last Good", output.Time(last.Time.Time()))
+					r.Add("Server", last.Server)
+					r.Add("Destination", last.Destination)
+					r.Add("Name", last.Name)
+					r.Add("Index", last.Index)
+					r.Add("Size", humanize.IBytes(uint64(last.Size)))
+				}
+			})
+		})
+		if err == nil && status.Error != "" {
+			return fmt.Errorf("the last try failed, at %s on %s", output.Time(status.ErrorTime.Time()), status.Error)
+		}
+		return err
+	}
+}
+
 func snapshotInspect(c *command.Call) func() error {
+	snapshotfile.IdentityFlag(c)
 	format := output.FormatFlags(c.Flags.FlagSet)
 	return func() error {
 		found, err := snapshotfile.Inspect(c)

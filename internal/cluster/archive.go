@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -115,6 +116,20 @@ func (a *Archive) WriteTo(to io.Writer) (int64, error) {
 		files.Close(), zipped.Close(),
 	)
 	return counted.n, err
+}
+
+// Check reads the archive as a restore would, without keeping what it holds.
+func (a *Archive) Check() error {
+	from, to := io.Pipe()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer from.Close()
+	writing.Go(func() {
+		_, err := a.WriteTo(to)
+		to.CloseWithError(err)
+	})
+	_, err := Inspect(from)
+	return err
 }
 
 // Close frees the archive's space on disk.

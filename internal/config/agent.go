@@ -58,6 +58,8 @@ type Agent struct {
 	Keyrings  []Keyring `setting:"keyring"`
 	Vault     Vault     `setting:"vault"`
 	UI        UI        `setting:"ui"`
+	Audit     Audit     `setting:"audit"`
+	Snapshot  Snapshot  `setting:"snapshot"`
 
 	ConsulAgent ConsulAgent `setting:"consul" json:"Consul"`
 
@@ -219,6 +221,7 @@ func defaults() *Agent {
 		Discovery:  defaultDiscovery(),
 		Vault:      defaultVault(),
 		UI:         UI{Enabled: true, ShowCLIHints: true},
+		Snapshot:   Snapshot{Interval: time.Hour, Retain: 30},
 		Docker:     DefaultDocker(),
 		Podman:     defaultPodman(),
 

@@ -98,6 +98,8 @@ func newConsulLoader() *loader {
 	for path := range l.settings {
 		if block, rest, _ := strings.Cut(path, "."); block == "consul" || block == "discovery" && rest != "enabled" {
 			name(path, rest)
+		} else if block == "audit" || block == "snapshot" {
+			name(path, path)
 		}
 	}
 	for prefix, word := range listed(consulNames) {
@@ -133,6 +135,8 @@ func (l *loader) resolveConsul() {
 	}
 	a.Telemetry.PrometheusMetrics, a.Telemetry.Prefix = c.PrometheusRetention > 0, cmp.Or(c.MetricsPrefix, "consul")
 	l.checkTelemetry()
+	l.checkAudit()
+	l.resolveSnapshot()
 	l.resolveConsulFolder()
 	l.resolveConsulTLS()
 	l.resolveConsulAddresses()

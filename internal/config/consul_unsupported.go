@@ -38,7 +38,6 @@ ui_config: content_path dashboard_url_templates dir hcp_enabled metrics_provider
 // consulProtective is as protective, for the settings of Consul's.
 const consulProtective = `
 : auto_config ca_path partition=default segment segments serf_lan_allowed_cidrs serf_wan_allowed_cidrs
-audit: enabled sink
 auto_encrypt: allow_tls dns_san ip_san tls
 tls.defaults: ca_path
 tls.https: ca_path

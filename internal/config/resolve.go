@@ -29,6 +29,8 @@ func (l *loader) resolve() {
 	}
 	l.checkHeaders("http_api_response_headers", a.HTTPAPIResponseHeaders)
 	l.checkTelemetry()
+	l.checkAudit()
+	l.resolveSnapshot()
 	l.checkVault()
 	l.checkIntroduction()
 	l.resolveFolders()

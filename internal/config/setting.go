@@ -87,6 +87,14 @@ func (s *setting) write(e document.Entry) error {
 		if err := writeHostVolumes(field, e); err != nil {
 			return err
 		}
+	case *map[string]AuditSink:
+		if err := writeNamed(field, e); err != nil {
+			return err
+		}
+	case *map[string]AuditFilter:
+		if err := writeNamed(field, e); err != nil {
+			return err
+		}
 	case *[]Keyring:
 		if err := writeKeyrings(field, e); err != nil {
 			return err

@@ -18,7 +18,6 @@ const ignored = `
 	log_file log_include_location log_rotate_bytes log_rotate_duration
 	log_rotate_max_files plugin_dir reporting sentinel
 acl: policy_ttl role_ttl token_ttl
-audit: filter sink
 client: alloc_mounts_dir
 	common_plugin_dir cpu_disable_dmidecode=true drain_on_shutdown fingerprint
 	gc_parallel_destroys gc_volumes_on_node_gc network_speed
@@ -63,7 +62,6 @@ vault: allow_unauthenticated task_token_ttl
 // protective lists, in the same form, the settings that are refused because an
 // agent that ran without them would be more exposed than its operator believes.
 const protective = `
-audit: enabled
 client.options: driver.allowlist driver.blacklist driver.denylist driver.whitelist
 plugin.exec.config: denied_host_gids= denied_host_uids=
 plugin.raw_exec.config: denied_envvars denied_host_gids= denied_host_uids=

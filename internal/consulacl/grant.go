@@ -18,6 +18,8 @@ type Grant struct {
 	Policies     []Policy `json:",omitempty"`
 	// Accessor names the token, if the caller has one of this face.
 	Accessor string `json:",omitempty"`
+	// Borrowed is the accessor or the node of a token of the scheduler's, and Name describes either kind of token.
+	Borrowed, Name string `json:",omitempty"`
 	// Global says that the token is known in every datacenter.
 	Global bool `json:",omitzero"`
 	// Job is set for a task that showed its identity.

@@ -149,6 +149,11 @@ func (t *Tokens[G]) fixed(token model.Secret) (grant G, ok bool) {
 }
 
 func (t *Tokens[G]) grantOf(ctx context.Context, token model.Secret) (Grant, error) {
+	return t.Of(ctx, token)
+}
+
+// Of returns the grant that a gate would find for a token.
+func (t *Tokens[G]) Of(ctx context.Context, token model.Secret) (G, error) {
 	if grant, ok := t.fixed(token); ok {
 		return grant, nil
 	}

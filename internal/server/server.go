@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/muster/muster/internal/backup"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/events"
@@ -48,6 +49,7 @@ type Server struct {
 	Events     *events.Broker
 	Replicator *replicate.Replicator
 	Logins     *login.Desk
+	Backups    *backup.Schedule
 	// ConsulReplicator copies what Consul's datacenters share.
 	ConsulReplicator *replicate.Replicator
 
@@ -96,6 +98,9 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	if err != nil {
 		return nil, errors.Join(err, s.RPC.Close(), s.Cluster.Close())
 	}
+	if s.Backups, err = backup.New(cfg, s.Cluster, logger); err != nil {
+		return nil, errors.Join(err, s.RPC.Close(), s.Cluster.Close())
+	}
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
@@ -108,6 +113,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			together(s.trustControllers(keeper, &cfg.Discovery)),
 			s.Hub.Run,
 			s.followServers,
+			s.Backups.Run,
 			s.Sessions.Keeper(s.Store),
 			kv.Sweeper(s.Store),
 			workload.Step(store.ReapAfter(cfg.Consul.ReconnectTimeout)).On(s.Store),

@@ -77,7 +77,7 @@ func (d door) serve(w http.ResponseWriter, r *http.Request) {
 	case path == "/ui/from-node":
 		d.relay(w, r)
 	default:
-		d.ServeHTTP(w, d.admit(r))
+		d.Audit.Door(d.Readers, d.UI).ServeHTTP(w, d.admit(r))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/acl"
+	"github.com/muster/muster/internal/audit"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/model"
@@ -20,6 +21,9 @@ type UI struct {
 	Discovery *API[*consulacl.Grant]
 	// DefaultToken is what the Consul face takes for a caller who has none.
 	DefaultToken func() model.Secret
+	// Audit records who reads which page. The APIs record the actions.
+	Audit   *audit.Log
+	Readers audit.Face
 
 	config *config.Agent
 	pages  func() *route.Mux

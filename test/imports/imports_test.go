@@ -21,7 +21,7 @@ const (
 )
 
 // leaves import nothing of ours, and any package may import them.
-const leaves = "cgroup checks document model netns retry table textfile tmpfs transport version"
+const leaves = "cgroup checks document model netns retry rolling s3 table textfile tmpfs transport version"
 
 // rules says what each other package under internal/ may import besides the
 // leaves. A name that ends in /** takes in the packages below it. The first rule
@@ -54,6 +54,8 @@ var rules = []struct{ packages, mayImport string }{
 	{"variables", "keyring store workload"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
+	{"backup", "cluster store config"},
+	{"audit", "config route"},
 	{"why", "scheduler/** store"},
 	{"identity", "keyring store config"},
 	{"workload/**", "cluster store vault"},
@@ -62,11 +64,11 @@ var rules = []struct{ packages, mayImport string }{
 	{"route", "cluster store"},
 	{"nomadapi/execstream", "route driver"},
 	{"nomadapi", "why nomadapi/** driver login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
-	{"ui", "route store cluster config acl consulacl catalog intention jobspec/** why"},
+	{"ui", "audit route store cluster config acl consulacl catalog intention jobspec/** why"},
 	{"registration", "document"},
 	{"local", "registration"},
 	{"consulapi", "local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
-	{"server", "kv login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
+	{"server", "backup kv login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
 
 	// The node.
 	{"sandbox", ""},

@@ -52,6 +52,7 @@ func (a checkedArchive) WriteTo(to io.Writer) (int64, error) {
 }
 
 func snapshotRestore(c *remoteCall) func() error {
+	snapshotfile.IdentityFlag(c.Call)
 	return func() error {
 		if err := snapshotfile.Read(c.Call, func(file io.Reader) error { return c.api.Snapshot().Restore(nil, file) }); err != nil {
 			return fmt.Errorf("restoring the snapshot: %w", err)
@@ -62,6 +63,7 @@ func snapshotRestore(c *remoteCall) func() error {
 }
 
 func snapshotInspect(c *command.Call) func() error {
+	snapshotfile.IdentityFlag(c)
 	format := prettyOrJSON(c)
 	return func() error {
 		found, err := snapshotfile.Inspect(c)

@@ -70,7 +70,11 @@ func Read(c *command.Call, read func(io.Reader) error) error {
 	}
 	bar := output.NewProgress(c.Err, from, size)
 	defer bar.End()
-	return read(bar)
+	plain, err := decrypted(c, bar)
+	if err != nil {
+		return err
+	}
+	return read(plain)
 }
 
 // Replace durably writes a file that only its owner can read, whole or not at all.

@@ -236,7 +236,7 @@ func TestAddresses(t *testing.T) {
 			assert.Equal(t, want, err.Error(), address)
 		case s.protocol == "s3":
 			b, key := new(Fetcher).bucketOf(s)
-			assert.Equal(t, want, fmt.Sprintf("s3 %s %s %s", &b.url, b.signer.region, key), address)
+			assert.Equal(t, want, fmt.Sprintf("s3 %s %s", b, key), address)
 		default:
 			assert.Equal(t, want, fmt.Sprintf("%s %s %s", s.protocol, s.url, s.subdir), address)
 		}
