@@ -63,6 +63,7 @@ const (
 	Replace                                // stop, and be placed anew
 	ForceReschedule                        // be replaced now, whatever the policy says
 	NoShutdownDelay
+	HandOver // leave once its replacement has a place, or with start_before_stop is healthy
 )
 
 // Has reports whether any of the others is asked.
@@ -94,6 +95,7 @@ type Alloc struct {
 	Canary     bool    `msg:",omitempty"` // until it is promoted
 	Health     Health  `msg:",omitempty"`
 	HealthTime Instant `msg:",omitempty"`
+	Turn       Turn    `msg:",omitzero"`
 
 	Transition Transition `msg:",omitempty"`
 	// Oversubscribed says that its tasks may use their MemoryMaxMB.
@@ -215,8 +217,9 @@ type AllocReport struct {
 	Services []Registration `msg:",omitempty"`
 	Network  *NetworkStatus `msg:",omitempty"`
 	// Health is the node's verdict for the Deployment that it knew the allocation to be in.
-	Health     Health `msg:",omitempty"`
-	Deployment ID     `msg:",omitzero"`
+	Health     Health     `msg:",omitempty"`
+	Deployment ID         `msg:",omitzero"`
+	Turn       TurnReport `msg:",omitzero"`
 }
 
 // The states of a task.

@@ -58,8 +58,8 @@ func (z Address) Msgsize() (s int) {
 func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(34)
-	var zb0001Mask uint64 /* 34 bits */
+	zb0001Len := uint32(35)
+	var zb0001Mask uint64 /* 35 bits */
 	_ = zb0001Mask
 	if z.Ports == nil {
 		zb0001Len--
@@ -113,37 +113,41 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Transition == 0 {
+	if z.Turn.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Oversubscribed == false {
+	if z.Transition == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.Preempted == nil {
+	if z.Oversubscribed == false {
 		zb0001Len--
 		zb0001Mask |= 0x400000
 	}
-	if z.PreemptedBy.IsZero() {
+	if z.Preempted == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800000
 	}
-	if z.Previous.IsZero() {
+	if z.PreemptedBy.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x2000000
+		zb0001Mask |= 0x1000000
 	}
-	if z.Next.IsZero() {
+	if z.Previous.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
 	}
-	if z.FollowupEval.IsZero() {
+	if z.Next.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x8000000
 	}
-	if z.Reschedules == nil {
+	if z.FollowupEval.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x10000000
+	}
+	if z.Reschedules == nil {
+		zb0001Len--
+		zb0001Mask |= 0x20000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -304,16 +308,25 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+			// string "Turn"
+			o = append(o, 0xa4, 0x54, 0x75, 0x72, 0x6e)
+			o, err = z.Turn.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Turn")
+				return
+			}
+		}
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "Transition"
 			o = append(o, 0xaa, 0x54, 0x72, 0x61, 0x6e, 0x73, 0x69, 0x74, 0x69, 0x6f, 0x6e)
 			o = msgp.AppendUint8(o, uint8(z.Transition))
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "Oversubscribed"
 			o = append(o, 0xae, 0x4f, 0x76, 0x65, 0x72, 0x73, 0x75, 0x62, 0x73, 0x63, 0x72, 0x69, 0x62, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Oversubscribed)
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "Preempted"
 			o = append(o, 0xa9, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Preempted)))
@@ -325,7 +338,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "PreemptedBy"
 			o = append(o, 0xab, 0x50, 0x72, 0x65, 0x65, 0x6d, 0x70, 0x74, 0x65, 0x64, 0x42, 0x79)
 			o, err = z.PreemptedBy.MarshalMsg(o)
@@ -341,7 +354,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "UnknownSince")
 			return
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "Previous"
 			o = append(o, 0xa8, 0x50, 0x72, 0x65, 0x76, 0x69, 0x6f, 0x75, 0x73)
 			o, err = z.Previous.MarshalMsg(o)
@@ -350,7 +363,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "Next"
 			o = append(o, 0xa4, 0x4e, 0x65, 0x78, 0x74)
 			o, err = z.Next.MarshalMsg(o)
@@ -359,7 +372,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
 			// string "FollowupEval"
 			o = append(o, 0xac, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x45, 0x76, 0x61, 0x6c)
 			o, err = z.FollowupEval.MarshalMsg(o)
@@ -368,7 +381,7 @@ func (z *Alloc) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
 			// string "Reschedules"
 			o = append(o, 0xab, 0x52, 0x65, 0x73, 0x63, 0x68, 0x65, 0x64, 0x75, 0x6c, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Reschedules)))
@@ -719,6 +732,12 @@ func (z *Alloc) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "HealthTime")
 				return
 			}
+		case "Turn":
+			bts, err = z.Turn.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Turn")
+				return
+			}
 		case "Transition":
 			{
 				var zb0012 uint8
@@ -877,7 +896,7 @@ func (z *Alloc) Msgsize() (s int) {
 	} else {
 		s += 1 + 14 + msgp.StringPrefixSize + len(z.Network.InterfaceName) + 8 + msgp.StringPrefixSize + len(z.Network.Address) + 12 + msgp.StringPrefixSize + len(z.Network.AddressIPv6)
 	}
-	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 10 + msgp.ArrayHeaderSize
+	s += 11 + z.Deployment.Msgsize() + 7 + msgp.BoolSize + 7 + msgp.Uint8Size + 11 + z.HealthTime.Msgsize() + 5 + z.Turn.Msgsize() + 11 + msgp.Uint8Size + 15 + msgp.BoolSize + 10 + msgp.ArrayHeaderSize
 	for za0006 := range z.Preempted {
 		s += z.Preempted[za0006].Msgsize()
 	}
@@ -893,8 +912,8 @@ func (z *Alloc) Msgsize() (s int) {
 func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(7)
-	var zb0001Mask uint8 /* 7 bits */
+	zb0001Len := uint32(8)
+	var zb0001Mask uint8 /* 8 bits */
 	_ = zb0001Mask
 	if z.Services == nil {
 		zb0001Len--
@@ -911,6 +930,10 @@ func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Deployment.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x40
+	}
+	if z.Turn.IsZero() {
+		zb0001Len--
+		zb0001Mask |= 0x80
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -978,6 +1001,15 @@ func (z *AllocReport) MarshalMsg(b []byte) (o []byte, err error) {
 			o, err = z.Deployment.MarshalMsg(o)
 			if err != nil {
 				err = msgp.WrapError(err, "Deployment")
+				return
+			}
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "Turn"
+			o = append(o, 0xa4, 0x54, 0x75, 0x72, 0x6e)
+			o, err = z.Turn.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Turn")
 				return
 			}
 		}
@@ -1141,6 +1173,12 @@ func (z *AllocReport) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Deployment")
 				return
 			}
+		case "Turn":
+			bts, err = z.Turn.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Turn")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1169,7 +1207,7 @@ func (z *AllocReport) Msgsize() (s int) {
 	} else {
 		s += 1 + 14 + msgp.StringPrefixSize + len(z.Network.InterfaceName) + 8 + msgp.StringPrefixSize + len(z.Network.Address) + 12 + msgp.StringPrefixSize + len(z.Network.AddressIPv6)
 	}
-	s += 7 + msgp.Uint8Size + 11 + z.Deployment.Msgsize()
+	s += 7 + msgp.Uint8Size + 11 + z.Deployment.Msgsize() + 5 + z.Turn.Msgsize()
 	return
 }
 

@@ -29,6 +29,7 @@ const (
 	PeriodicLaunch    Trigger = "periodic-job"
 	NodeDraining      Trigger = "node-drain"
 	AllocStopped      Trigger = "alloc-stop"
+	AllocMoved        Trigger = "alloc-move"
 	DeploymentMoved   Trigger = "deployment-watcher"
 	Preempted         Trigger = "preemption"
 	Reconnected       Trigger = "reconnect"

@@ -62,7 +62,7 @@ func newDesiredTransition(alloc *model.Alloc) api.DesiredTransition {
 		return nil
 	}
 	return api.DesiredTransition{
-		Migrate: asked(model.Migrate | model.Replace), Reschedule: asked(model.Replace),
+		Migrate: asked(model.Migrate | model.Replace | model.HandOver), Reschedule: asked(model.Replace),
 		ForceReschedule: asked(model.ForceReschedule), NoShutdownDelay: asked(model.NoShutdownDelay),
 	}
 }

@@ -48,7 +48,7 @@ func newPlanner(state *store.Snapshot, key model.JobKey, ledger *place.Ledger, r
 	return p
 }
 
-// Node, Keeps and Targets make the planner a reconcile.Fleet.
+// Node, Keeps, Targets and Destination make the planner a reconcile.Fleet.
 func (p *planner) Node(id model.ID) *model.Node { return store.Nodes.Get(p.state, id) }
 
 func (p *planner) Keeps(group *model.TaskGroup, alloc *model.Alloc) bool {
@@ -56,6 +56,13 @@ func (p *planner) Keeps(group *model.TaskGroup, alloc *model.Alloc) bool {
 }
 
 func (p *planner) Targets(group *model.TaskGroup) []model.ID { return p.ask(group).Targets() }
+
+func (p *planner) Destination(alloc *model.Alloc) model.ID {
+	if move := store.BegunMoves.First(p.state, alloc.ID); move != nil {
+		return move.ToNodeID
+	}
+	return model.ID{}
+}
 
 func (p *planner) ask(group *model.TaskGroup) *place.Group {
 	if p.asked != group {
@@ -157,6 +164,10 @@ func (p *planner) place(work reconcile.Group) {
 				continue
 			}
 		}
+		if want.Optional {
+			p.list(&p.plan.Stay, []*model.Alloc{want.Previous})
+			continue
+		}
 		if unplaced == 0 {
 			firstUnplaced = request
 		}
@@ -177,7 +188,7 @@ func (p *planner) place(work reconcile.Group) {
 }
 
 func requestFor(group *model.TaskGroup, want reconcile.Place) place.Request {
-	request := place.Request{Index: want.Index, Only: want.Node}
+	request := place.Request{Index: want.Index, Only: want.Node, Meek: want.Optional}
 	switch previous := want.Previous; {
 	case previous == nil:
 	case group.EphemeralDisk.Sticky || group.EphemeralDisk.Migrate:

@@ -20,7 +20,7 @@ import (
 	"github.com/muster/muster/internal/table"
 	"github.com/muster/muster/internal/workload"
 	"github.com/muster/muster/internal/workload/deploy"
-	"github.com/muster/muster/internal/workload/drain"
+	"github.com/muster/muster/internal/workload/pace"
 )
 
 // A world is the real store, scheduler and controllers, on a log in memory and a clock that the test moves.
@@ -103,7 +103,7 @@ func (w *world) land(i int) {
 }
 
 func (w *world) control() (acted bool) {
-	for _, step := range []workload.Step{deploy.Step, drain.Step} {
+	for _, step := range []workload.Step{deploy.Step, pace.Step} {
 		if command, _ := step(w.state(), w.now); command != nil {
 			w.must(command)
 			acted = true

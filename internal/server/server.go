@@ -28,7 +28,7 @@ import (
 	"github.com/muster/muster/internal/vault"
 	"github.com/muster/muster/internal/workload"
 	"github.com/muster/muster/internal/workload/deploy"
-	"github.com/muster/muster/internal/workload/drain"
+	"github.com/muster/muster/internal/workload/pace"
 	"github.com/muster/muster/internal/workload/periodic"
 	"github.com/muster/muster/internal/workload/revoke"
 )
@@ -120,7 +120,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			s.keepKeys(cfg.Server),
 			func(ctx context.Context, log store.Writer) error { return s.Leases.Expire(ctx, s.Store, log) },
 			workload.Step(deploy.Step).On(s.Store),
-			workload.Step(drain.Step).On(s.Store),
+			workload.Step(pace.Step).On(s.Store),
 			workload.Step(revoke.Expire).On(s.Store),
 			revoke.Revoker{Store: s.Store, Vault: vaultClient, Sign: s.Issuer.ForServers, Logger: logger}.Run,
 			forScheduler(cfg, s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) })),

@@ -54,7 +54,7 @@ func (c *ReportAllocs) apply(tx *Tx) error {
 			if alloc.Tasks = report.Tasks; !old.Status.Terminal() {
 				alloc.Status = report.Status
 			}
-			alloc.Network = report.Network
+			alloc.Network, alloc.Turn = report.Network, alloc.Turn.After(report.Turn)
 			register(tx, alloc, report.Services)
 			if judges(&report, old) {
 				alloc.Health, alloc.HealthTime = report.Health, tx.Now
@@ -80,9 +80,9 @@ func judges(report *model.AllocReport, alloc *model.Alloc) bool {
 // IsNews reports whether storing a report would change anything.
 func IsNews(r table.Reader, report *model.AllocReport) bool {
 	alloc := Allocs.Get(r, report.ID)
-	return alloc != nil && (judges(report, alloc) || !report.Equal(&model.AllocReport{
+	return alloc != nil && (judges(report, alloc) || alloc.Turn.After(report.Turn) != alloc.Turn || !report.Equal(&model.AllocReport{
 		ID: alloc.ID, Status: alloc.Status, Tasks: alloc.Tasks, Services: alloc.Services, Network: alloc.Network,
-		Health: report.Health, Deployment: report.Deployment,
+		Health: report.Health, Deployment: report.Deployment, Turn: report.Turn,
 	}))
 }
 

@@ -81,7 +81,7 @@ func setDrain(tx *Tx, node *model.Node, drain *model.Drain, status string, meta 
 	addNodeEvent(tx, node, "Drain", message)
 }
 
-// CancelDrain ends a node's drain, if it has one. What has moved stays moved.
+// CancelDrain ends a node's drain, if it has one. What has moved stays moved, and what waits for its replacement stays.
 type CancelDrain struct {
 	ID           model.ID
 	MarkEligible bool
@@ -92,6 +92,12 @@ type CancelDrain struct {
 func (c *CancelDrain) apply(tx *Tx) error {
 	if Nodes.Get(tx, c.ID) == nil {
 		return errNoNode
+	}
+	evaluated := jobSet{}
+	for _, alloc := range AllocsByNode.List(tx, c.ID) {
+		if BegunMoves.First(tx, alloc.ID) == nil {
+			callOff(tx, alloc, evaluated)
+		}
 	}
 	editNode(tx, c.ID, func(node *model.Node) {
 		if node.DrainStrategy != nil {
@@ -109,6 +115,7 @@ func (c *CancelDrain) apply(tx *Tx) error {
 type AdvanceDrains struct {
 	SnapshotIndex uint64 // of the state that it was decided on
 	Migrate       []model.ID
+	HandOver      []model.ID `msg:",omitempty"`
 	Complete      []model.ID
 }
 
@@ -118,12 +125,16 @@ func (c *AdvanceDrains) apply(tx *Tx) error {
 		return node != nil && node.ModifyIndex <= c.SnapshotIndex
 	}
 	evaluated := jobSet{}
-	for _, id := range c.Migrate {
-		if alloc := Allocs.Get(tx, id); alloc != nil && alloc.Live() && unchanged(alloc.NodeID) {
-			editAlloc(tx, id, func(alloc *model.Alloc) { alloc.Transition |= model.Migrate })
-			evaluated.evaluate(tx, alloc, model.NodeDraining)
+	ask := func(ids []model.ID, asked model.Transition) {
+		for _, id := range ids {
+			if alloc := Allocs.Get(tx, id); alloc != nil && alloc.Live() && unchanged(alloc.NodeID) {
+				editAlloc(tx, id, func(alloc *model.Alloc) { alloc.Transition |= asked })
+				evaluated.evaluate(tx, alloc, model.NodeDraining)
+			}
 		}
 	}
+	ask(c.Migrate, model.Migrate)
+	ask(c.HandOver, model.HandOver)
 	for _, id := range c.Complete {
 		if unchanged(id) {
 			editNode(tx, id, func(node *model.Node) { setDrain(tx, node, nil, model.DrainComplete, nil, "Node drain complete") })

@@ -10,28 +10,53 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *AdvanceDrains) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
-	// string "SnapshotIndex"
-	o = append(o, 0x83, 0xad, 0x53, 0x6e, 0x61, 0x70, 0x73, 0x68, 0x6f, 0x74, 0x49, 0x6e, 0x64, 0x65, 0x78)
-	o = msgp.AppendUint64(o, z.SnapshotIndex)
-	// string "Migrate"
-	o = append(o, 0xa7, 0x4d, 0x69, 0x67, 0x72, 0x61, 0x74, 0x65)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Migrate)))
-	for za0001 := range z.Migrate {
-		o, err = z.Migrate[za0001].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Migrate", za0001)
-			return
-		}
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.HandOver == nil {
+		zb0001Len--
+		zb0001Mask |= 0x4
 	}
-	// string "Complete"
-	o = append(o, 0xa8, 0x43, 0x6f, 0x6d, 0x70, 0x6c, 0x65, 0x74, 0x65)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Complete)))
-	for za0002 := range z.Complete {
-		o, err = z.Complete[za0002].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Complete", za0002)
-			return
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "SnapshotIndex"
+		o = append(o, 0xad, 0x53, 0x6e, 0x61, 0x70, 0x73, 0x68, 0x6f, 0x74, 0x49, 0x6e, 0x64, 0x65, 0x78)
+		o = msgp.AppendUint64(o, z.SnapshotIndex)
+		// string "Migrate"
+		o = append(o, 0xa7, 0x4d, 0x69, 0x67, 0x72, 0x61, 0x74, 0x65)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Migrate)))
+		for za0001 := range z.Migrate {
+			o, err = z.Migrate[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Migrate", za0001)
+				return
+			}
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "HandOver"
+			o = append(o, 0xa8, 0x48, 0x61, 0x6e, 0x64, 0x4f, 0x76, 0x65, 0x72)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.HandOver)))
+			for za0002 := range z.HandOver {
+				o, err = z.HandOver[za0002].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "HandOver", za0002)
+					return
+				}
+			}
+		}
+		// string "Complete"
+		o = append(o, 0xa8, 0x43, 0x6f, 0x6d, 0x70, 0x6c, 0x65, 0x74, 0x65)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Complete)))
+		for za0003 := range z.Complete {
+			o, err = z.Complete[za0003].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Complete", za0003)
+				return
+			}
 		}
 	}
 	return
@@ -80,22 +105,41 @@ func (z *AdvanceDrains) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
-		case "Complete":
+		case "HandOver":
 			var zb0003 uint32
 			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "HandOver")
+				return
+			}
+			if cap(z.HandOver) >= int(zb0003) {
+				z.HandOver = (z.HandOver)[:zb0003]
+			} else {
+				z.HandOver = make([]model.ID, zb0003)
+			}
+			for za0002 := range z.HandOver {
+				bts, err = z.HandOver[za0002].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "HandOver", za0002)
+					return
+				}
+			}
+		case "Complete":
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Complete")
 				return
 			}
-			if cap(z.Complete) >= int(zb0003) {
-				z.Complete = (z.Complete)[:zb0003]
+			if cap(z.Complete) >= int(zb0004) {
+				z.Complete = (z.Complete)[:zb0004]
 			} else {
-				z.Complete = make([]model.ID, zb0003)
+				z.Complete = make([]model.ID, zb0004)
 			}
-			for za0002 := range z.Complete {
-				bts, err = z.Complete[za0002].UnmarshalMsg(bts)
+			for za0003 := range z.Complete {
+				bts, err = z.Complete[za0003].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Complete", za0002)
+					err = msgp.WrapError(err, "Complete", za0003)
 					return
 				}
 			}
@@ -118,8 +162,12 @@ func (z *AdvanceDrains) Msgsize() (s int) {
 		s += z.Migrate[za0001].Msgsize()
 	}
 	s += 9 + msgp.ArrayHeaderSize
-	for za0002 := range z.Complete {
-		s += z.Complete[za0002].Msgsize()
+	for za0002 := range z.HandOver {
+		s += z.HandOver[za0002].Msgsize()
+	}
+	s += 9 + msgp.ArrayHeaderSize
+	for za0003 := range z.Complete {
+		s += z.Complete[za0003].Msgsize()
 	}
 	return
 }

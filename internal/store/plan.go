@@ -29,6 +29,7 @@ type Plan struct {
 	Stop          []model.Stop                     `msg:",omitempty"`
 	Disconnect    []model.ID                       `msg:",omitempty"`
 	Reconnect     []model.ID                       `msg:",omitempty"`
+	Stay          []model.ID                       `msg:",omitempty"` // their moves find no room
 	Followups     []model.Followup                 `msg:",omitempty"`
 
 	// Evals are the evaluations that the plan answers. The first gets the credit.
@@ -52,7 +53,7 @@ type Plan struct {
 
 // Acts reports whether the plan changes any allocation.
 func (p *Plan) Acts() bool {
-	return len(p.Place)+len(p.Update)+len(p.Stop)+len(p.Disconnect)+len(p.Reconnect)+len(p.Followups) > 0
+	return len(p.Place)+len(p.Update)+len(p.Stop)+len(p.Disconnect)+len(p.Reconnect)+len(p.Stay)+len(p.Followups) > 0
 }
 
 func (p *Plan) apply(tx *Tx) error {
@@ -140,6 +141,10 @@ func (p *Plan) settle(tx *Tx) {
 			alloc.UnknownSince, alloc.Next, alloc.FollowupEval = 0, model.ID{}, model.ID{}
 		})
 	}
+	evaluated := jobSet{}
+	for _, id := range p.Stay {
+		endMove(tx, BegunMoves.First(tx, id), model.MoveDropped, "its new node can no longer take it", evaluated)
+	}
 	for _, stop := range p.Stop {
 		editAlloc(tx, stop.ID, func(alloc *model.Alloc) {
 			if alloc.Desired == model.DesiredRun {
@@ -201,6 +206,9 @@ func (p *Plan) place(tx *Tx, job *model.Job, d *model.Deployment, placed *model.
 			})
 			evaluated.evaluate(tx, victim, model.Preempted)
 		}
+	}
+	if previous := Allocs.Get(tx, placed.Previous); previous != nil {
+		alloc.Turn.Failed = previous.Turn.Failed && alloc.TaskGroup().RestartsInTurns()
 	}
 	Allocs.Put(tx, alloc)
 	claimVolumes(tx, alloc)

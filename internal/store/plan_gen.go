@@ -11,8 +11,8 @@ import (
 func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(23)
-	var zb0001Mask uint32 /* 23 bits */
+	zb0001Len := uint32(24)
+	var zb0001Mask uint32 /* 24 bits */
 	_ = zb0001Mask
 	if z.Deployment.IsZero() {
 		zb0001Len--
@@ -46,41 +46,45 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.Followups == nil {
+	if z.Stay == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.Cancel == nil {
+	if z.Followups == nil {
 		zb0001Len--
-		zb0001Mask |= 0x4000
+		zb0001Mask |= 0x2000
 	}
-	if z.More == false {
+	if z.Cancel == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Shortfalls == nil {
+	if z.More == false {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Queued == nil {
+	if z.Shortfalls == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20000
 	}
-	if z.Fault == "" {
+	if z.Queued == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Hold == nil {
+	if z.Fault == "" {
 		zb0001Len--
 		zb0001Mask |= 0x80000
 	}
+	if z.Hold == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100000
+	}
 	if z.Blocked.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x200000
+		zb0001Mask |= 0x400000
 	}
 	if z.Rolled.IsZero() {
 		zb0001Len--
-		zb0001Mask |= 0x400000
+		zb0001Mask |= 0x800000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -195,13 +199,25 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+			// string "Stay"
+			o = append(o, 0xa4, 0x53, 0x74, 0x61, 0x79)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Stay)))
+			for za0008 := range z.Stay {
+				o, err = z.Stay[za0008].MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Stay", za0008)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "Followups"
 			o = append(o, 0xa9, 0x46, 0x6f, 0x6c, 0x6c, 0x6f, 0x77, 0x75, 0x70, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Followups)))
-			for za0008 := range z.Followups {
-				o, err = z.Followups[za0008].MarshalMsg(o)
+			for za0009 := range z.Followups {
+				o, err = z.Followups[za0009].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Followups", za0008)
+					err = msgp.WrapError(err, "Followups", za0009)
 					return
 				}
 			}
@@ -209,62 +225,62 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 		// string "Evals"
 		o = append(o, 0xa5, 0x45, 0x76, 0x61, 0x6c, 0x73)
 		o = msgp.AppendArrayHeader(o, uint32(len(z.Evals)))
-		for za0009 := range z.Evals {
-			o, err = z.Evals[za0009].MarshalMsg(o)
+		for za0010 := range z.Evals {
+			o, err = z.Evals[za0010].MarshalMsg(o)
 			if err != nil {
-				err = msgp.WrapError(err, "Evals", za0009)
+				err = msgp.WrapError(err, "Evals", za0010)
 				return
 			}
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "Cancel"
 			o = append(o, 0xa6, 0x43, 0x61, 0x6e, 0x63, 0x65, 0x6c)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Cancel)))
-			for za0010 := range z.Cancel {
-				o, err = z.Cancel[za0010].MarshalMsg(o)
+			for za0011 := range z.Cancel {
+				o, err = z.Cancel[za0011].MarshalMsg(o)
 				if err != nil {
-					err = msgp.WrapError(err, "Cancel", za0010)
+					err = msgp.WrapError(err, "Cancel", za0011)
 					return
 				}
 			}
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "More"
 			o = append(o, 0xa4, 0x4d, 0x6f, 0x72, 0x65)
 			o = msgp.AppendBool(o, z.More)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "Shortfalls"
 			o = append(o, 0xaa, 0x53, 0x68, 0x6f, 0x72, 0x74, 0x66, 0x61, 0x6c, 0x6c, 0x73)
 			o = msgp.AppendMapHeader(o, uint32(len(z.Shortfalls)))
-			for za0011, za0012 := range z.Shortfalls {
-				o = msgp.AppendString(o, za0011)
-				if za0012 == nil {
+			for za0012, za0013 := range z.Shortfalls {
+				o = msgp.AppendString(o, za0012)
+				if za0013 == nil {
 					o = msgp.AppendNil(o)
 				} else {
-					o, err = za0012.MarshalMsg(o)
+					o, err = za0013.MarshalMsg(o)
 					if err != nil {
-						err = msgp.WrapError(err, "Shortfalls", za0011)
+						err = msgp.WrapError(err, "Shortfalls", za0012)
 						return
 					}
 				}
 			}
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "Queued"
 			o = append(o, 0xa6, 0x51, 0x75, 0x65, 0x75, 0x65, 0x64)
 			o = msgp.AppendMapHeader(o, uint32(len(z.Queued)))
-			for za0013, za0014 := range z.Queued {
-				o = msgp.AppendString(o, za0013)
-				o = msgp.AppendInt(o, za0014)
+			for za0014, za0015 := range z.Queued {
+				o = msgp.AppendString(o, za0014)
+				o = msgp.AppendInt(o, za0015)
 			}
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "Fault"
 			o = append(o, 0xa5, 0x46, 0x61, 0x75, 0x6c, 0x74)
 			o = msgp.AppendString(o, z.Fault)
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "Hold"
 			o = append(o, 0xa4, 0x48, 0x6f, 0x6c, 0x64)
 			if z.Hold == nil {
@@ -284,7 +300,7 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Annotations")
 			return
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "Blocked"
 			o = append(o, 0xa7, 0x42, 0x6c, 0x6f, 0x63, 0x6b, 0x65, 0x64)
 			o, err = z.Blocked.MarshalMsg(o)
@@ -293,7 +309,7 @@ func (z *Plan) MarshalMsg(b []byte) (o []byte, err error) {
 				return
 			}
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "Rolled"
 			o = append(o, 0xa6, 0x52, 0x6f, 0x6c, 0x6c, 0x65, 0x64)
 			o, err = z.Rolled.MarshalMsg(o)
@@ -483,60 +499,79 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
-		case "Followups":
+		case "Stay":
 			var zb0008 uint32
 			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stay")
+				return
+			}
+			if cap(z.Stay) >= int(zb0008) {
+				z.Stay = (z.Stay)[:zb0008]
+			} else {
+				z.Stay = make([]model.ID, zb0008)
+			}
+			for za0008 := range z.Stay {
+				bts, err = z.Stay[za0008].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Stay", za0008)
+					return
+				}
+			}
+		case "Followups":
+			var zb0009 uint32
+			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Followups")
 				return
 			}
-			if cap(z.Followups) >= int(zb0008) {
-				z.Followups = (z.Followups)[:zb0008]
+			if cap(z.Followups) >= int(zb0009) {
+				z.Followups = (z.Followups)[:zb0009]
 			} else {
-				z.Followups = make([]model.Followup, zb0008)
+				z.Followups = make([]model.Followup, zb0009)
 			}
-			for za0008 := range z.Followups {
-				bts, err = z.Followups[za0008].UnmarshalMsg(bts)
+			for za0009 := range z.Followups {
+				bts, err = z.Followups[za0009].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Followups", za0008)
+					err = msgp.WrapError(err, "Followups", za0009)
 					return
 				}
 			}
 		case "Evals":
-			var zb0009 uint32
-			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0010 uint32
+			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Evals")
 				return
 			}
-			if cap(z.Evals) >= int(zb0009) {
-				z.Evals = (z.Evals)[:zb0009]
+			if cap(z.Evals) >= int(zb0010) {
+				z.Evals = (z.Evals)[:zb0010]
 			} else {
-				z.Evals = make([]model.ID, zb0009)
+				z.Evals = make([]model.ID, zb0010)
 			}
-			for za0009 := range z.Evals {
-				bts, err = z.Evals[za0009].UnmarshalMsg(bts)
+			for za0010 := range z.Evals {
+				bts, err = z.Evals[za0010].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Evals", za0009)
+					err = msgp.WrapError(err, "Evals", za0010)
 					return
 				}
 			}
 		case "Cancel":
-			var zb0010 uint32
-			zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0011 uint32
+			zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Cancel")
 				return
 			}
-			if cap(z.Cancel) >= int(zb0010) {
-				z.Cancel = (z.Cancel)[:zb0010]
+			if cap(z.Cancel) >= int(zb0011) {
+				z.Cancel = (z.Cancel)[:zb0011]
 			} else {
-				z.Cancel = make([]model.ID, zb0010)
+				z.Cancel = make([]model.ID, zb0011)
 			}
-			for za0010 := range z.Cancel {
-				bts, err = z.Cancel[za0010].UnmarshalMsg(bts)
+			for za0011 := range z.Cancel {
+				bts, err = z.Cancel[za0011].UnmarshalMsg(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Cancel", za0010)
+					err = msgp.WrapError(err, "Cancel", za0011)
 					return
 				}
 			}
@@ -547,22 +582,22 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Shortfalls":
-			var zb0011 uint32
-			zb0011, bts, err = msgp.ReadMapHeaderBytes(bts)
+			var zb0012 uint32
+			zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Shortfalls")
 				return
 			}
 			if z.Shortfalls == nil {
-				z.Shortfalls = make(map[string]*model.Shortfall, zb0011)
+				z.Shortfalls = make(map[string]*model.Shortfall, zb0012)
 			} else if len(z.Shortfalls) > 0 {
 				clear(z.Shortfalls)
 			}
-			for zb0011 > 0 {
-				var za0012 *model.Shortfall
-				zb0011--
-				var za0011 string
-				za0011, bts, err = msgp.ReadStringBytes(bts)
+			for zb0012 > 0 {
+				var za0013 *model.Shortfall
+				zb0012--
+				var za0012 string
+				za0012, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Shortfalls")
 					return
@@ -572,46 +607,46 @@ func (z *Plan) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					if err != nil {
 						return
 					}
-					za0012 = nil
+					za0013 = nil
 				} else {
-					if za0012 == nil {
-						za0012 = new(model.Shortfall)
+					if za0013 == nil {
+						za0013 = new(model.Shortfall)
 					}
-					bts, err = za0012.UnmarshalMsg(bts)
+					bts, err = za0013.UnmarshalMsg(bts)
 					if err != nil {
-						err = msgp.WrapError(err, "Shortfalls", za0011)
+						err = msgp.WrapError(err, "Shortfalls", za0012)
 						return
 					}
 				}
-				z.Shortfalls[za0011] = za0012
+				z.Shortfalls[za0012] = za0013
 			}
 		case "Queued":
-			var zb0012 uint32
-			zb0012, bts, err = msgp.ReadMapHeaderBytes(bts)
+			var zb0013 uint32
+			zb0013, bts, err = msgp.ReadMapHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Queued")
 				return
 			}
 			if z.Queued == nil {
-				z.Queued = make(map[string]int, zb0012)
+				z.Queued = make(map[string]int, zb0013)
 			} else if len(z.Queued) > 0 {
 				clear(z.Queued)
 			}
-			for zb0012 > 0 {
-				var za0014 int
-				zb0012--
-				var za0013 string
-				za0013, bts, err = msgp.ReadStringBytes(bts)
+			for zb0013 > 0 {
+				var za0015 int
+				zb0013--
+				var za0014 string
+				za0014, bts, err = msgp.ReadStringBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Queued")
 					return
 				}
-				za0014, bts, err = msgp.ReadIntBytes(bts)
+				za0015, bts, err = msgp.ReadIntBytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Queued", za0013)
+					err = msgp.WrapError(err, "Queued", za0014)
 					return
 				}
-				z.Queued[za0013] = za0014
+				z.Queued[za0014] = za0015
 			}
 		case "Fault":
 			z.Fault, bts, err = msgp.ReadStringBytes(bts)
@@ -695,35 +730,39 @@ func (z *Plan) Msgsize() (s int) {
 	for za0007 := range z.Reconnect {
 		s += z.Reconnect[za0007].Msgsize()
 	}
+	s += 5 + msgp.ArrayHeaderSize
+	for za0008 := range z.Stay {
+		s += z.Stay[za0008].Msgsize()
+	}
 	s += 10 + msgp.ArrayHeaderSize
-	for za0008 := range z.Followups {
-		s += z.Followups[za0008].Msgsize()
+	for za0009 := range z.Followups {
+		s += z.Followups[za0009].Msgsize()
 	}
 	s += 6 + msgp.ArrayHeaderSize
-	for za0009 := range z.Evals {
-		s += z.Evals[za0009].Msgsize()
+	for za0010 := range z.Evals {
+		s += z.Evals[za0010].Msgsize()
 	}
 	s += 7 + msgp.ArrayHeaderSize
-	for za0010 := range z.Cancel {
-		s += z.Cancel[za0010].Msgsize()
+	for za0011 := range z.Cancel {
+		s += z.Cancel[za0011].Msgsize()
 	}
 	s += 5 + msgp.BoolSize + 11 + msgp.MapHeaderSize
 	if z.Shortfalls != nil {
-		for za0011, za0012 := range z.Shortfalls {
-			_ = za0012
-			s += msgp.StringPrefixSize + len(za0011)
-			if za0012 == nil {
+		for za0012, za0013 := range z.Shortfalls {
+			_ = za0013
+			s += msgp.StringPrefixSize + len(za0012)
+			if za0013 == nil {
 				s += msgp.NilSize
 			} else {
-				s += za0012.Msgsize()
+				s += za0013.Msgsize()
 			}
 		}
 	}
 	s += 7 + msgp.MapHeaderSize
 	if z.Queued != nil {
-		for za0013, za0014 := range z.Queued {
-			_ = za0014
-			s += msgp.StringPrefixSize + len(za0013) + msgp.IntSize
+		for za0014, za0015 := range z.Queued {
+			_ = za0015
+			s += msgp.StringPrefixSize + len(za0014) + msgp.IntSize
 		}
 	}
 	s += 6 + msgp.StringPrefixSize + len(z.Fault) + 5

@@ -177,7 +177,7 @@ func shareOf(alloc *model.Alloc, deployment model.ID) (s share) {
 	case alloc.Health == model.Unhealthy:
 		s.unhealthy = 1
 	// Only while it serves, or its successor would count for the same seat again.
-	case alloc.Health == model.Healthy && alloc.Live() && alloc.Status != model.AllocUnknown:
+	case alloc.Health == model.Healthy && alloc.Live() && alloc.Status != model.AllocUnknown && alloc.Next.IsZero():
 		if s.healthy = 1; alloc.Canary {
 			s.healthyCanary = 1
 		}

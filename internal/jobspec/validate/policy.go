@@ -1,6 +1,8 @@
 package validate
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -22,6 +24,9 @@ func (c *checker) policies(g *model.TaskGroup) {
 	if g.Migrate != nil {
 		c.must(jobType == model.Service, g.Migrate, "Job type %q does not allow migrate block", jobType)
 		c.migrate(g.Migrate)
+	}
+	if g.StartsBeforeStop() {
+		c.overlap(g)
 	}
 	if g.Disconnect != nil {
 		c.disconnect(g.Disconnect)
@@ -122,6 +127,35 @@ func (c *checker) migrate(m *model.MigrateStrategy) {
 	c.must(m.MaxParallel >= 0, &m.MaxParallel, "MaxParallel must be >= 0")
 	c.atLeast(&m.MinHealthyTime, "MinHealthyTime", 0)
 	c.atLeast(&m.HealthyDeadline, "HealthyDeadline", max(0, m.MinHealthyTime))
+}
+
+// overlap refuses what an allocation cannot have while the one that it replaces still runs.
+func (c *checker) overlap(g *model.TaskGroup) {
+	refuse := func(has bool, format string, args ...any) {
+		c.must(!has, g.Migrate, "start_before_stop cannot be used with "+format, args...)
+	}
+	refuse(g.EphemeralDisk.Migrate, "ephemeral_disk { migrate = true }: the data moves only once the old allocation has stopped")
+	refuse(g.Disconnect != nil && g.Disconnect.StopOnClientAfter != nil && *g.Disconnect.StopOnClientAfter > 0,
+		"stop_on_client_after, which is for a group that must never run twice at once")
+	for _, name := range slices.Sorted(maps.Keys(g.Volumes)) {
+		v := g.Volumes[name]
+		refuse(v.Sticky, "the sticky volume %q, which ties an allocation to its node", name)
+		refuse(v.PerAlloc && !v.ReadOnly, "the per_alloc volume %q, which two allocations would write at once", name)
+		refuse(model.AccessMode(v.AccessMode) == model.SingleWriter && !v.ReadOnly, "the single-writer volume %q, which two allocations would write at once", name)
+	}
+}
+
+// turns refuses a rolling restart in a group that has no limits for it.
+func (c *checker) turns(g *model.TaskGroup, t *model.Template) {
+	const mode = `change_mode = "rolling_restart"`
+	switch u := g.Update; {
+	case c.spec.Type.Finite():
+		c.fail(&t.ChangeMode, "%s is for service and system jobs, not %s", mode, c.spec.Type)
+	case u == nil || u.MaxParallel == 0:
+		c.fail(&t.ChangeMode, "%s needs an update block with a max_parallel of at least 1", mode)
+	case u.HealthCheck == "manual":
+		c.fail(&t.ChangeMode, `%s needs an update block whose health_check is not "manual"`, mode)
+	}
 }
 
 func (c *checker) disconnect(d *model.Disconnect) {

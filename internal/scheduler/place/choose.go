@@ -9,6 +9,7 @@ type Request struct {
 	Only   model.ID           // no other node will do
 	Prefer model.ID           // if it has room
 	Avoid  model.ID           // unless no other has
+	Meek   bool               // evict nothing from Only
 	// Instead is a live allocation of the group whose room may be used. It is left as it was if there is none.
 	Instead *model.Alloc
 }
@@ -56,7 +57,7 @@ func (g *Group) choose(request Request) (Choice, bool) {
 			}
 		}
 		if !request.Only.IsZero() {
-			if !ok {
+			if !ok || request.Meek {
 				return Choice{}, false
 			}
 			return g.evictOn(s, g.victims(s))

@@ -13,6 +13,8 @@ type Job struct {
 
 	all     census
 	byGroup map[string]census
+	// leaving has those that run beside their replacements, which take their part in a spread.
+	leaving []*model.Alloc
 	// lent is what the plan has taken out of the ledger, to give to its own placements.
 	lent map[model.ID]Claim
 }
@@ -41,6 +43,9 @@ func (l *Ledger) Job(allocs []*model.Alloc, policy Policy) *Job {
 	for _, alloc := range allocs {
 		if alloc.Live() {
 			j.count(alloc.Group, l.slots[alloc.NodeID], 1)
+		}
+		if alloc.Leaving() && alloc.TaskGroup().StartsBeforeStop() {
+			j.leaving = append(j.leaving, alloc)
 		}
 	}
 	return j

@@ -39,6 +39,12 @@ func (g *Group) addSpreads() {
 				sp.add(node, n)
 			}
 		}
+		for _, alloc := range g.leaving {
+			_, stopped := g.lent[alloc.ID]
+			if node := g.ledger.accounts[g.ledger.slots[alloc.NodeID]].node; node != nil && alloc.Group == g.group.Name && !stopped {
+				sp.add(node, -1)
+			}
+		}
 		g.spreads, total = append(g.spreads, sp), total+sp.weight
 	}
 	for _, sp := range g.spreads {

@@ -79,7 +79,9 @@ func (g *group) successor(s *seat) (Place, bool) {
 	switch holder := s.holder; {
 	case holder == nil:
 		return place, s.last == nil || g.vacated(s.last)
-	case holder.Status != model.AllocFailed || holder.Desired != model.DesiredRun:
+	case g.moving(s):
+		return g.move(s), true
+	case (holder.Status != model.AllocFailed || holder.Desired != model.DesiredRun) && !g.failsToRelieve(s):
 		return place, false
 	case g.frozen() && g.inDeployment(holder) && holder.Health != model.Healthy && !holder.Transition.Has(model.ForceReschedule):
 		return place, false // it is what the deployment stopped for

@@ -2,7 +2,8 @@
 //
 // It is a pure function of its input, and knows nothing of capacity. Each group is a row
 // of seats, one for each index or, in a system job, each node. seat.go finds who sits in
-// each, group.go what to do about it, and rollout.go how fast a deployment allows that.
+// each, handover.go who has yet to take over, group.go what to do about it, and rollout.go
+// how fast a deployment allows that.
 package reconcile
 
 import "github.com/muster/muster/internal/model"
@@ -15,6 +16,7 @@ const (
 	Rescheduled = "alloc was rescheduled because it failed"
 	Migrating   = "alloc is being migrated"
 	Reconnected = "alloc not needed due to disconnected client reconnect"
+	CalledOff   = "alloc not needed since its move was called off"
 )
 
 // Input is all that a decision depends on.
@@ -38,13 +40,15 @@ type Fleet interface {
 	Keeps(*model.TaskGroup, *model.Alloc) bool
 	// Targets lists the nodes that suit a group and take new allocations.
 	Targets(*model.TaskGroup) []model.ID
+	// Destination returns the node that a rebalance has chosen for an allocation that is leaving, if any.
+	Destination(*model.Alloc) model.ID
 }
 
 // Result is the difference between what runs and what should.
 type Result struct {
 	Stop       []Stop
 	Disconnect []*model.Alloc // out of reach, and not yet given up
-	Reconnect  []*model.Alloc // back, and kept
+	Reconnect  []*model.Alloc // back or no longer replaced, and kept
 	Groups     []Group        // those with something to do
 	Followups  []model.Followup
 	// Rollout holds the groups of the version's deployment, which is to be made if there is none.
@@ -77,6 +81,8 @@ type Place struct {
 	Reason string
 	// Reschedules is set when Previous failed: its history, and this attempt.
 	Reschedules []model.Reschedule
+	// Optional says that Previous stays unless there is room as things are.
+	Optional bool
 }
 
 // Job returns what it takes to bring a job's allocations in line with it.

@@ -34,17 +34,17 @@ func (r *reconciler) reschedule(policy *model.ReschedulePolicy, alloc *model.All
 	if policy == nil {
 		policy = new(model.ReschedulePolicy)
 	}
-	history := slices.Clone(alloc.Reschedules)
+	history, failedAt := slices.Clone(alloc.Reschedules), cmp.Or(alloc.EndTime, alloc.HealthTime)
 	if policy.Unlimited {
 		history = history[max(0, len(history)-keptReschedules):]
 	} else {
 		history = slices.DeleteFunc(history, func(past model.Reschedule) bool {
-			return alloc.EndTime.Sub(model.Instant(past.RescheduleTime)) >= policy.Interval
+			return failedAt.Sub(model.Instant(past.RescheduleTime)) >= policy.Interval
 		})
 	}
-	delay := nextDelay(policy, history, alloc.EndTime)
+	delay := nextDelay(policy, history, failedAt)
 	allowed := policy.Unlimited || len(history) < policy.Attempts
-	if !alloc.Transition.Has(model.ForceReschedule) && (!allowed || !r.due(alloc.EndTime.Add(delay), alloc)) {
+	if !alloc.Transition.Has(model.ForceReschedule) && (!allowed || !r.due(failedAt.Add(delay), alloc)) {
 		return nil
 	}
 	return append(history, model.Reschedule{RescheduleTime: int64(r.Now), PrevAllocID: alloc.ID, PrevNodeID: alloc.NodeID, Delay: delay})

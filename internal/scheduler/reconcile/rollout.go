@@ -63,8 +63,11 @@ func (g *group) roll(outdated []*seat) {
 	}
 	// Those that are known to be unhealthy are missed the least.
 	slices.SortStableFunc(outdated, func(a, b *seat) int { return cmp.Compare(worth(a.holder), worth(b.holder)) })
-	for _, s := range outdated[:allowed] {
-		g.replace(s, false)
+	for _, s := range outdated {
+		if allowed > 0 && !g.moving(s) {
+			g.replace(s, false)
+			allowed--
+		}
 	}
 	if g.active() {
 		g.rollout.DesiredTotal, g.rollout.Outdated = len(g.seats), len(outdated)
@@ -91,6 +94,8 @@ func (g *group) unproven() (n int) {
 			if !g.Job.Type.PerNode() { // there it may be a node that will never have room
 				n++
 			}
+		case holder.Restarting():
+			n++
 		case !g.current(holder):
 		case holder.Health == model.Unhealthy:
 			return g.spec.Update.MaxParallel

@@ -16,7 +16,9 @@ type seat struct {
 	holder *model.Alloc
 	// last is the seat's latest allocation, if that left it and has no successor yet.
 	last *model.Alloc
-	seen bool
+	// leaver runs beside the holder until that is healthy.
+	leaver *model.Alloc
+	seen   bool
 }
 
 // A standing is what an allocation means to its seat.
@@ -26,6 +28,7 @@ const (
 	gone    standing = iota // nothing
 	left                    // the seat needs a successor
 	holding                 // see seat.holder
+	leaving                 // see seat.leaver
 )
 
 // seat sorts a group's allocations into its seats and those of its canaries, and stops the surplus.
@@ -49,6 +52,12 @@ func (g *group) seat(allocs []*model.Alloc) {
 		switch standing {
 		case holding:
 			g.contest(s, alloc)
+		case leaving:
+			if s.leaver == nil {
+				s.leaver = alloc
+			} else {
+				g.stop(alloc, Migrating)
+			}
 		case left:
 			if !s.seen && alloc.Next.IsZero() && g.Job.Owns(alloc) {
 				s.last = alloc
@@ -57,7 +66,7 @@ func (g *group) seat(allocs []*model.Alloc) {
 		s.seen = s.seen || standing != gone
 	}
 	for _, s := range slices.Concat(g.seats, g.canarySeats) {
-		if s.holder != nil && s.holder.Live() && returned(s.holder) {
+		if g.handOver(s); s.holder != nil && s.holder.Live() && (returned(s.holder) || relieved(s.holder)) {
 			g.Reconnect = append(g.Reconnect, s.holder)
 		}
 	}
@@ -117,6 +126,8 @@ func (g *group) standing(alloc *model.Alloc, wanted bool) standing {
 		}
 	case alloc.Live() && displaced:
 		g.stop(alloc, Migrating)
+	case alloc.Leaving(), alloc.Live() && relieved(alloc):
+		return leaving
 	case alloc.Live():
 		return holding
 	case final:
