@@ -44,6 +44,10 @@ func jobCommands() []command.Command {
 		},
 		{Name: "job promote", Args: "JOB", Define: remote(jobPromote), Summary: "Accept a job's canaries and update the rest"},
 		{
+			Name: "job rebalance", Args: "JOB", Define: remote(jobRebalance),
+			Summary: "Move a job's allocations to restore their spread", Help: rebalanceHelp,
+		},
+		{
 			Name: "job restart", Args: "JOB", Define: remote(jobRestart),
 			Summary: "Restart or replace a job's allocations, in batches",
 			Help:    "A batch starts when the one before runs again; health checks and the update block play no part.",

@@ -134,6 +134,9 @@ func (v jobView) show(prefix string) error {
 	v.placementFailure(report.Evaluations)
 	v.reschedules(report)
 	v.latestDeployment(report.LatestDeployment)
+	if err := v.rollingRestarts(job); err != nil {
+		return err
+	}
 	v.Out.Heading("Allocations")
 	v.allocTable(v.Out, report.Allocations)
 	return nil

@@ -154,8 +154,8 @@ func (d *drainer) follow(nodeID string, index uint64, ignoreSystem bool) error {
 	return nil
 }
 
-func (d *drainer) logf(style output.Style, format string, args ...any) {
-	d.Out.Styledf(style, "%s: %s", output.Time(time.Now()), fmt.Sprintf(format, args...))
+func (c *remoteCall) logf(style output.Style, format string, args ...any) {
+	c.Out.Styledf(style, "%s: %s", output.Time(time.Now()), fmt.Sprintf(format, args...))
 }
 
 // drainState is the Drain field of a node's status.

@@ -23,6 +23,10 @@ func poolCommands() []command.Command {
 		{Name: "node pool jobs", Args: "POOL", Define: remote(poolJobs), Summary: "List a node pool's jobs"},
 		{Name: "node pool list", Define: remote(poolList), Summary: "List the node pools"},
 		{Name: "node pool nodes", Args: "POOL", Define: remote(poolNodes), Summary: "List a node pool's nodes"},
+		{
+			Name: "node pool rebalance", Args: "POOL", Define: remote(poolRebalance),
+			Summary: "Move a pool's allocations to restore their spread or packing", Help: rebalanceHelp,
+		},
 	}
 }
 

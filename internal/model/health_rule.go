@@ -9,13 +9,18 @@ type HealthRule struct {
 	Checks            bool
 }
 
+// HealthRule returns the block's, which means nothing if health is set by hand.
+func (u *UpdateStrategy) HealthRule() HealthRule {
+	return HealthRule{u.MinHealthyTime, u.HealthyDeadline, u.HealthCheck == "checks"}
+}
+
 // HealthRule returns the rule of the allocation's deployment, or else that by
 // which a service is migrated. There is none if its node is to give no verdict.
 func (a *Alloc) HealthRule() (_ HealthRule, ok bool) {
 	switch group := a.TaskGroup(); {
 	case !a.Deployment.IsZero():
 		if u := group.Update; u != nil && u.HealthCheck != "manual" {
-			return HealthRule{u.MinHealthyTime, u.HealthyDeadline, u.HealthCheck == "checks"}, true
+			return u.HealthRule(), true
 		}
 	case a.Job.Type == Service && group.Migrate != nil:
 		m := group.Migrate

@@ -14,7 +14,9 @@ func (c *checker) files(g *model.TaskGroup, t *model.Task) {
 	var destinations set[string]
 	for i := range t.Templates {
 		template := &t.Templates[i]
-		c.template(template)
+		if c.template(template); template.ChangeMode == model.RollingRestart {
+			c.turns(g, t, template)
+		}
 		c.must(template.DestPath == "" || destinations.add(template.DestPath), &template.DestPath, "another template has the same destination, %q", template.DestPath)
 	}
 	for i := range t.Artifacts {
@@ -41,7 +43,7 @@ func (c *checker) template(t *model.Template) {
 	c.must(t.SourcePath != "" || t.EmbeddedTmpl != "", t, "Must specify a source path or have an embedded template")
 	c.must(t.DestPath != "", t, "Must specify a destination for the template")
 	c.inside(&t.DestPath, "template destination", "task")
-	c.oneOf(&t.ChangeMode, "Invalid change mode", "noop", "restart", "signal", "script")
+	c.oneOf(&t.ChangeMode, "Invalid change mode", "noop", "restart", model.RollingRestart, "signal", "script")
 	switch t.ChangeMode {
 	case "signal":
 		c.must(t.ChangeSignal != "", t, "must specify signal value when change mode is signal")

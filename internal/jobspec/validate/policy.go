@@ -146,11 +146,13 @@ func (c *checker) overlap(g *model.TaskGroup) {
 }
 
 // turns refuses a rolling restart in a group that has no limits for it.
-func (c *checker) turns(g *model.TaskGroup, t *model.Template) {
+func (c *checker) turns(g *model.TaskGroup, task *model.Task, t *model.Template) {
 	const mode = `change_mode = "rolling_restart"`
 	switch u := g.Update; {
 	case c.spec.Type.Finite():
 		c.fail(&t.ChangeMode, "%s is for service and system jobs, not %s", mode, c.spec.Type)
+	case task.Lifecycle != nil && !task.Lifecycle.Sidecar:
+		c.fail(&t.ChangeMode, "%s is for a task that keeps running, not one that runs once at %s", mode, task.Lifecycle.Hook)
 	case u == nil || u.MaxParallel == 0:
 		c.fail(&t.ChangeMode, "%s needs an update block with a max_parallel of at least 1", mode)
 	case u.HealthCheck == "manual":

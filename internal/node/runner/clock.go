@@ -18,9 +18,10 @@ func (r *Runner) keepTime(ctx context.Context) {
 		r.resolveServices(now)
 		monitors = r.monitor(ctx, now, monitors)
 		_, verdictAt := now.prospect()
+		_, turnEndsAt := now.turnProspect()
 		_, haltAt := now.nextHalt(r.host.InTouchUntil)
 		var due <-chan time.Time
-		if at := earliest(earliest(verdictAt, haltAt), now.nextCheckRestart()); at != 0 {
+		if at := earliest(earliest(verdictAt, turnEndsAt), earliest(haltAt, now.nextCheckRestart())); at != 0 {
 			if due = after(at); due == nil {
 				r.update(func(s *situation) {
 					if halt, at := s.nextHalt(r.host.InTouchUntil); at != 0 && at <= model.Now() {
@@ -43,6 +44,7 @@ func (r *Runner) keepTime(ctx context.Context) {
 func (s *situation) startClocks() {
 	if now := model.Now(); s.admitted {
 		s.AdmittedAt, s.JudgedFrom = cmp.Or(s.AdmittedAt, now), cmp.Or(s.JudgedFrom, now)
+		s.tendTurn(now)
 	}
 }
 

@@ -292,6 +292,7 @@ func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 		edit(s)
 		s.startClocks()
 		s.tendServices()
+		s.judgeTurn(model.Now())
 		if s.judge(model.Now()); !r.removed {
 			r.latest = r.host.State.Save(new(s.Record))
 		}
@@ -306,6 +307,7 @@ func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 func Report(record *state.Record) (_ model.AllocReport, news bool) {
 	report := model.AllocReport{
 		ID: record.Alloc.ID, Health: record.Health, Deployment: record.Alloc.Deployment, Services: registrations(record), Network: record.Network,
+		Turn: turnReport(record),
 	}
 	now := situation{Record: *record}
 	failed, running := false, false

@@ -88,7 +88,8 @@ func (s *situation) tendServices() {
 		return s.declared(owner) == 0 || !s.serves(owner)
 	})
 	for service, check := range s.checks() {
-		switch up := s.up(s.ownerOf(service)); {
+		owner := s.ownerOf(service)
+		switch up := s.up(owner) && (owner != wholeGroup || !s.interrupted()); {
 		case up && check.Began == 0:
 			services.Reset(check, model.Now())
 		case !up && check.Began != 0:

@@ -20,10 +20,29 @@ type Record struct {
 	// Health is the verdict for Alloc.Deployment, whose times count from JudgedFrom.
 	Health     model.Health
 	JudgedFrom model.Instant
+	Turn       Turn
 
 	Services []Service            `msg:",omitempty"` // those that are to be registered now
 	Network  *model.NetworkStatus `msg:",omitempty"`
 }
+
+// A Turn is the latest that the servers gave the allocation in a rolling restart.
+type Turn struct {
+	Given   uint64        `msg:",omitempty"`
+	From    model.Instant `msg:",omitempty"` // when its times count from
+	Health  model.Health  `msg:",omitempty"`
+	Retaken bool          `msg:",omitempty"` // a second change has been let into it
+}
+
+// A TurnStep is how far a task is through its allocation's turn. The numbers are stored.
+type TurnStep uint8
+
+// The steps.
+const (
+	TurnDue TurnStep = iota + 1 // its hook is to make the change
+	TurnStopping
+	TurnTaken
+)
 
 // A Halt is a node's own reason to stop an allocation. The numbers are stored.
 type Halt uint8
@@ -54,6 +73,9 @@ type Task struct {
 	SignalAt model.Instant // when it gets its kill signal, once it is being stopped
 	Restart  Restart
 	Blamed   bool // the restart counts against its policy
+
+	WantsTurn bool     `msg:",omitempty"` // its hook holds back a change
+	Step      TurnStep `msg:",omitempty"`
 
 	// Unseen says that this agent has yet to find the run, which may have ended while there was none.
 	Unseen bool `msg:"-"`

@@ -39,16 +39,16 @@ func (z Halt) Msgsize() (s int) {
 func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(11)
-	var zb0001Mask uint16 /* 11 bits */
+	zb0001Len := uint32(12)
+	var zb0001Mask uint16 /* 12 bits */
 	_ = zb0001Mask
 	if z.Services == nil {
 		zb0001Len--
-		zb0001Mask |= 0x200
+		zb0001Mask |= 0x400
 	}
 	if z.Network == nil {
 		zb0001Len--
-		zb0001Mask |= 0x400
+		zb0001Mask |= 0x800
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -120,7 +120,14 @@ func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "JudgedFrom")
 			return
 		}
-		if (zb0001Mask & 0x200) == 0 { // if not omitted
+		// string "Turn"
+		o = append(o, 0xa4, 0x54, 0x75, 0x72, 0x6e)
+		o, err = z.Turn.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Turn")
+			return
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "Services"
 			o = append(o, 0xa8, 0x53, 0x65, 0x72, 0x76, 0x69, 0x63, 0x65, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Services)))
@@ -132,7 +139,7 @@ func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x400) == 0 { // if not omitted
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "Network"
 			o = append(o, 0xa7, 0x4e, 0x65, 0x74, 0x77, 0x6f, 0x72, 0x6b)
 			if z.Network == nil {
@@ -262,6 +269,12 @@ func (z *Record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "JudgedFrom")
 				return
 			}
+		case "Turn":
+			bts, err = z.Turn.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Turn")
+				return
+			}
 		case "Services":
 			var zb0005 uint32
 			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
@@ -326,7 +339,7 @@ func (z *Record) Msgsize() (s int) {
 	for za0002 := range z.Predecessors {
 		s += z.Predecessors[za0002].Msgsize()
 	}
-	s += 11 + z.AdmittedAt.Msgsize() + 5 + msgp.Uint8Size + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize() + 9 + msgp.ArrayHeaderSize
+	s += 11 + z.AdmittedAt.Msgsize() + 5 + msgp.Uint8Size + 7 + z.Health.Msgsize() + 11 + z.JudgedFrom.Msgsize() + 5 + z.Turn.Msgsize() + 9 + msgp.ArrayHeaderSize
 	for za0003 := range z.Services {
 		s += z.Services[za0003].Msgsize()
 	}
@@ -370,47 +383,74 @@ func (z Restart) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Task) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 8
-	// string "State"
-	o = append(o, 0x88, 0xa5, 0x53, 0x74, 0x61, 0x74, 0x65)
-	o, err = z.State.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "State")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(10)
+	var zb0001Mask uint16 /* 10 bits */
+	_ = zb0001Mask
+	if z.WantsTurn == false {
+		zb0001Len--
+		zb0001Mask |= 0x100
 	}
-	// string "Run"
-	o = append(o, 0xa3, 0x52, 0x75, 0x6e)
-	o = msgp.AppendUint64(o, z.Run)
-	// string "Window"
-	o = append(o, 0xa6, 0x57, 0x69, 0x6e, 0x64, 0x6f, 0x77)
-	o, err = z.Window.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Window")
-		return
+	if z.Step == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x200
 	}
-	// string "Attempts"
-	o = append(o, 0xa8, 0x41, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74, 0x73)
-	o = msgp.AppendInt(o, z.Attempts)
-	// string "StartAt"
-	o = append(o, 0xa7, 0x53, 0x74, 0x61, 0x72, 0x74, 0x41, 0x74)
-	o, err = z.StartAt.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "StartAt")
-		return
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "State"
+		o = append(o, 0xa5, 0x53, 0x74, 0x61, 0x74, 0x65)
+		o, err = z.State.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "State")
+			return
+		}
+		// string "Run"
+		o = append(o, 0xa3, 0x52, 0x75, 0x6e)
+		o = msgp.AppendUint64(o, z.Run)
+		// string "Window"
+		o = append(o, 0xa6, 0x57, 0x69, 0x6e, 0x64, 0x6f, 0x77)
+		o, err = z.Window.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Window")
+			return
+		}
+		// string "Attempts"
+		o = append(o, 0xa8, 0x41, 0x74, 0x74, 0x65, 0x6d, 0x70, 0x74, 0x73)
+		o = msgp.AppendInt(o, z.Attempts)
+		// string "StartAt"
+		o = append(o, 0xa7, 0x53, 0x74, 0x61, 0x72, 0x74, 0x41, 0x74)
+		o, err = z.StartAt.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "StartAt")
+			return
+		}
+		// string "SignalAt"
+		o = append(o, 0xa8, 0x53, 0x69, 0x67, 0x6e, 0x61, 0x6c, 0x41, 0x74)
+		o, err = z.SignalAt.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "SignalAt")
+			return
+		}
+		// string "Restart"
+		o = append(o, 0xa7, 0x52, 0x65, 0x73, 0x74, 0x61, 0x72, 0x74)
+		o = msgp.AppendUint8(o, uint8(z.Restart))
+		// string "Blamed"
+		o = append(o, 0xa6, 0x42, 0x6c, 0x61, 0x6d, 0x65, 0x64)
+		o = msgp.AppendBool(o, z.Blamed)
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "WantsTurn"
+			o = append(o, 0xa9, 0x57, 0x61, 0x6e, 0x74, 0x73, 0x54, 0x75, 0x72, 0x6e)
+			o = msgp.AppendBool(o, z.WantsTurn)
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "Step"
+			o = append(o, 0xa4, 0x53, 0x74, 0x65, 0x70)
+			o = msgp.AppendUint8(o, uint8(z.Step))
+		}
 	}
-	// string "SignalAt"
-	o = append(o, 0xa8, 0x53, 0x69, 0x67, 0x6e, 0x61, 0x6c, 0x41, 0x74)
-	o, err = z.SignalAt.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "SignalAt")
-		return
-	}
-	// string "Restart"
-	o = append(o, 0xa7, 0x52, 0x65, 0x73, 0x74, 0x61, 0x72, 0x74)
-	o = msgp.AppendUint8(o, uint8(z.Restart))
-	// string "Blamed"
-	o = append(o, 0xa6, 0x42, 0x6c, 0x61, 0x6d, 0x65, 0x64)
-	o = msgp.AppendBool(o, z.Blamed)
 	return
 }
 
@@ -484,6 +524,22 @@ func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Blamed")
 				return
 			}
+		case "WantsTurn":
+			z.WantsTurn, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "WantsTurn")
+				return
+			}
+		case "Step":
+			{
+				var zb0003 uint8
+				zb0003, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Step")
+					return
+				}
+				z.Step = TurnStep(zb0003)
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -498,6 +554,142 @@ func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Task) Msgsize() (s int) {
-	s = 1 + 6 + z.State.Msgsize() + 4 + msgp.Uint64Size + 7 + z.Window.Msgsize() + 9 + msgp.IntSize + 8 + z.StartAt.Msgsize() + 9 + z.SignalAt.Msgsize() + 8 + msgp.Uint8Size + 7 + msgp.BoolSize
+	s = 1 + 6 + z.State.Msgsize() + 4 + msgp.Uint64Size + 7 + z.Window.Msgsize() + 9 + msgp.IntSize + 8 + z.StartAt.Msgsize() + 9 + z.SignalAt.Msgsize() + 8 + msgp.Uint8Size + 7 + msgp.BoolSize + 10 + msgp.BoolSize + 5 + msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Turn) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.Given == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x1
+	}
+	if z.Retaken == false {
+		zb0001Len--
+		zb0001Mask |= 0x8
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		if (zb0001Mask & 0x1) == 0 { // if not omitted
+			// string "Given"
+			o = append(o, 0xa5, 0x47, 0x69, 0x76, 0x65, 0x6e)
+			o = msgp.AppendUint64(o, z.Given)
+		}
+		// string "From"
+		o = append(o, 0xa4, 0x46, 0x72, 0x6f, 0x6d)
+		o, err = z.From.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "From")
+			return
+		}
+		// string "Health"
+		o = append(o, 0xa6, 0x48, 0x65, 0x61, 0x6c, 0x74, 0x68)
+		o, err = z.Health.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Health")
+			return
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "Retaken"
+			o = append(o, 0xa7, 0x52, 0x65, 0x74, 0x61, 0x6b, 0x65, 0x6e)
+			o = msgp.AppendBool(o, z.Retaken)
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Turn) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Given":
+			z.Given, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Given")
+				return
+			}
+		case "From":
+			bts, err = z.From.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "From")
+				return
+			}
+		case "Health":
+			bts, err = z.Health.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Health")
+				return
+			}
+		case "Retaken":
+			z.Retaken, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Retaken")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Turn) Msgsize() (s int) {
+	s = 1 + 6 + msgp.Uint64Size + 5 + z.From.Msgsize() + 7 + z.Health.Msgsize() + 8 + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z TurnStep) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *TurnStep) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = TurnStep(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z TurnStep) Msgsize() (s int) {
+	s = msgp.Uint8Size
 	return
 }

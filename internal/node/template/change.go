@@ -47,7 +47,10 @@ func (k *keeper) announce(ctx context.Context, alarm *alarm) <-chan struct{} {
 	if len(changed) == 0 {
 		return nil
 	}
-	if k.due.IsZero() {
+	rolling := slices.ContainsFunc(changed, (*template).rolls)
+	if rolling { // its splay came before its turn
+		k.due = time.Now()
+	} else if k.due.IsZero() {
 		splay := slices.MaxFunc(changed, func(a, b *template) int { return cmp.Compare(a.Splay, b.Splay) }).Splay
 		k.due = time.Now().Add(rand.N(splay + 1))
 	}
@@ -56,6 +59,9 @@ func (k *keeper) announce(ctx context.Context, alarm *alarm) <-chan struct{} {
 		return nil
 	}
 	if next := k.scope.Changed(); !k.scope.Running() {
+		if rolling && !k.stopped { // the change may be what it needs to stay up
+			k.scope.Hasten()
+		}
 		k.stopped = true
 		return next
 	}
@@ -76,8 +82,8 @@ func (k *keeper) announce(ctx context.Context, alarm *alarm) <-chan struct{} {
 
 // act restarts the task if any template asks for that, and otherwise sends each signal once and runs each script.
 func (k *keeper) act(ctx context.Context, changed []*template) error {
-	if slices.ContainsFunc(changed, func(t *template) bool { return t.ChangeMode == "restart" }) {
-		k.scope.Restart("Template with change_mode restart re-rendered", false)
+	if i := slices.IndexFunc(changed, func(t *template) bool { return t.ChangeMode == "restart" || t.rolls() }); i >= 0 {
+		k.scope.Restart("Template with change_mode "+changed[i].ChangeMode+" re-rendered", false)
 		return nil
 	}
 	sent := map[string]bool{}

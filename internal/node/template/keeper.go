@@ -25,14 +25,17 @@ type keeper struct {
 	*reader
 	templates []*template
 	changes
+	turns
 }
 
 // load finds the templates' places. A running task's templates carry on from their records and files, with no server's help.
 func (k *keeper) load() error {
 	s, specs := k.scope, k.scope.Task().Templates
-	var records map[string]record
+	var records, earlier map[string]record
 	if s.Resumed() {
 		recall(s, recordsFile, &records)
+	} else if s.HasRun() {
+		recall(s, recordsFile, &earlier)
 	}
 	for i := range specs {
 		t := &template{Template: &specs[i], record: records[specs[i].DestPath]}
@@ -52,6 +55,9 @@ func (k *keeper) load() error {
 			if t.unsure = err != nil || !recorded; !recorded {
 				t.Output = sha256.Sum256(text)
 			}
+		}
+		if last, ok := earlier[t.DestPath]; ok && t.rolls() {
+			t.retain(last)
 		}
 		k.templates = append(k.templates, t)
 	}
@@ -110,6 +116,9 @@ func (k *keeper) evaluate(ctx context.Context, t *template) (output []byte, made
 func (k *keeper) renderAll(ctx context.Context) error {
 	return k.await(ctx, func() (incomplete []*evaluation, _ error) {
 		for _, t := range k.templates {
+			if t.retained {
+				continue
+			}
 			output, made, err := k.evaluate(ctx, t)
 			if made {
 				err = k.write(t, output, t.tried)
@@ -142,20 +151,25 @@ func (k *keeper) write(t *template, output []byte, inputs digest) error {
 
 // keep follows the answers until the task ends. A template that breaks leaves its last file, and the task, as they are.
 func (k *keeper) keep(ctx context.Context) {
+	rolls := slices.ContainsFunc(k.templates, (*template).rolls)
 	for ctx.Err() == nil {
 		var alarm alarm
 		var incomplete []*evaluation
 		for _, t := range k.templates {
-			if err := k.refresh(ctx, t, &alarm); err != nil && ctx.Err() == nil {
-				k.tell("Keeping the last file, since " + t.blame(err).Error())
-				if driver.IsTransient(err) {
-					alarm.set(time.Now().Add(retryInterval))
-				}
+			if err := k.refresh(ctx, t, &alarm); ctx.Err() == nil {
+				k.complain(t, err, &alarm)
 			}
 			incomplete = append(incomplete, &t.evaluation)
 		}
 		k.tellMissing(incomplete, false)
+		var turn <-chan struct{}
+		if rolls {
+			k.roll(&alarm)
+		}
 		started := k.announce(ctx, &alarm)
+		if rolls {
+			turn = k.endTurn()
+		}
 		if k.settled() {
 			return
 		}
@@ -163,12 +177,23 @@ func (k *keeper) keep(ctx context.Context) {
 		case <-ctx.Done():
 		case <-k.woken:
 		case <-started:
+		case <-turn:
 		case <-alarm.ring():
 		}
 	}
 }
 
-// refresh writes a template's new output once it is due.
+// complain tells of a template's error, if there is one.
+func (k *keeper) complain(t *template, err error, alarm *alarm) {
+	if err != nil {
+		k.tell("Keeping the last file, since " + t.blame(err).Error())
+	}
+	if driver.IsTransient(err) {
+		alarm.set(time.Now().Add(retryInterval))
+	}
+}
+
+// refresh writes a template's new output once it is due, unless that has to wait for a turn.
 func (k *keeper) refresh(ctx context.Context, t *template, alarm *alarm) error {
 	output, made, err := k.evaluate(ctx, t)
 	now := time.Now()
@@ -196,7 +221,7 @@ func (k *keeper) refresh(ctx context.Context, t *template, alarm *alarm) error {
 	}
 	if t.held != nil && t.held.due.After(now) {
 		alarm.set(t.held.due)
-	} else if t.held != nil {
+	} else if t.held != nil && !t.rolls() {
 		return cmp.Or(k.replace(t), err)
 	}
 	return err

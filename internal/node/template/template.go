@@ -30,6 +30,8 @@ type template struct {
 	held  *heldOutput
 	// unsure means that an earlier agent left too little, so it has to be run whatever it reads.
 	unsure bool
+	// retained means that the task is to start with the file of its last run.
+	retained bool
 }
 
 // A record is what a later agent needs to know of a template. Its field names are a stored format.

@@ -45,7 +45,7 @@ func (b *balancer) relief(from slot, order []slot, largest model.Capacity) (best
 			continue
 		}
 		last = p.team
-		least := min(share(p.demand.CPU, largest.CPU), share(p.demand.MemoryMB, largest.MemoryMB)) // that it adds to a load
+		least := min(fraction(p.demand.CPU, largest.CPU), fraction(p.demand.MemoryMB, largest.MemoryMB)) // that it adds to a load
 		for i, to := range order {
 			if b.load[to]+least >= b.load[from] {
 				break
@@ -66,13 +66,13 @@ func (b *balancer) relief(from slot, order []slot, largest model.Capacity) (best
 	return best, at
 }
 
-func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
+func fraction(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // shares returns how much of a node's processor and memory would be taken, with some more.
 func (b *balancer) shares(s slot, more model.Capacity) (cpu, memory float64) {
 	total := b.accounts[s].total
 	used := total.Minus(b.free[s]).Plus(more)
-	return share(used.CPU, total.CPU), share(used.MemoryMB, total.MemoryMB)
+	return fraction(used.CPU, total.CPU), fraction(used.MemoryMB, total.MemoryMB)
 }
 
 func (b *balancer) loadWith(s slot, more model.Capacity) float64 {
@@ -84,7 +84,7 @@ func (b *balancer) loadWith(s slot, more model.Capacity) float64 {
 func (b *balancer) strain(s slot, more model.Capacity) float64 {
 	cpu, memory := b.shares(s, more)
 	total := b.accounts[s].total
-	return float64(len(b.nodes)) * (cpu*cpu*share(total.CPU, b.capacity.CPU) + memory*memory*share(total.MemoryMB, b.capacity.MemoryMB))
+	return float64(len(b.nodes)) * (cpu*cpu*fraction(total.CPU, b.capacity.CPU) + memory*memory*fraction(total.MemoryMB, b.capacity.MemoryMB))
 }
 
 // deviation is the standard deviation of how full the nodes are, in percentage points.
@@ -94,6 +94,6 @@ func (b *balancer) deviation() float64 {
 	for _, s := range b.nodes {
 		strain, used = strain+b.strain(s, model.Capacity{}), used.Minus(b.free[s])
 	}
-	cpu, memory := share(used.CPU, b.capacity.CPU), share(used.MemoryMB, b.capacity.MemoryMB)
+	cpu, memory := fraction(used.CPU, b.capacity.CPU), fraction(used.MemoryMB, b.capacity.MemoryMB)
 	return 100 * math.Sqrt(max(0, strain/float64(max(len(b.nodes), 1))-cpu*cpu-memory*memory)/2)
 }
