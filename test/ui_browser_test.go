@@ -107,7 +107,7 @@ func (b *tab) until(function string, args ...any) {
 // finding is the start of a function that has the visible elements which match and hold the text.
 const finding = `(selector, text, value) => {
   const found = [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility() && e.textContent.includes(text));
-  const page = () => ", on this page:\n" + document.body.innerText, missing = () => "no " + selector + " has " + text + page();`
+  const page = () => ", on this page:\n" + document.body.innerText.replace(/\s*\n\s*/g, " | "), missing = () => "no " + selector + " has " + text + page();`
 
 // see waits for a visible element that matches and holds the text.
 func (b *tab) see(selector, text string) {

@@ -9,8 +9,6 @@ import (
 
 // ignored lists the features that a job does its work without. The second table in docs/jobs.md has the same rows.
 var ignored = []feature{
-	{name: "ui", field: "UI", note: "the description and links are only stored",
-		job: func(j *api.Job) bool { return j.UI != nil }},
 
 	{name: "sidecar_task", note: "the proxy is part of the agent, so there is no such task and nothing is reserved for it",
 		service: func(s *api.Service) bool { return deref(s.Connect).SidecarTask != nil }},

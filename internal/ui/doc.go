@@ -28,13 +28,13 @@
 // <form action="/ui/do/NAME">, perhaps in a <dialog> that a button opens. Its handler makes API calls as
 // the user, so it needs no gate of its own. An element of class "result" in the form gets its error or
 // its template. A form that has been typed in, and an open dialog, are left alone by live updates, so a
-// hidden field keeps the index at which the editing began.
+// hidden field keeps the index at which the editing began. One marked data-precious asks before it is left.
 //
 // # Scripts and styles
 //
 // The policy allows nothing inline, not even a style attribute: use the classes of assets/style.css, and
 // SVG for sizes. An element <muster-NAME> loads assets/widgets/NAME.js, which defines it and owns its
-// children. Icons are the symbols of assets/vendor/lucide.svg.
+// children, none of which may have an id. Icons are the symbols of assets/vendor/lucide.svg.
 //
 // # To test
 //

@@ -17,7 +17,7 @@ import (
 func forms() []form {
 	return slices.Concat(
 		[]form{{"call", pressButton}},
-		accountForms(),
+		accountForms(), jobForms(), editorForms(),
 	)
 }
 
@@ -65,7 +65,7 @@ func (d door) submit(w http.ResponseWriter, r *http.Request, name string) {
 		reply.outcome, err = all[i].Do(&submission{d.callerOf(d.admit(r)), r.PostForm, sessionOf(r), w})
 	}
 	if err == nil && reply.Show.Template != "" {
-		reply.HTML, err = reply.Show.html()
+		reply.HTML, err = reply.Show.HTML()
 	}
 	if err != nil {
 		reply.outcome, reply.Error = outcome{}, err.Error()

@@ -39,11 +39,17 @@ func listJobs(v *visit) (listing[jobState], error) {
 func (v *visit) jobStates() (states []jobState) {
 	store.Summaries.Watch(v.State, nil)
 	store.Deployments.Watch(v.State, nil)
-	listed, s := v.Grant.Permitted(acl.ListJobs), v.State.Unwatched()
+	listed, mayRead, s := v.Grant.Permitted(acl.ListJobs), v.Grant.Permitted(acl.ReadJob), v.State.Unwatched()
 	for job := range store.Jobs.All(v.State) {
-		if listed(job.Namespace) {
-			states = append(states, stateOf(s, job))
+		if !listed(job.Namespace) {
+			continue
 		}
+		j := stateOf(s, job)
+		if j.Deployment != nil && !mayRead(job.Namespace) {
+			j.Deployment = nil
+			j.Mark = j.judge()
+		}
+		states = append(states, j)
 	}
 	return states
 }

@@ -1,12 +1,179 @@
 package ui
 
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/internal/acl"
+	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
+)
+
 func overviewPages() []page {
-	return []page{{Path: "/ui/{$}", Allow: anybody, Show: show("overview", readOverview)}}
+	moved := func(to string) func(*visit) (view, error) {
+		return func(*visit) (view, error) { return view{}, movedTo(to) }
+	}
+	return []page{
+		{Path: "/ui/{$}", Allow: anybody, Show: show("overview", readOverview)},
+		{Path: "/ui/topology", Allow: anybody, Show: moved("/ui/")}, // Nomad's name
+	}
 }
 
-func readOverview(v *visit) (struct{}, error) {
-	if !v.has(nomadFace) {
-		return struct{}{}, movedTo("/ui/services")
+type overview struct {
+	Tiles        []tile
+	Concerns     []concern
+	MoreConcerns int
+	Rollouts     []rollout
+	MoreRollouts int
+	Map          *nodeMap // nil unless the user may see nodes
+	Happenings   []happening
+	NoJobs       bool
+}
+
+// A tile is one figure.
+type tile struct {
+	Label, URL, Figure, Detail string
+	Bar                        bar
+}
+
+// A concern is something that is not as it should be.
+type concern struct {
+	link
+	Mark   mark
+	Detail string
+}
+
+const overviewRows = 6
+
+func readOverview(v *visit) (o overview, _ error) {
+	seesJobs, seesNodes := v.May(nomad("GET /v1/jobs?namespace=*")), v.May(nomad("GET /v1/nodes"))
+	if !seesJobs && !seesNodes {
+		if entries := v.entries(); len(entries) > 0 {
+			return o, movedTo(entries[0].Path)
+		}
+		return o, model.ErrForbidden
 	}
-	return struct{}{}, movedTo("/ui/jobs")
+	v.Head.Title = "Overview"
+	var news happenings
+	jobs, c := v.jobStates(), v.takeCensus(&news)
+	if seesJobs {
+		o.addJobs(jobs, c, &news)
+	}
+	if seesNodes {
+		o.addNodes(v.State, c, &news)
+	}
+	slices.SortStableFunc(o.Concerns, func(a, b concern) int { return cmp.Compare(a.Mark.urgency(), b.Mark.urgency()) })
+	o.Concerns, o.MoreConcerns = firstOf(o.Concerns, overviewRows)
+	o.Rollouts, o.MoreRollouts = firstOf(o.Rollouts, overviewRows)
+	o.Happenings = news.latest
+	return o, nil
+}
+
+func firstOf[T any](all []T, n int) (first []T, more int) {
+	n = min(n, len(all))
+	return all[:n], len(all) - n
+}
+
+// A census is one pass over the allocations that the user may read.
+type census struct {
+	byNode map[model.ID][]*model.Alloc // the live ones
+	byTone map[tone]int64
+	ailing map[model.JobKey]ailment
+}
+
+// An ailment is that of allocations which a job's summary counts as well.
+type ailment struct {
+	mark
+	count int
+}
+
+func (v *visit) takeCensus(news *happenings) census {
+	c := census{map[model.ID][]*model.Alloc{}, map[tone]int64{}, map[model.JobKey]ailment{}}
+	mayRead := v.Grant.Permitted(acl.ReadJob)
+	for a := range store.Allocs.All(v.State) {
+		if !mayRead(a.Job.Namespace) {
+			continue
+		}
+		if news.ofAlloc(a); !a.Live() {
+			continue
+		}
+		m := allocMark(a)
+		c.byNode[a.NodeID] = append(c.byNode[a.NodeID], a)
+		if c.byTone[m.Tone]++; m.troubled() {
+			c.ailing[a.Job.Key()] = ailment{m, c.ailing[a.Job.Key()].count + 1}
+		}
+	}
+	return c
+}
+
+func (o *overview) addJobs(jobs []jobState, c census, news *happenings) {
+	byTone := map[tone]int64{}
+	for _, j := range jobs {
+		if j.ParentID == "" {
+			news.ofJob(j.Job)
+		}
+		if j.Deployment != nil {
+			o.Rollouts = append(o.Rollouts, rollout{Deployment: j.Deployment})
+		}
+		one := concern{link{Label: j.ID, URL: jobURL(j.Key())}, j.Mark, j.shortcoming()}
+		if ailing, ok := c.ailing[j.Key()]; ok && !j.Mark.troubled() {
+			one.Mark, one.Detail = ailing.mark, count(ailing.count, "allocation")
+		}
+		if byTone[one.Mark.Tone]++; one.Mark.troubled() {
+			o.Concerns = append(o.Concerns, one)
+		}
+	}
+	o.NoJobs = len(jobs) == 0
+	o.Tiles = append(o.Tiles, tileOf("Jobs", "/ui/jobs", "running", byTone))
+	if len(c.byTone) > 0 || o.NoJobs {
+		o.Tiles = append(o.Tiles, tileOf("Allocations", "/ui/allocations", "running", c.byTone))
+	}
+}
+
+func (j jobState) shortcoming() string {
+	switch c := j.Counts; {
+	case c.Queued > 0:
+		return fmt.Sprintf("%s not placed", count(c.Queued, "allocation"))
+	case j.Deployment != nil:
+		return fmt.Sprintf("the canaries of version %d are healthy", j.Deployment.JobVersion)
+	case j.Type.Finite():
+		return fmt.Sprintf("%d of %d complete", c.Complete, j.Wanted)
+	default:
+		return fmt.Sprintf("%d of %d running", c.Running, j.Wanted)
+	}
+}
+
+func tileOf(label, address, well string, byTone map[tone]int64) tile {
+	var shares []share
+	var total int64
+	for _, t := range []tone{good, busy, warn, bad, idle} {
+		shares, total = append(shares, share{t, byTone[t]}), total+byTone[t]
+	}
+	detail := fmt.Sprintf("%s %s", number(int(byTone[good])), well)
+	if troubled := byTone[warn] + byTone[bad]; troubled > 0 {
+		detail += fmt.Sprintf(", %s troubled", number(int(troubled)))
+	}
+	return tile{label, address, number(int(total)), detail, newBar(detail, total, shares...)}
+}
+
+func (o *overview) addNodes(s *store.Snapshot, c census, news *happenings) {
+	var all []mappedNode
+	var taken, whole model.Capacity
+	byTone := map[tone]int64{}
+	for node := range store.Nodes.All(s) {
+		n := mapNode(node, c.byNode[node.ID])
+		news.ofNode(node)
+		if byTone[n.Mark.Tone]++; node.Status == model.NodeReady {
+			taken, whole = taken.Plus(n.Taken), whole.Plus(node.Capacity())
+		} else {
+			o.Concerns = append(o.Concerns, concern{link{Label: node.Name, URL: nodeURL(node.ID)}, n.Mark, "node in " + node.Datacenter})
+		}
+		all = append(all, n)
+	}
+	cpu, memory := usage(taken.CPU, whole.CPU), usage(taken.MemoryMB, whole.MemoryMB)
+	o.Tiles = append(o.Tiles, tileOf("Nodes", "/ui/clients", "ready", byTone),
+		tile{"CPU allocated", "/ui/clients", cpu.Label, megahertz(taken.CPU) + " of " + megahertz(whole.CPU), cpu},
+		tile{"Memory allocated", "/ui/clients", memory.Label, megabytes(taken.MemoryMB) + " of " + megabytes(whole.MemoryMB), memory})
+	o.Map = newNodeMap(all)
 }

@@ -25,8 +25,8 @@ func pages() []page {
 		accountPages(),
 		searchPages(),
 		overviewPages(),
-		jobListPages(),
-		allocListPages(),
+		jobListPages(), jobPages(), editorPages(), evalPages(),
+		allocListPages(), allocPages(),
 	)
 }
 
@@ -198,7 +198,7 @@ func (v *visit) refuse(err error) view {
 
 func (f *frame) draw() (_ []byte, err error) {
 	start := time.Now()
-	if f.Content, err = f.view.html(); err != nil {
+	if f.Content, err = f.view.HTML(); err != nil {
 		return nil, err
 	}
 	f.Cost = (f.took + time.Since(start)).Milliseconds()

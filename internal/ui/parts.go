@@ -35,6 +35,8 @@ type mark struct {
 // urgency sorts what needs attention first.
 func (m mark) urgency() int { return slices.Index([]tone{bad, warn, busy, good, idle}, m.Tone) }
 
+func (m mark) troubled() bool { return m.Tone == warn || m.Tone == bad }
+
 // markOf knows the statuses of both APIs, whatever their type.
 func markOf(status any) mark { return markOfWord(fmt.Sprint(status)) }
 

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/muster/muster/internal/route"
 )
 
@@ -20,12 +18,12 @@ var templates = sync.OnceValue(func() *template.Template {
 		"asset": assetURL, "mark": markOf,
 		"jobURL": jobURL, "allocURL": allocURL, "nodeURL": nodeURL,
 		"ago": ago, "count": count, "megabytes": megabytes, "megahertz": megahertz,
-		"number": func(n int) string { return humanize.Comma(int64(n)) },
-		"join":   strings.Join,
+		"number": number, "prose": prose, "join": strings.Join,
 	}).ParseFS(templateFiles, "templates/*.html"))
 })
 
-func (v view) html() (template.HTML, error) {
+// HTML draws the view.
+func (v view) HTML() (template.HTML, error) {
 	var html strings.Builder
 	err := templates().ExecuteTemplate(&html, v.Template, v.Data)
 	return template.HTML(html.String()), err

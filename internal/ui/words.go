@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -28,9 +29,28 @@ func ago(at model.Instant) template.HTML {
 	return template.HTML(`<time datetime="` + at.Time().UTC().Format(time.RFC3339) + `"></time>`)
 }
 
+// prose sets what is between backticks as code.
+func prose(text string) template.HTML {
+	var html strings.Builder
+	parts := strings.Split(text, "`")
+	for i, part := range parts {
+		switch part = template.HTMLEscapeString(part); {
+		case i%2 == 0:
+			html.WriteString(part)
+		case i == len(parts)-1:
+			html.WriteString("`" + part)
+		default:
+			html.WriteString("<code>" + part + "</code>")
+		}
+	}
+	return template.HTML(html.String())
+}
+
+func number(n int) string { return humanize.Comma(int64(n)) }
+
 // count says "1 node" or "2,000 nodes".
 func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return number(n) + " " + english.PluralWord(n, noun, "")
 }
 
 func megabytes(mb int64) string { return humanize.IBytes(uint64(max(mb, 0)) << 20) }

@@ -1,7 +1,7 @@
 // The shell: links, the theme, and the first page.
 
 import { $, on, tellTimes } from "./dom.js";
-import { signInByAddress } from "./forms.js";
+import { mayLeave, signInByAddress } from "./forms.js";
 import "./keys.js";
 import { go, refresh } from "./view.js";
 
@@ -21,12 +21,12 @@ const toggleMenu = $("#toggle-menu");
 const showMenu = (shown) => (toggleMenu.ariaExpanded = String(root.classList.toggle("menu-open", shown)));
 toggleMenu.onclick = () => showMenu();
 
-on("click", "a[href]", (link, event) => {
+on("click", "a[href]", async (link, event) => {
   const ours = link.origin === location.origin && link.pathname.startsWith("/ui/") && !link.hash && !link.hasAttribute("download");
   if (!ours || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   showMenu(false);
-  go(link.href);
+  if (await mayLeave()) go(link.href);
 });
 
 // A row stands for the link that heads it.

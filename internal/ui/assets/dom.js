@@ -31,8 +31,9 @@ export function sleep(milliseconds, signal) {
 
 export function toast(text, tone = "good") {
   const note = element("p", { className: `toast ${tone}`, onclick: () => note.remove() }, text);
+  if (tone === "bad") note.append(element("button", { className: "plain small" }, "Dismiss"));
+  else setTimeout(() => note.remove(), 4000);
   $("#toasts").append(note);
-  setTimeout(() => note.remove(), tone === "bad" ? 15000 : 4000);
 }
 
 const units = [[86400, "d"], [3600, "h"], [60, "min"]];

@@ -13,15 +13,20 @@ export async function send(action, fields) {
   }
 }
 
-function confirmed(question, button) {
+function confirmed(question, label, dangerous) {
   const dialog = $("#confirm"), yes = $("[data-close=yes]", dialog);
-  $("h2", dialog).textContent = `${button.textContent.trim()}?`;
+  $("h2", dialog).textContent = `${label}?`;
   $("p", dialog).textContent = question;
-  Object.assign(yes, { textContent: button.textContent.trim(), className: button.matches(".danger") ? "primary danger" : "primary" });
+  Object.assign(yes, { textContent: label, className: dangerous ? "primary danger" : "primary" });
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
+
+// A form marked data-precious holds more than one would care to type again.
+const unsaved = () => $("form[data-precious][data-edited]");
+export const mayLeave = () => !unsaved() || confirmed("What you have written here will be lost.", "Leave", true);
+addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
 
 on("submit", "form", async (form, event) => {
   event.preventDefault();
@@ -30,7 +35,7 @@ on("submit", "form", async (form, event) => {
   if (!action || form.hasAttribute("aria-busy")) return;
   // The fields are taken before the question, so that a live update cannot change what is agreed to.
   const fields = new FormData(form, event.submitter), question = button.dataset.confirm ?? form.dataset.confirm;
-  if (question && !(await confirmed(question, button))) return;
+  if (question && !(await confirmed(question, button.textContent.trim(), button.matches(".danger")))) return;
   if ("oidc" in form.dataset) setOutForProvider(fields);
 
   form.setAttribute("aria-busy", "true");
@@ -62,7 +67,10 @@ function release(form) {
   $(".result", form)?.replaceChildren();
 }
 
-on("input", "form[action]", (form) => (form.dataset.edited = ""));
+on("input", "form[action]", (form) => {
+  form.dataset.edited = "";
+  $("[data-until-edited]", form)?.remove();
+});
 on("click", "[data-dialog]", (button) => {
   const dialog = document.getElementById(button.dataset.dialog);
   dialog.onclose = () => dialog.querySelectorAll("form").forEach(release);

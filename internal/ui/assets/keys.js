@@ -1,7 +1,7 @@
 // The search palette, and the keyboard.
 
 import { $, on } from "./dom.js";
-import { fetchPage, go } from "./view.js";
+import { fetchPage } from "./view.js";
 
 const palette = $("#palette"), query = $("input", palette), hits = $("#palette-hits");
 let searching = new AbortController();
@@ -64,8 +64,7 @@ on("keydown", "html", (_, event) => {
   } else if (target.closest("input, textarea, select")) {
     return;
   } else if (afterG) {
-    const entry = $(`.menu [data-key="${CSS.escape(key)}"]`);
-    if (entry) go(entry.href);
+    $(`.menu [data-key="${CSS.escape(key)}"]`)?.click();
   } else if (key === "/") {
     if ($("main [type=search]")) $("main [type=search]").focus();
     else openPalette();

@@ -47,7 +47,7 @@ async function follow(signal, drawn) {
       drawn();
       [after, failures] = [index, 0];
       // Changes gather meanwhile, so that a busy cluster takes a small share of a server's time and of the browser's.
-      await sleep(200 + 8 * (Number(page.dataset.cost) + performance.now() - start), signal);
+      await sleep(Math.min(200 + 8 * (Number(page.dataset.cost) + performance.now() - start), 3000), signal);
     } catch (error) {
       if (signal.aborted) return;
       const cause = error.name === "Error" ? `The agent says: ${error.message}.` : "The agent does not answer.";
@@ -70,7 +70,8 @@ function draw(page) {
   document.title = `${page.dataset.title} · muster`;
   tellTimes(page);
   if (shownPath === location.pathname) {
-    Idiomorph.morph($("#app"), page, { ignoreActiveValue: true, callbacks: { beforeNodeMorphed, beforeNodeRemoved, beforeAttributeUpdated } });
+    const ignoreActiveValue = document.activeElement.matches("input, textarea"); // of any other element it would skip the children
+    Idiomorph.morph($("#app"), page, { ignoreActiveValue, callbacks: { beforeNodeMorphed, beforeNodeRemoved, beforeAttributeUpdated } });
   } else {
     const first = !shownPath;
     shownPath = location.pathname;
