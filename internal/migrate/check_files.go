@@ -33,7 +33,7 @@ func (s *Survey) CheckFiles(ctx context.Context, paths []string, inputs jobspec.
 			file, err := readConfig(path, text)
 			if file != nil {
 				folders[filepath.Dir(path)] = append(folders[filepath.Dir(path)], file)
-			} else if err != nil && (named || filepath.Ext(path) == ".nomad") {
+			} else if err != nil { // it may be either, with a fault
 				s.add("other files", path, findings(Unchecked, err.Error()))
 			} else if named {
 				s.add("other files", path, findings(Unchecked, "it is neither a job nor an agent's configuration"))

@@ -79,7 +79,7 @@ func sharedPrefix(a, b string) string {
 
 // addressable reports whether Consul takes the key in a URL as it is. A transaction can write one that it does not.
 func addressable(key string) bool {
-	whole := "/kv/" + strings.TrimSuffix(key, "/")
+	whole := strings.TrimSuffix("/kv/"+key, "/")
 	return path.Clean(whole) == whole && !strings.ContainsFunc(key, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) })
 }
 
