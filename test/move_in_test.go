@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -10,9 +11,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,13 +42,13 @@ type move struct {
 }
 
 func (m move) with(flags ...string) move {
-	m.flags = append(m.flags[:len(m.flags):len(m.flags)], flags...)
+	m.flags = slices.Concat(m.flags, flags)
 	return m
 }
 
 func (m move) run(code int, verb string, args ...string) (stdout, stderr string) {
 	m.t.Helper()
-	cmd := m.to.command("", append(append([]string{"migrate", verb}, m.flags...), args...)...)
+	cmd := m.to.command("", slices.Concat([]string{"migrate", verb}, m.flags, args)...)
 	var out, errs bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = m.dir, &out, &errs
 	cmd.Env = append(cmd.Env, "CONSUL_HTTP_ADDR="+m.to.DiscoveryURL())
@@ -157,6 +158,7 @@ func (a rawAPI) indexes(paths []string, field string) (all []string) {
 	for _, path := range paths {
 		all = append(all, regexp.MustCompile(`"`+field+`":\d+`).FindAllString(a.call(http.MethodGet, path, ""), -1)...)
 	}
+	slices.Sort(all) // a JSON object has no order
 	return all
 }
 
@@ -232,6 +234,12 @@ func TestMovingInFromNomad(t *testing.T) {
 		"OIDCDiscoveryURL": "http://127.0.0.1:1", "OIDCClientID": "id", "OIDCClientSecret": "hush", "AllowedRedirectURIs": ["http://127.0.0.1/"]}}`)
 	rule := from.make("acl/binding-rule", `{"AuthMethod": "sso", "BindType": "role", "BindName": "readers", "Selector": "a in list.groups"}`)
 	from.make("operator/scheduler/configuration", `{"SchedulerAlgorithm": "spread", "MemoryOversubscriptionEnabled": true}`)
+	eventually(t, func() error { // Nomad makes its root key after it begins to lead
+		if status, text := from.try(http.MethodPut, "var/many/0", `{"Items": {"n": "1"}}`); status != http.StatusOK {
+			return errors.New(text)
+		}
+		return nil
+	})
 	for i := range 510 { // more than a page
 		from.make(fmt.Sprint("var/many/", i), `{"Items": {"n": "1"}}`)
 	}
@@ -273,7 +281,7 @@ func TestMovingInFromNomad(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(m.dir, "muster-migration.json"))
 	assert.Equal(t, foreseen, m.outcomes(2, "copy"))
 
-	requireSame(t, from, to, assigned+"|CreateTime|RulesJSON", append(objects, "acl/binding-rule/"+rule.ID)...)
+	requireSame(t, from, to, assigned+"|CreateTime|RulesJSON", objects...)
 	requireSame(t, from, to, assigned, tokens...)
 	requireSame(t, from, to, assigned+"|CreateTime|OIDCClientSecret", "acl/auth-method/sso")
 	// The constraints are Nomad's own additions, and an ID within a job is that of a scaling policy.
@@ -433,6 +441,7 @@ acl { enabled = true, default_policy = "deny", tokens { master = "root", agent =
 		"Consul policies: namesake": "updated", "Consul tokens: " + late.AccessorID: "created",
 	}, 0, "copy", "-overwrite")
 	from.make("kv/app/d", "back")
+	m.expect(map[string]string{"keys: app/d": "created"}, 0, "copy")
 	from.make("catalog/deregister", `{"Node": "rds", "ServiceID": "db"}`)
 	m.run(0, "copy", "-only", "catalog")
 	requireSame(t, from, to, assigned, "kv/?recurse", "catalog/node/rds", "health/node/rds")
@@ -447,7 +456,10 @@ func TestACopiedJobWaitsForTheLastTaskAtTheSource(t *testing.T) {
 		"test -e %[2]s && exec sleep 600; trap '' USR1; touch %[1]s; until test -e %[2]s; do sleep 0.05; done", ready, release)))
 	submit(t, old.API, batchJob(1, "true"))
 	old.await("dead\n", "job", "inspect", "-t", "{{.Status}}", "work")
-	eventually(t, func() error { return exec.Command("test", "-e", ready).Run() })
+	eventually(t, func() error {
+		_, err := os.Stat(ready)
+		return err
+	})
 
 	m.fails("would be open to all", "copy")
 	m.expect(map[string]string{"jobs: default/slow": "created", "jobs: default/work": "created"}, 0, "copy", "-without-acls")

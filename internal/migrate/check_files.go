@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -22,13 +23,13 @@ import (
 // CheckFiles adds job files and agents' configuration, and those in folders at any depth.
 // The jobs draw on the variables of inputs.
 func (s *Survey) CheckFiles(ctx context.Context, paths []string, inputs jobspec.Source) error {
-	folders := map[string][]*configFile{}
+	folders, jobs := map[string][]*configFile{}, &jobChecker{inputs: inputs, undeclared: map[string]int{}}
 	look := func(path string, named bool) {
 		switch text, err := textfile.Read(path, jobspec.MaxFileSize); {
 		case err != nil:
 			s.add("other files", path, findings(Unchecked, err.Error()))
 		case looksLikeJob().Match(text):
-			s.add("job files", path, checkJob(path, text, inputs))
+			s.add("job files", path, jobs.check(path, text))
 		default:
 			file, err := readConfig(path, text)
 			if file != nil {
@@ -64,6 +65,9 @@ func (s *Survey) CheckFiles(ctx context.Context, paths []string, inputs jobspec.
 			return fmt.Errorf("%s: %w", root, err)
 		}
 	}
+	if found := jobs.unused(); found != nil {
+		s.add("job variables", "-var and -var-file", found)
+	}
 	for _, folder := range slices.Sorted(maps.Keys(folders)) {
 		s.checkFolder(folders[folder])
 	}
@@ -78,17 +82,39 @@ var looksLikeJob = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^[ \t]*job[ \t]*("|[ \t][\w-]+[ \t]*\{|[ \t]\[\[)|\A\s*\{(\s*"[Jj]ob"|(?s:.*)"TaskGroups")\s*:`)
 })
 
-func checkJob(path string, text []byte, source jobspec.Source) []Finding {
-	source.File, source.Dir = jobspec.File{Name: path, Body: text}, filepath.Dir(path)
-	if strings.HasPrefix(strings.TrimSpace(string(text)), "{") { // the variables are for the other jobs
+// A jobChecker gives all jobs the same variables, each of which is meant for only some.
+type jobChecker struct {
+	inputs     jobspec.Source
+	parsed     int            // of the jobs that can have variables
+	undeclared map[string]int // how many of those drew each warning of a variable that they lack
+}
+
+func (c *jobChecker) check(path string, text []byte) []Finding {
+	source, isJSON := c.inputs, bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	if source.File, source.Dir = (jobspec.File{Name: path, Body: text}), filepath.Dir(path); isJSON {
 		source.Vars, source.VarFiles = nil, nil
 	}
 	parsed, err := jobspec.Parse(source)
 	if err != nil { // it lacks a variable or a file, or Nomad could not read it either
 		return findings(Unchecked, jobspec.Problems(err)...)
 	}
+	if !isJSON {
+		c.parsed++
+	}
+	own := slices.DeleteFunc(parsed.Warnings, func(warning string) bool {
+		which, _, lacks := strings.Cut(warning, ", but the job file does not declare it")
+		if lacks {
+			c.undeclared[which+", but no job declares it"]++
+		}
+		return lacks
+	})
 	warnings, err := parsed.Check()
-	return slices.Concat(findings(Unsupported, jobspec.Problems(err)...), findings(Differs, parsed.Warnings...), findings(Differs, warnings...))
+	return append(findings(Unsupported, jobspec.Problems(err)...), findings(Differs, append(own, warnings...)...)...)
+}
+
+// unused tells of the variables that no job has.
+func (c *jobChecker) unused() []Finding {
+	return findings(Unchecked, slices.DeleteFunc(slices.Sorted(maps.Keys(c.undeclared)), func(warning string) bool { return c.undeclared[warning] < c.parsed })...)
 }
 
 // A configFile is an agent's configuration, or a part of one.
