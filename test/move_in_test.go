@@ -315,7 +315,7 @@ func TestMovingInFromNomad(t *testing.T) {
 		from.call(http.MethodDelete, "job/"+job, "")
 	}
 	m.expect(map[string]string{"jobs: prod/web": "refused - it has been changed or scaled"}, 2, "start", "-namespace", "prod", "web")
-	m.expect(map[string]string{"jobs: prod/web": "updated"}, 0, "copy")
+	m.expect(map[string]string{"jobs: prod/web": "updated"}, 0, "copy", "-only", "jobs")
 	m.expect(map[string]string{
 		"jobs: prod/web": "started", "jobs: default/nightly": "started", "jobs: default/retired": "skipped - it was already stopped",
 		"jobs: default/meshed": "refused - it still runs", "jobs: default/on-demand/ü": "refused - it has not ended at the source, where its child",
@@ -328,7 +328,7 @@ func TestMovingInFromNomad(t *testing.T) {
 
 	submit(t, nomad, strings.Replace(web, "600", "700", 1))
 	started := to.indexes(jobs, "JobModifyIndex")
-	m.expect(map[string]string{"jobs: prod/web": "conflict - the job has been started"}, 2, "copy", "-overwrite")
+	m.expect(map[string]string{"jobs: prod/web": "conflict - the job has been started"}, 2, "copy", "-only", "jobs", "-overwrite")
 	assert.Equal(t, started, to.indexes(jobs, "JobModifyIndex"))
 }
 

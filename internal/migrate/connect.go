@@ -100,7 +100,7 @@ func (r *reader) checkOpen(ctx context.Context) error {
 	}
 	members, err := get[[]consul.AgentMember](ctx, r, "/v1/agent/members")
 	for _, member := range members {
-		if member.IsConsulServer() && member.ACLMode() != consul.ACLModeDisabled {
+		if member.IsConsulServer() && member.ACLMode() == consul.ACLModeEnabled {
 			return errors.New("this agent has ACLs off and its servers have them on: give a server's address")
 		}
 	}

@@ -84,7 +84,7 @@ func hasStatus(err error, codes ...int) bool {
 
 func says(err error, text string) bool {
 	refusal, ok := errors.AsType[statusError](err)
-	return ok && strings.Contains(refusal.text, text)
+	return ok && strings.Contains(strings.ToLower(refusal.text), strings.ToLower(text))
 }
 
 // send decodes the answer into reply, unless that is nil. It waits out a rate limit for half a minute.

@@ -187,8 +187,11 @@ var errLapsed = errors.New("it has lapsed")
 func staying(name, part, path, fix string) kind {
 	return kind{name: name, part: part, stays: true, list: func(ctx context.Context, from *reader) (objects []*object, _ error) {
 		rows, err := listAll[stub](ctx, from, path)
-		if hasStatus(err, http.StatusBadRequest) && from.muster {
+		switch {
+		case hasStatus(err, http.StatusBadRequest) && from.muster, says(err, "must be enabled"):
 			return nil, nil
+		case err != nil && !errors.Is(err, errNoAnswer): // no reason to give up on the kinds that can be copied
+			return []*object{{name: "any", refusal: fmt.Errorf("they could not be listed: %w", err)}}, nil
 		}
 		for _, row := range rows {
 			name := strings.TrimPrefix(row.Namespace+"/"+row.Name, "/")
