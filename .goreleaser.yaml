@@ -12,7 +12,7 @@ builds:
 
 archives:
   - name_template: "muster_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    files: [LICENSE, README.md, CHANGELOG.md, docs/**/*, examples/**/*]
+    files: [LICENSE, README.md, CHANGELOG.md, docs, examples, packaging/muster.*]
 
 nfpms:
   - formats: [deb]
