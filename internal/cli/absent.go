@@ -21,7 +21,7 @@ func absentCommands() []command.Command {
 		{Name: "operator utilization", Absent: noLicense},
 		{Name: "recommendation", Absent: "muster stores no sizing recommendations"},
 		{Name: "sentinel", Absent: noSentinel},
-		{Name: "setup consul", Absent: "muster's own catalog takes tasks' identities with nothing to set up"},
+		{Name: "setup consul", Absent: "muster's own catalog takes tasks' identities with nothing to set up, and tasks do not log in to a real Consul"},
 		{Name: "volume deregister", Absent: noCSI},
 		{Name: "volume detach", Absent: noCSI},
 		{Name: "volume snapshot", Absent: noCSI},

@@ -25,13 +25,10 @@ func TestCommands(t *testing.T) {
 func (p *page) program(title string, program *command.Program, commands []command.Command) {
 	slices.SortFunc(commands, func(a, b command.Command) int { return strings.Compare(a.Name, b.Name) })
 	p.linef("\n## %s\n\n| Command | What it does |\n| --- | --- |", title)
-	var general []command.Option
+	general := program.Manual(&commands[slices.IndexFunc(commands, func(c command.Command) bool { return c.Name == "monitor" })]).General
 	for _, cmd := range commands {
 		if cmd.Define != nil {
 			p.linef("| [`%s`](#%s-%s) | %s |", cmd.Name, program.Name, strings.ReplaceAll(cmd.Name, " ", "-"), plain(cmd.Summary))
-			if options := program.Manual(&cmd).General; len(options) > len(general) {
-				general = options
-			}
 		}
 	}
 	p.linef("\nEach that talks to an agent also takes these:")
@@ -44,12 +41,12 @@ func (p *page) program(title string, program *command.Program, commands []comman
 	}
 	for _, cmd := range commands {
 		if cmd.Define != nil {
-			p.command(program, &cmd)
+			p.command(program, &cmd, general)
 		}
 	}
 }
 
-func (p *page) command(program *command.Program, cmd *command.Command) {
+func (p *page) command(program *command.Program, cmd *command.Command, general []command.Option) {
 	manual := program.Manual(cmd)
 	p.linef("\n### %s %s\n\n`%s`\n\n%s", program.Name, cmd.Name, manual.Usage, plain(manual.About))
 	if cmd.Alias != "" {
@@ -60,7 +57,7 @@ func (p *page) command(program *command.Program, cmd *command.Command) {
 		p.linef("# %s\n%s", example.Purpose, example.Line)
 	}
 	p.linef("```")
-	p.options(manual.Own)
+	p.options(slices.DeleteFunc(append(manual.Own, manual.General...), func(o command.Option) bool { return slices.Contains(general, o) }))
 }
 
 func (p *page) options(options []command.Option) {

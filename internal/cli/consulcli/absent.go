@@ -33,7 +33,7 @@ func absentCommands() []command.Command {
 		{Name: "rtt", Absent: "only servers gossip, so there are no network coordinates to estimate a round trip from"},
 		{Name: "services export", Absent: noPeering},
 		{Name: "services exported-services", Absent: noPeering},
-		{Name: "snapshot agent", Absent: `run "snapshot save" on a schedule, such as from a periodic job`},
+		{Name: "snapshot agent", Absent: `the servers take snapshots on a schedule themselves; see "muster operator snapshot status"`},
 		{Name: "snapshot decode", Absent: `to look into a snapshot, use "snapshot inspect" or restore it to a development agent`},
 		{Name: "troubleshoot", Absent: "it examines Envoy, which muster does not use"},
 	}
