@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -112,7 +113,7 @@ func (r keyRange) list(ctx context.Context, from *reader) ([]*object, error) {
 		if len(sessions) > 0 && sessions[0].Behavior == consul.SessionBehaviorDelete {
 			o.skip = "it lasts only as long as its session, and sessions are not copied"
 		}
-		o.notes = []string{"it is locked at the source, and comes without the lock"}
+		o.notes = []string{cmp.Or(o.skip, "it is locked at the source, and comes without the lock")}
 		return err
 	})
 }
