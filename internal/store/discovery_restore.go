@@ -24,7 +24,7 @@ type discoveryTable struct {
 
 var discoveryTables []discoveryTable
 
-func addDiscoveryTable[K comparable, V any, R storable[V]](t *table.Table[K, R]) {
+func addDiscoveryTable[K comparable, R table.Row](t *table.Table[K, R]) {
 	discoveryTables = append(discoveryTables, discoveryTable{
 		load: func(to *table.Tx, from *Snapshot) {
 			for row := range t.All(from) {
@@ -35,12 +35,12 @@ func addDiscoveryTable[K comparable, V any, R storable[V]](t *table.Table[K, R])
 		},
 		replace: func(to *Tx, from *Snapshot) {
 			for _, row := range slices.Collect(t.All(to)) {
-				if key := t.KeyOf(row); !ofJob(row) && t.Get(from, key) == nil {
+				if key := t.KeyOf(row); !ofJob(row) && !table.Exists(t.Get(from, key)) {
 					t.Delete(to, key)
 				}
 			}
 			for row := range t.All(from) {
-				if present := t.Get(to, t.KeyOf(row)); ofJob(row) || present != nil && ofJob(present) {
+				if present := t.Get(to, t.KeyOf(row)); ofJob(row) || table.Exists(present) && ofJob(present) {
 					continue
 				}
 				create, _ := row.Indexes()

@@ -27,7 +27,7 @@ func secretRows[K comparable, R table.Row](t *table.Table[K, R]) redaction {
 
 // secretFields declares that a redacted snapshot has the table's rows as strip leaves them.
 // It is given a shallow copy of each.
-func secretFields[K comparable, V any, R storable[V]](t *table.Table[K, R], strip func(R)) redaction {
+func secretFields[K comparable, V any, R storableOf[V]](t *table.Table[K, R], strip func(R)) redaction {
 	redact := func(tx *table.Tx) {
 		for _, row := range slices.Collect(t.All(tx)) {
 			stripped := R(new(*row))

@@ -24,19 +24,24 @@ type section struct {
 
 var sections []section
 
-type storable[V any] interface {
-	*V
+type storable interface {
 	table.Row
 	msgp.Marshaler
 	msgp.Unmarshaler
 }
 
+type storableOf[V any] interface {
+	*V
+	storable
+}
+
 // define adds a table to the state, and under that name to its snapshots.
-func define[K comparable, V any, R storable[V]](name string, key func(R) K, compare func(a, b K) int) *table.Table[K, R] {
+func define[K comparable, R storable](name string, key func(R) K, compare func(a, b K) int) *table.Table[K, R] {
 	t := table.New(schema, key, compare)
 	if strings.HasPrefix(name, discoveryPrefix) {
-		addDiscoveryTable[K, V](t)
+		addDiscoveryTable(t)
 	}
+	value := reflect.TypeFor[R]().Elem() // as a type parameter, it would have this compiled again for each table
 	sections = append(sections, section{
 		name: name, row: reflect.TypeFor[R](), marks: t.Marks, loadMarks: t.LoadMarks,
 		save: func(s *Snapshot, w *chunkWriter) error {
@@ -48,7 +53,7 @@ func define[K comparable, V any, R storable[V]](name string, key func(R) K, comp
 			return nil
 		},
 		load: func(tx *table.Tx, versions *model.VersionTable, b []byte) (_ []byte, err error) {
-			row := R(new(V))
+			row := reflect.New(value).Interface().(R)
 			if version := versionOf(row); version != nil {
 				if *version, b, err = versions.Read(b); err != nil {
 					return b, err
@@ -80,8 +85,8 @@ func versionOf(row msgp.Marshaler) **model.JobVersion {
 // A Single is a table of at most one row.
 type Single[R table.Row] struct{ *table.Table[struct{}, R] }
 
-func defineSingle[V any, R storable[V]](name string) Single[R] {
-	return Single[R]{define[struct{}, V](name, func(R) struct{} { return struct{}{} }, func(_, _ struct{}) int { return 0 })}
+func defineSingle[V any, R storableOf[V]](name string) Single[R] {
+	return Single[R]{define(name, func(R) struct{} { return struct{}{} }, func(_, _ struct{}) int { return 0 })}
 }
 
 // Get returns the row, or nil.

@@ -22,7 +22,9 @@ type Snapshot = table.Snapshot
 // A Store is the state of one server.
 type Store struct{ *table.DB }
 
-var schema = new(table.Schema)
+var schema = &table.Schema{Fast: []table.FastKey{
+	table.Fast[model.ID](), table.Fast[model.JobKey](), table.Fast[string](), table.Fast[uint64](), table.Fast[model.OnNode](), table.Fast[model.CatalogTopic](),
+}}
 
 // New returns an empty store.
 func New() *Store { return &Store{table.NewDB(schema)} }

@@ -4,12 +4,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
-
-	"github.com/tidwall/btree"
 )
-
-// degree is half the library's default, because every write copies a path of nodes.
-const degree = 16
 
 // An Index orders a table's rows by a key. A table must not be written while one
 // of its indexes is being iterated in the same transaction: use List.
@@ -18,26 +13,6 @@ type Index[K comparable, R Row] struct {
 	key     func(R) (K, bool)
 	compare func(a, b K) int
 	clone   func(tree[K]) tree[K]
-}
-
-// An entry holds its key, so that a search seldom has to visit a row. One without a
-// row is a place to start from, and sorts before the rows of its key.
-type entry[K comparable] struct {
-	key K
-	row any // an R; see tree
-}
-
-// A tree is the B-tree of an index. Naming the library's type instead, or having the
-// row's type in an entry, would compile all of the library again for each table, in
-// each package that reads one.
-type tree[K comparable] interface {
-	Len() int
-	Get(entry[K]) (entry[K], bool)
-	GetAt(int) (entry[K], bool)
-	Set(entry[K]) (entry[K], bool)
-	Delete(entry[K]) (entry[K], bool)
-	Ascend(from entry[K], yield func(entry[K]) bool)
-	Descend(from entry[K], yield func(entry[K]) bool)
 }
 
 // anyIndex is what a table needs of an index, whatever its key.
@@ -56,17 +31,12 @@ func addIndex[K, P comparable, R Row](t *Table[P, R], key func(R) (K, bool), com
 		}
 		return b.row != nil && (a.row == nil || tie(a.row.(R), b.row.(R)) < 0)
 	}
-	index := &Index[K, R]{len(t.schema.trees), key, compare, cloneTree[K]}
+	trees := speciesOf[K](t.schema)
+	index := &Index[K, R]{len(t.schema.trees), key, compare, trees.clone}
 	t.indexes = append(t.indexes, index)
-	t.schema.trees = append(t.schema.trees, func() any { return newTree(less) })
+	t.schema.trees = append(t.schema.trees, func() any { return trees.plant(less) })
 	return index
 }
-
-func newTree[K comparable](less func(a, b entry[K]) bool) tree[K] {
-	return btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})
-}
-
-func cloneTree[K comparable](t tree[K]) tree[K] { return t.(*btree.BTreeG[entry[K]]).Copy() }
 
 // Len counts the rows.
 func (x *Index[K, R]) Len(r Reader) int {

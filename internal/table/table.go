@@ -17,6 +17,8 @@ type Row interface {
 
 // A Schema is a set of tables. Define them all before making a DB.
 type Schema struct {
+	Fast []FastKey
+
 	tables []anyTable
 	trees  []func() any // makes the empty tree of each slot
 }

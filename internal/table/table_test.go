@@ -22,7 +22,7 @@ type pet struct {
 func (p *pet) Indexes() (create, modify *uint64) { return &p.create, &p.modify }
 
 var (
-	schema  = new(Schema)
+	schema  = &Schema{Fast: []FastKey{Fast[string]()}}
 	pets    = New(schema, func(p *pet) string { return p.name }, strings.Compare)
 	byOwner = Where(pets, func(p *pet) (int, bool) { return p.owner, p.owner != 0 }, cmp.Compare[int])
 )
