@@ -48,6 +48,7 @@ type agent struct {
 
 	t       failer
 	args    []string
+	env     []string // besides the usual
 	process *exec.Cmd
 	exited  chan struct{}
 }
@@ -91,7 +92,7 @@ func (a *agent) Start() {
 	defer log.Close()
 	earlier := len(a.Log())
 	process, exited := exec.Command(a.program, a.args...), make(chan struct{})
-	process.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + a.Dir + "/"}
+	process.Env = append([]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + a.Dir + "/"}, a.env...)
 	process.Stdout, process.Stderr = log, log
 	must(a.t, process.Start())
 	a.process, a.exited = process, exited

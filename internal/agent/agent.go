@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,11 @@ type Agent struct {
 	failed    chan error
 	undo      []func() error // what Close does, last first
 
-	reloading   sync.Mutex
+	reloading sync.Mutex
+	running   bool                         // under reloading
+	loaded    atomic.Pointer[config.Agent] // as last read; only the settings that reload may be taken from it
+
+	vault       *vault.Client // the node's; may be nil
 	serversACLs serversACLs
 
 	log     *telemetry.Log
@@ -70,9 +75,22 @@ type Agent struct {
 // The context bounds only the wait to join a cluster.
 func Start(ctx context.Context, cfg *config.Agent, logOutput io.Writer) (*Agent, error) {
 	paceCollector()
-	log := telemetry.NewLog(logOutput, cfg.LogLevel, cfg.LogJSON)
-	a := &Agent{config: cfg, log: log, logger: log.Logger(), failed: make(chan error, 1)}
-	if err := a.start(ctx); err != nil {
+	notifySocket() // before any child can inherit it
+	if err := Validate(cfg); err != nil {
+		return nil, err
+	}
+	log, err := telemetry.OpenLog(logOutput, cfg.Logging)
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{config: cfg, log: log, logger: log.Logger(), failed: make(chan error, 1), undo: []func() error{log.Close}}
+	a.loaded.Store(cfg)
+	a.reloading.Lock() // an early reload waits
+	if err = a.start(ctx); err == nil {
+		a.running = true
+		a.notify("READY=1")
+	}
+	if a.reloading.Unlock(); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
@@ -150,20 +168,24 @@ func (a *Agent) start(ctx context.Context) error {
 	return a.startWatches()
 }
 
-// listenForScheduler opens the port of Nomad's API, or under the name consul returns nil.
-func (a *Agent) listenForScheduler() (net.Listener, error) {
+// listenForScheduler opens the port of Nomad's API on each of its addresses, of which there are none under the name consul.
+func (a *Agent) listenForScheduler() (listeners []net.Listener, _ error) {
 	cfg := a.config
 	if cfg.DiscoveryOnly {
 		return nil, nil
 	}
-	public, err := a.listen(cfg.Addresses.HTTP, &cfg.Ports.HTTP, &cfg.Advertise.HTTP)
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve HTTP: %w", err)
+	for _, ip := range append([]string{cfg.Addresses.HTTP}, cfg.MoreHTTP...) {
+		public, err := a.listen(ip, &cfg.Ports.HTTP, &cfg.Advertise.HTTP)
+		if err != nil {
+			return nil, fmt.Errorf("cannot serve HTTP: %w", err)
+		}
+		url := "http://" + reachable(public)
+		if cfg.TLS.HTTP {
+			url, public = "https://"+reachable(public), a.own.HTTPS(public, cfg.TLS.VerifyHTTPSClient)
+		}
+		a.url, listeners = cmp.Or(a.url, url), append(listeners, public)
 	}
-	if a.url = "http://" + reachable(public); cfg.TLS.HTTP {
-		a.url, public = "https://"+reachable(public), a.own.HTTPS(public, cfg.TLS.VerifyHTTPSClient)
-	}
-	return public, nil
+	return listeners, nil
 }
 
 // listen binds a port, and records in the configuration which it got.
@@ -209,8 +231,7 @@ func (a *Agent) startServer(rpc net.Listener) (err error) {
 
 func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) {
 	cfg, client := a.config, a.config.Client
-	vaultClient, err := vault.New(cfg.Vault)
-	if err != nil {
+	if a.vault, err = vault.New(cfg.Vault); err != nil {
 		return err
 	}
 	a.fromTasks, a.discovery.fromNatives = transport.NewQueue(calls.Addr()), transport.NewQueue(calls.Addr())
@@ -230,12 +251,12 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 			Interval: client.GCInterval, MaxAllocs: client.GCMaxAllocs,
 			DiskThreshold: client.GCDiskUsageThreshold, InodeThreshold: client.GCInodeUsageThreshold,
 		},
-		EnvDenylist: client.EnvDenylist, UserDenylist: client.UserDenylist,
+		Denials: cfg.Denials, PreferIPv6: client.PreferredAddressFamily == "ipv6",
 		Exec: exec.Settings(cfg.Exec), Private: []string{cfg.DataDir, cfg.Server.DataDir},
 		RawExec: cfg.RawExec, Ephemeral: cfg.DevMode, API: a.client(nomadapi.FaceName), Logger: a.logger,
 		Engines:   map[string]config.Docker{"docker": cfg.Docker, "podman": cfg.Podman},
 		Discovery: a.client(consulapi.FaceName), Template: template.Settings(client.Template), Artifact: artifact.Settings(client.Artifact),
-		Consul: a.consul, Vault: vaultClient, ServeTask: a.fromTasks.Push,
+		Consul: a.consul, Vault: a.vault, ServeTask: a.fromTasks.Push,
 		Network: a.networkConfig(), ServeDNS: a.taskDNS(), ServeNative: a.discovery.fromNatives.Push,
 		Link: nodelink.Config{
 			Servers: servers, IntroToken: a.introduction, Serve: calls.Push, Learn: a.rememberServers, Guard: a.followACLs, Logger: a.logger,
@@ -246,6 +267,7 @@ func (a *Agent) startNode(servers []string, calls *transport.Queue) (err error) 
 	})
 	if err == nil {
 		a.undo = append(a.undo, a.node.Close, calls.Close, a.fromTasks.Close, a.discovery.fromNatives.Close)
+		a.limitJoining()
 		a.metrics.Add(a.node.Gauges)
 		if cfg.Telemetry.PublishNodeMetrics {
 			a.metrics.Add(a.node.HostGauges)
@@ -266,24 +288,6 @@ func (a *Agent) Founded() bool { return a.founding }
 // Logger is the agent's log.
 func (a *Agent) Logger() *slog.Logger { return a.logger }
 
-// Reload reads the configuration again, and takes from it what can change while the agent runs.
-func (a *Agent) Reload() error {
-	if a.config.Reread == nil {
-		return errors.New("this agent has no configuration to read")
-	}
-	a.reloading.Lock()
-	defer a.reloading.Unlock()
-	cfg, _, err := a.config.Reread() // the warnings are about settings that a reload does not touch
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(a.reloadTLS(&cfg.TLS), a.reloadDiscovery(&cfg.Discovery), a.reloadLocal(&cfg.Discovery), a.replaceWatches(cfg.Discovery.Watches)); err != nil {
-		return err
-	}
-	a.log.SetLevel(cfg.LogLevel)
-	return nil
-}
-
 // Failed delivers a fault that the agent cannot work past, such as a full disk, or else ErrLeft.
 func (a *Agent) Failed() <-chan error { return a.failed }
 
@@ -297,8 +301,11 @@ func (a *Agent) fail(fault error) {
 	}
 }
 
-// Leave takes a server, or a client under the name consul, out of its cluster for good. Close still has to follow.
+// Leave drains a node that is set to, and takes a server, or a client under the name consul, out of
+// its cluster for good. Close still has to follow.
 func (a *Agent) Leave() {
+	a.beginStopping()
+	a.drain()
 	var err error
 	if a.server != nil {
 		err = a.server.Leave()
@@ -312,6 +319,7 @@ func (a *Agent) Leave() {
 
 // Close stops the agent. Tasks keep running, except in development mode.
 func (a *Agent) Close() (err error) {
+	a.beginStopping()
 	for _, undo := range slices.Backward(a.undo) {
 		err = errors.Join(err, undo())
 	}

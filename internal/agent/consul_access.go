@@ -51,6 +51,8 @@ func (a *Agent) consulTokens() *route.Tokens[*consulacl.Grant] {
 	}
 	if a.server != nil {
 		tokens.Server = a.server
+	} else if cfg.Discovery.ACL.DownPolicy == "deny" {
+		tokens.Current = a.link().Linked
 	}
 	a.undo = append(a.undo, tokens.Close)
 	return tokens

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/muster/muster/internal/acl"
@@ -35,6 +37,7 @@ type discovery struct {
 
 	fromNatives *transport.Queue // the sockets of Connect native tasks; nil without a node
 	dns         *dns.Server
+	taskDNS     atomic.Pointer[dns.Server] // nil until a task needs it
 	stopWatches func()
 }
 
@@ -48,7 +51,7 @@ func (a *Agent) listenForDiscovery() error {
 		if err != nil {
 			return fmt.Errorf("cannot serve Consul's HTTP API: %w", err)
 		}
-		d.listeners, d.url = append(d.listeners, listener), cmp.Or(d.url, "http://"+reachable(listener))
+		d.listeners, d.url = append(d.listeners, listener), cmp.Or(d.url, urlOf("http", ip, listener))
 	}
 	if len(settings.BindHTTPS) > 0 {
 		trust, err := pki.FromFiles(&settings.HTTPS)
@@ -63,13 +66,25 @@ func (a *Agent) listenForDiscovery() error {
 			return fmt.Errorf("cannot serve Consul's HTTPS API: %w", err)
 		}
 		d.listeners = append(d.listeners, d.https.HTTPS(listener, settings.HTTPS.VerifyHTTPSClient))
-		d.url = cmp.Or(d.url, "https://"+reachable(listener))
+		d.url = cmp.Or(d.url, urlOf("https", ip, listener))
 	}
 	return nil
 }
 
-// listenAt is listen for a port of the Consul face.
+const socketScheme = "unix://"
+
+func urlOf(scheme, address string, listener net.Listener) string {
+	if strings.HasPrefix(address, socketScheme) {
+		return address
+	}
+	return scheme + "://" + reachable(listener)
+}
+
+// listenAt is listen for a port or socket of the Consul face.
 func (a *Agent) listenAt(ip string, port *config.Port) (net.Listener, error) {
+	if path, ok := strings.CutPrefix(ip, socketScheme); ok {
+		return a.listenOnSocket(path)
+	}
 	listener, err := a.listen(ip, (*int)(port), new(string))
 	if errors.Is(err, syscall.EADDRINUSE) && a.config.Discovery.AnyPort {
 		a.logger.Info("a port of Consul's API is taken, so a free one is used", "port", int(*port))
@@ -111,13 +126,10 @@ func (a *Agent) serveDiscovery(router route.Router, scheduler *route.Tokens[*acl
 	forUsers := a.audit.Door(callers, api.Public(alive, handler))
 	a.ui.Audit, a.ui.Readers = a.audit, auditedPages(schedulerCallers, callers)
 	if a.node != nil {
-		a.serve(a.discovery.fromNatives, forNatives(forUsers), 0)
+		a.serve(a.discovery.fromNatives, forNatives(forUsers))
 	}
 	a.ui.Discovery, a.ui.DefaultToken = ui.NewAPI(forUsers, &router, api.Face(), api.Routes(), api.Tokens), a.discovery.tokens.Default
-	public := a.ui.BesideDiscovery(guard, forUsers)
-	for _, listener := range a.discovery.listeners {
-		a.serve(listener, public, cfg.Limits.HTTPMaxConnsPerClient)
-	}
+	a.servePublic(a.ui.BesideDiscovery(guard, forUsers), cfg.Discovery.HTTPLimits, a.maxHTTPConns, a.discovery.listeners...)
 	return a.audit.Hallway(audited(api.Face(), api.Tokens, noToken, discoveryAuth), handler), nil
 }
 
@@ -149,17 +161,13 @@ func asOperator(scheduler *route.Tokens[*acl.Grant]) func(*route.Request, model.
 	}
 }
 
-// reloadDiscovery takes up the agent's tokens and the certificates of HTTPS anew.
-func (a *Agent) reloadDiscovery(settings *config.Discovery) error {
-	a.discovery.tokens.Configure(settings.ACL.Tokens)
+// prepareHTTPS reads the certificates of HTTPS anew.
+func (a *Agent) prepareHTTPS(settings *config.TLS) (change, error) {
 	if a.discovery.https == nil {
-		return nil
+		return func() {}, nil
 	}
-	trust, err := pki.FromFiles(&settings.HTTPS)
-	if err == nil {
-		a.discovery.https.Replace(trust)
-	}
-	return err
+	trust, err := pki.FromFiles(settings)
+	return func() { a.discovery.https.Replace(trust) }, err
 }
 
 func (a *Agent) writePID() error {

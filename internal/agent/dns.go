@@ -66,3 +66,13 @@ func (a *Agent) dnsSource(api *consulapi.API) dns.Source {
 		return api.Directory.Hosts(state, grant, lookup), nil
 	}
 }
+
+// reconfigureDNS gives the name servers the settings that were last read.
+func (a *Agent) reconfigureDNS() {
+	settings := &a.loaded.Load().Discovery
+	for _, server := range []*dns.Server{a.discovery.dns, a.discovery.taskDNS.Load()} {
+		if server != nil {
+			server.Reconfigure(settings.DNS, settings.Recursors)
+		}
+	}
+}

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/tls"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	metrics "github.com/hashicorp/go-metrics/compat"
-
 	"github.com/muster/muster/internal/audit"
+	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulapi"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nomadapi"
@@ -24,14 +21,11 @@ import (
 	"github.com/muster/muster/internal/ui"
 )
 
-const (
-	maxHeaderBytes = 64 << 10
-	// drainTime is how long requests in progress may hold up the agent's end.
-	drainTime = time.Second
-)
+// drainTime is how long requests in progress may hold up the agent's end.
+const drainTime = time.Second
 
 // serveHTTP serves the faces to users, to other agents on the RPC port, and to this agent's own parts.
-func (a *Agent) serveHTTP(public, calls net.Listener) error {
+func (a *Agent) serveHTTP(public []net.Listener, calls net.Listener) error {
 	api := &nomadapi.API{Config: a.config, Node: a.node, Tokens: a.nomadTokens(), Metrics: a.metrics, Log: a.log, Keeper: a.keeper, TLS: a.tls.Load}
 	router := route.Router{Region: a.config.Region, Logger: a.logger, Holds: func(alloc model.ID) bool {
 		return a.node != nil && a.node.Holds(alloc)
@@ -62,15 +56,15 @@ func (a *Agent) serveHTTP(public, calls net.Listener) error {
 		handlers[nomadapi.FaceName] = a.serveScheduler(api, callers, router, onNode, public, calls)
 	}
 	faces := route.ByFace(nomadapi.FaceName, handlers)
-	a.serve(a.inward, faces, 0)
+	a.serve(a.inward, faces)
 	if a.server != nil {
-		a.serve(a.server.RPC.Listener(transport.HTTP), faces, 0)
+		a.serve(a.server.RPC.Listener(transport.HTTP), faces)
 	}
 	return nil
 }
 
 // serveScheduler serves Nomad's API to users and to the servers' calls, and returns it for other agents and this one's own parts.
-func (a *Agent) serveScheduler(api *nomadapi.API, callers audit.Face, router, onNode route.Router, public, calls net.Listener) http.Handler {
+func (a *Agent) serveScheduler(api *nomadapi.API, callers audit.Face, router, onNode route.Router, public []net.Listener, calls net.Listener) http.Handler {
 	face, routes := api.Face(), api.Routes()
 	mux := router.Handler(face, routes)
 	handler := nomadapi.SlashesInJobIDs(mux)
@@ -84,14 +78,15 @@ func (a *Agent) serveScheduler(api *nomadapi.API, callers audit.Face, router, on
 	hostname, _ := os.Hostname()
 	advertised, _, _ := net.SplitHostPort(a.config.Advertise.HTTP)
 	guard := route.Guard{Hosts: append([]string{hostname, advertised}, a.config.AllowedHosts...), Headers: a.config.HTTPAPIResponseHeaders}
-	a.serve(public, a.ui.BesideScheduler(guard, forUsers), a.config.Limits.HTTPMaxConnsPerClient)
+	a.servePublic(a.ui.BesideScheduler(guard, forUsers), config.DefaultHTTPLimits(), a.maxHTTPConns, public...)
 	if a.server != nil && a.keeper != nil {
-		a.serve(a.server.RPC.Listener(transport.Enroll), http.MaxBytesHandler(router.Handler(face, api.EnrollRoutes()), pki.MaxMessage), 0)
+		enroll := http.MaxBytesHandler(router.Handler(face, api.EnrollRoutes()), pki.MaxMessage) // for strangers too
+		a.servePublic(enroll, config.DefaultHTTPLimits(), func() int { return a.config.Limits.RPCMaxConnsPerClient }, a.server.RPC.Listener(transport.Enroll))
 	}
 	if a.node != nil {
-		a.serve(a.fromTasks, a.audit.Door(callers, api.ForTasks(handler)), 0)
+		a.serve(a.fromTasks, a.audit.Door(callers, api.ForTasks(handler)))
 		forwarded := slices.DeleteFunc(slices.Clone(routes), func(r route.Route) bool { return !r.At.OnNode() })
-		a.serve(calls, a.audit.Hallway(callers, onNode.Handler(face, append(forwarded, api.CallRoutes()...))), 0)
+		a.serve(calls, a.audit.Hallway(callers, onNode.Handler(face, append(forwarded, api.CallRoutes()...))))
 	}
 	return a.audit.Hallway(callers, handler)
 }
@@ -101,18 +96,26 @@ func (a *Agent) client(face string) *http.Client {
 	return &http.Client{Transport: route.Speaking(face, transport.OverHTTP(a.inward.Dial))}
 }
 
-func (a *Agent) serve(listener net.Listener, handler http.Handler, maxConnsPerClient int) {
+// serve serves other agents, tasks and this agent's own parts.
+func (a *Agent) serve(listener net.Listener, handler http.Handler) {
+	a.run(&http.Server{Handler: handler}, config.DefaultHTTPLimits(), listener)
+}
+
+// servePublic serves whoever can reach the listeners.
+func (a *Agent) servePublic(handler http.Handler, limits config.HTTPLimits, maxConnsPerClient func() int, listeners ...net.Listener) {
+	a.run(&http.Server{Handler: handler, ConnState: a.limitConns(maxConnsPerClient)}, limits, listeners...)
+}
+
+func (a *Agent) run(server *http.Server, limits config.HTTPLimits, listeners ...net.Listener) {
 	ctx, endRequests := context.WithCancelCause(context.Background())
-	server := &http.Server{
-		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: route.WithConn,
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn),
-	}
-	if maxConnsPerClient > 0 {
-		server.ConnState = limitConns(maxConnsPerClient)
-	}
+	server.BaseContext, server.ConnContext = func(net.Listener) context.Context { return ctx }, route.WithConn
+	server.ReadHeaderTimeout, server.ReadTimeout, server.WriteTimeout = limits.ReadHeaderTimeout, limits.ReadTimeout, limits.WriteTimeout
+	server.IdleTimeout, server.MaxHeaderBytes = limits.IdleTimeout, limits.MaxHeaderBytes
+	server.ErrorLog = slog.NewLogLogger(a.logger.Handler(), slog.LevelWarn)
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) }) // it returns only when closed
+	for _, listener := range listeners {
+		serving.Go(func() { _ = server.Serve(listener) }) // it returns only when closed
+	}
 	a.undo = append(a.undo, func() error {
 		defer serving.Wait()
 		endRequests(http.ErrServerClosed) // blocking queries answer with what they have
@@ -123,31 +126,6 @@ func (a *Agent) serve(listener net.Listener, handler http.Handler, maxConnsPerCl
 		}
 		return nil
 	})
-}
-
-// limitConns turns away a client's connections beyond the limit.
-func limitConns(limit int) func(net.Conn, http.ConnState) {
-	var mu sync.Mutex
-	open := map[string]int{}
-	return func(conn net.Conn, state http.ConnState) {
-		client, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
-		mu.Lock()
-		defer mu.Unlock()
-		switch state {
-		case http.StateNew:
-			if open[client]++; open[client] > limit {
-				metrics.IncrCounter([]string{"agent", "http", "exceeded"}, 1)
-				if _, secure := conn.(*tls.Conn); !secure { // or a handshake would hold up the listener
-					_, _ = io.WriteString(conn, "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\n\r\nthis address is over http_max_conns_per_client")
-				}
-				_ = conn.Close()
-			}
-		case http.StateClosed, http.StateHijacked:
-			if open[client]--; open[client] == 0 {
-				delete(open, client)
-			}
-		}
-	}
 }
 
 func (a *Agent) dialNode(ctx context.Context, address string) (net.Conn, error) {

@@ -15,9 +15,6 @@ import (
 func (a *Agent) openLocal(api *consulapi.API) error {
 	settings := &a.config.Discovery
 	if !settings.Enabled {
-		if len(settings.Services)+len(settings.Checks) > 0 {
-			return errors.New("discovery.services and discovery.checks need discovery.enabled = true")
-		}
 		return nil
 	}
 	files, err := definitionsIn(settings)
@@ -51,8 +48,11 @@ func (a *Agent) reloadLocal(settings *config.Discovery) error {
 }
 
 func definitionsIn(settings *config.Discovery) (local.Definitions, error) {
+	if !settings.Enabled && len(settings.Services)+len(settings.Checks) > 0 {
+		return local.Definitions{}, errors.New("discovery.services and discovery.checks need discovery.enabled = true")
+	}
 	services, errServices := registration.FromBlocks[registration.Service](settings.Services)
 	checks, errChecks := registration.FromBlocks[registration.Check](settings.Checks)
 	node := local.Description{Meta: model.NewLabels(settings.NodeMeta), TaggedAddresses: model.NewLabels(settings.TaggedAddresses)}
-	return local.Definitions{Services: services, Checks: checks, Node: node}, errors.Join(errServices, errChecks)
+	return local.Definitions{Services: services, Checks: checks, Node: node, DiscardOutput: settings.DiscardCheckOutput}, errors.Join(errServices, errChecks)
 }

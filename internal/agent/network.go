@@ -45,6 +45,9 @@ func (a *Agent) taskDNS() func(netip.Addr, model.Secret, func() []string) (uint1
 			DNS: settings.DNS, Domain: settings.Domain, AltDomain: settings.AltDomain, Recursors: settings.Recursors,
 			OtherRecursors: hostRecursors, Consul: consul, Datacenter: model.DatacenterOf(a.config.Region), Logger: a.logger,
 		}, source)
+		a.discovery.taskDNS.Store(server)
+		latest := &a.loaded.Load().Discovery
+		server.Reconfigure(latest.DNS, latest.Recursors)
 		mu.Lock()
 		defer mu.Unlock()
 		stop = func() error { defer closeSource(); return server.Close() }

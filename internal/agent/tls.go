@@ -53,23 +53,21 @@ func (a *Agent) readCertificates(settings *config.TLS) (transport.Trust, error) 
 	return trust, nil
 }
 
-// reloadTLS takes up the user's certificates anew. If anything is wrong with them, the old ones stay.
-func (a *Agent) reloadTLS(settings *config.TLS) error {
+// prepareTLS reads the user's certificates anew.
+func (a *Agent) prepareTLS(settings *config.TLS) (change, error) {
 	// The addresses were judged safe by these.
 	if old := &a.config.TLS; settings.HTTP != old.HTTP || settings.RPC != old.RPC || settings.VerifyHTTPSClient != old.VerifyHTTPSClient {
-		return errors.New("a change of tls.http, tls.rpc or tls.verify_https_client takes a restart")
+		return nil, errors.New("a change of tls.http, tls.rpc or tls.verify_https_client takes a restart")
 	}
 	if a.own == nil {
-		return nil
+		return func() {}, nil
 	}
 	trust, err := a.readCertificates(settings)
-	if err != nil {
-		return err
-	}
-	a.own.Replace(trust)
-	a.tls.Store(settings)
-	a.logger.Info("reloaded the certificates", "expires", trust.Certificate.Leaf.NotAfter)
-	return nil
+	return func() {
+		a.own.Replace(trust)
+		a.tls.Store(settings)
+		a.logger.Info("reloaded the certificates", "expires", trust.Certificate.Leaf.NotAfter)
+	}, err
 }
 
 // enroll has the cluster's own CA stand behind the agent, and tells the configuration what that brings.

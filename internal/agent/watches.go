@@ -16,53 +16,66 @@ import (
 	"github.com/muster/muster/internal/document"
 )
 
-// replaceWatches stops the configuration's watches and starts these, unless one of them is wrong.
-func (a *Agent) replaceWatches(blocks config.Blocks) error {
-	var runs []func(context.Context)
+// A watch is one of the configuration's, and where it stands there.
+type watch struct {
+	*consulwatch.Watch
+	at string
+}
+
+func parseWatches(blocks config.Blocks) (watches []watch, _ error) {
 	for _, block := range blocks {
-		run, err := a.prepareWatch(block)
-		if err != nil {
-			return fmt.Errorf("%s: watches: %w", block.At, err)
+		parsed, err := consulwatch.Parse(document.Values(block.Entries))
+		if err == nil && !parsed.HasHandler() {
+			err = fmt.Errorf("the %s watch needs args or an http_handler_config", parsed.Type)
 		}
-		runs = append(runs, run)
+		if err != nil {
+			return nil, fmt.Errorf("%s: watches: %w", block.At, err)
+		}
+		watches = append(watches, watch{parsed, block.At})
 	}
-	if stop := a.discovery.stopWatches; stop != nil {
-		stop()
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	for _, run := range runs {
-		running.Go(func() { run(ctx) })
-	}
-	a.discovery.stopWatches = func() { cancel(); running.Wait() }
-	return nil
+	return watches, nil
 }
 
-func (a *Agent) startWatches() error {
-	a.reloading.Lock()
-	defer a.reloading.Unlock()
-	a.undo = append(a.undo, func() error {
-		a.reloading.Lock()
-		defer a.reloading.Unlock()
-		return a.replaceWatches(nil)
-	})
-	return a.replaceWatches(a.config.Discovery.Watches)
-}
-
-func (a *Agent) prepareWatch(block document.Entry) (run func(context.Context), _ error) {
-	watch, err := consulwatch.Parse(document.Values(block.Entries))
+// prepareWatches returns what stops the configuration's watches and starts these.
+func (a *Agent) prepareWatches(blocks config.Blocks) (change, error) {
+	watches, err := parseWatches(blocks)
 	if err != nil {
 		return nil, err
 	}
-	if !watch.HasHandler() {
-		return nil, fmt.Errorf("the %s watch needs args or an http_handler_config", watch.Type)
+	runs := make([]func(context.Context), len(watches))
+	for i, watch := range watches {
+		if runs[i], err = a.prepareWatch(watch); err != nil {
+			return nil, fmt.Errorf("%s: watches: %w", watch.at, err)
+		}
 	}
+	return func() {
+		a.discovery.stopWatches()
+		ctx, cancel := context.WithCancel(context.Background())
+		var running sync.WaitGroup
+		for _, run := range runs {
+			running.Go(func() { run(ctx) })
+		}
+		a.discovery.stopWatches = func() { cancel(); running.Wait() }
+	}, nil
+}
+
+func (a *Agent) startWatches() error {
+	a.discovery.stopWatches = func() {}
+	a.undo = append(a.undo, func() error { a.discovery.stopWatches(); return nil })
+	start, err := a.prepareWatches(a.config.Discovery.Watches)
+	if err == nil {
+		start()
+	}
+	return err
+}
+
+func (a *Agent) prepareWatch(watch watch) (run func(context.Context), _ error) {
 	token := func() string { return cmp.Or(watch.Token, string(a.discovery.tokens.Default())) }
 	client, err := consul.NewClient(&consul.Config{
 		Address: "agent", Scheme: "http", Datacenter: watch.Datacenter,
 		HttpClient: &http.Client{Transport: withToken{a.discovery.api.Client.Transport, token}},
 	})
-	logger := a.logger.With("watch", block.At)
+	logger := a.logger.With("watch", watch.at)
 	return func(ctx context.Context) {
 		_ = watch.Follow(ctx, client, logWriter{logger, slog.LevelError}, func(index uint64, result any) error { // only the context ends it
 			output := logWriter{logger, slog.LevelDebug}

@@ -20,7 +20,7 @@ func agentCommands() []command.Command {
 	return []command.Command{{
 		Name: "agent", Define: func(c *command.Call) func() error { return runAgent(c, config.Flags(c.Flags.FlagSet, c.Program)) },
 		Summary: "Run a server, a client or both",
-		Help:    "SIGINT or SIGTERM stops it in good order, and a second one at once. Tasks keep running, except with -dev. SIGHUP reloads log_level and the certificates.",
+		Help:    "SIGINT or SIGTERM stops it in good order, and a second one at once. Tasks keep running, except with -dev. SIGHUP reloads its configuration.",
 	}}
 }
 
@@ -46,9 +46,14 @@ func runAgent(c *command.Call, load config.Load) func() error {
 		if !cfg.LogJSON { // a collector expects nothing but JSON
 			banner(c.Out, cfg, a)
 		}
-		fault := awaitEnd(a, cfg, stop, reload)
+		leave, fault := awaitEnd(a, cfg, stop, reload)
 		closed := make(chan error, 1)
-		go func() { closed <- a.Close() }()
+		go func() {
+			if leave { // which may take as long as a drain
+				a.Leave()
+			}
+			closed <- a.Close()
+		}()
 		select {
 		case err = <-closed:
 		case <-stop:
@@ -58,32 +63,23 @@ func runAgent(c *command.Call, load config.Load) func() error {
 	}
 }
 
-func awaitEnd(a *agent.Agent, cfg *config.Agent, stop, reload <-chan os.Signal) (fault error) {
+func awaitEnd(a *agent.Agent, cfg *config.Agent, stop, reload <-chan os.Signal) (leave bool, fault error) {
 	for {
 		select {
 		case <-reload:
-			reloadAgent(a)
+			if err := a.Reload(); err != nil {
+				a.Logger().Error("cannot reload the configuration; the old one stays", "error", err)
+			}
 		case received := <-stop:
 			a.Logger().Info("stopping", slog.String("signal", received.String()))
-			if received == os.Interrupt && cfg.LeaveOnInterrupt || received == syscall.SIGTERM && cfg.LeaveOnTerminate {
-				a.Leave()
-			}
-			return nil
+			return received == os.Interrupt && cfg.LeaveOnInterrupt || received == syscall.SIGTERM && cfg.LeaveOnTerminate, nil
 		case err := <-a.Failed():
 			if errors.Is(err, agent.ErrLeft) {
-				return nil
+				return false, nil
 			}
-			return fmt.Errorf("the agent failed: %w", err)
+			return false, fmt.Errorf("the agent failed: %w", err)
 		}
 	}
-}
-
-func reloadAgent(a *agent.Agent) {
-	if err := a.Reload(); err != nil {
-		a.Logger().Error("cannot reload the configuration; the old one stays", "error", err)
-		return
-	}
-	a.Logger().Info("reloaded the log level; apart from the certificates, other settings need a restart")
 }
 
 func banner(p *output.Printer, cfg *config.Agent, a *agent.Agent) {

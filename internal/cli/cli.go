@@ -60,7 +60,8 @@ func Program(name string) *command.Program {
 	if name != "nomad" {
 		name = "muster"
 	}
-	return &command.Program{Name: name, Summary: "Schedule workloads on one machine or many", Commands: withConsul(commands()), Examples: examples}
+	all := append(withConsul(commands()), configCommands()...) // which share their group with Consul's
+	return &command.Program{Name: name, Summary: "Schedule workloads on one machine or many", Commands: all, Examples: examples}
 }
 
 // Main runs a whole command line and returns its exit code.

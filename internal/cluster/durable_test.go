@@ -49,7 +49,7 @@ func failsWith(t *testing.T, err error, text string) {
 func tryLoner(t *testing.T, dir string, controllers ...Controller) (*loner, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	ok(t, err)
-	mux := transport.NewMux(listener, nil)
+	mux := transport.NewMux(listener, nil, transport.Admission{})
 	t.Cleanup(func() { _ = mux.Close() })
 	c, err := Open(Config{
 		Dir: dir, Address: listener.Addr().String(), Listener: mux.Listener(transport.Raft), StatusListener: mux.Listener(transport.Status),

@@ -20,7 +20,7 @@ func openAtFormat(t *testing.T, name string, expect, format int, join *Cluster) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	mux := transport.NewMux(listener, nil)
+	mux := transport.NewMux(listener, nil, transport.Admission{})
 	c, err := Open(Config{
 		Dir: t.TempDir(), Address: listener.Addr().String(), Multiplier: 10, Logger: slog.New(slog.DiscardHandler),
 		Listener: mux.Listener(transport.Raft), StatusListener: mux.Listener(transport.Status),

@@ -70,15 +70,33 @@ func (l *loader) exposes(path, problem, lack string) {
 
 // bindAddress returns the IP address that a setting names, or "" if it is at fault.
 func (l *loader) bindAddress(path string) string {
-	setting := l.settings[path]
-	text := l.expand(path, setting.field.String())
+	text := l.expand(path, l.settings[path].field.String())
 	if text == "" {
 		return ""
 	}
 	if all := strings.Fields(text); len(all) > 1 && path == "addresses.http" {
 		text = all[0]
-		l.note(path, "has several addresses, which is not supported; only %s is used", text)
+		for _, more := range all[1:] {
+			l.addHTTPAddress(l.parseBindAddress(path, more))
+		}
+		first := l.parseBindAddress(path, text)
+		l.agent.MoreHTTP = slices.DeleteFunc(l.agent.MoreHTTP, func(ip string) bool { return ip == first })
 	}
+	return l.parseBindAddress(path, text)
+}
+
+func (l *loader) addHTTPAddress(ip string) {
+	a := l.agent
+	if ip == "" || slices.Contains(a.MoreHTTP, ip) {
+		return
+	}
+	if lack := a.exposure("http"); lack != "" && !net.ParseIP(ip).IsLoopback() {
+		l.exposes("addresses.http", "has "+ip+", and whoever reaches that from another machine could run anything", lack)
+	}
+	a.MoreHTTP = append(a.MoreHTTP, ip)
+}
+
+func (l *loader) parseBindAddress(path, text string) string {
 	if text == "localhost" {
 		text = loopback
 	}

@@ -23,21 +23,33 @@ const (
 
 // Consul holds the settings that only an agent under that name has.
 type Consul struct {
-	NodeID           string        `setting:"node_id"`
-	Bootstrap        bool          `setting:"bootstrap"`
-	AdvertiseAddr    string        `setting:"advertise_addr|advertise_addr_ipv4"`
-	AdvertiseAddrWAN string        `setting:"advertise_addr_wan|advertise_addr_wan_ipv4"`
-	WANPort          Port          `setting:"ports.serf_wan,zero"`
-	StartJoinWAN     []string      `setting:"start_join_wan"`
-	RetryJoinWAN     []string      `setting:"retry_join_wan"`
+	// The node's UUID in the catalog; by default a random one, which is kept.
+	NodeID string `setting:"node_id"`
+	// Forms a cluster alone.
+	Bootstrap bool `setting:"bootstrap"`
+	// The address that other agents are told; by default the bound one, or the machine's private one.
+	AdvertiseAddr string `setting:"advertise_addr|advertise_addr_ipv4"`
+	// The node's tagged address "wan".
+	AdvertiseAddrWAN string `setting:"advertise_addr_wan|advertise_addr_wan_ipv4"`
+	// A second port that takes joins.
+	WANPort Port `setting:"ports.serf_wan,zero"`
+	// Servers of other datacenters, one of which has to answer for the agent to start.
+	StartJoinWAN []string `setting:"start_join_wan"`
+	// Servers of other datacenters to try until one answers.
+	RetryJoinWAN []string `setting:"retry_join_wan"`
+	// The time between those tries.
 	RetryIntervalWAN time.Duration `setting:"retry_interval_wan"`
-	RetryMaxWAN      int           `setting:"retry_max_wan,zero"`
-	SkipLeaveOnInt   bool          `setting:"skip_leave_on_interrupt"`
-	// ReconnectTimeout is how long a client that has failed or left is remembered.
+	// The retries after which the agent stops; 0 is no limit.
+	RetryMaxWAN int `setting:"retry_max_wan,zero"`
+	// Keeps the agent's place on SIGINT. It is on for a server.
+	SkipLeaveOnInt bool `setting:"skip_leave_on_interrupt"`
+	// How long a client that has failed or left is remembered.
 	ReconnectTimeout time.Duration `setting:"reconnect_timeout"`
-	MetricsPrefix    string        `setting:"telemetry.metrics_prefix"`
-	PIDFile          string        `setting:"pid_file"`
-	// PrometheusRetention turns the format on. Nothing expires, since gauges are worked out when they are read.
+	// The first word of every metric's name; by default "consul".
+	MetricsPrefix string `setting:"telemetry.metrics_prefix"`
+	// A file that holds the agent's process ID while it runs.
+	PIDFile string `setting:"pid_file"`
+	// Above 0, serves metrics in Prometheus's format. Nothing expires, since gauges are worked out when they are read.
 	PrometheusRetention time.Duration `setting:"telemetry.prometheus_retention_time,zero"`
 
 	TLSDefaults consulTLS `setting:"tls.defaults" json:"-"`
@@ -49,9 +61,11 @@ type Consul struct {
 // any agent. Consul's name follows "=" if it differs, and comes first if there are several.
 const consulNames = `
 : name=node_name datacenter data_dir insecure log_level log_json leave_on_terminate bind_addr http_allowed_hosts
+	log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
 ports: rpc=ports.server serf=ports.serf_lan
 addresses: serf=serf_lan
-limits: http_max_conns_per_client=limits.http_max_conns_per_client
+limits: http_max_conns_per_client=limits.http_max_conns_per_client https_handshake_timeout=limits.https_handshake_timeout
+	rpc_max_conns_per_client=limits.rpc_max_conns_per_client rpc_handshake_timeout=limits.rpc_handshake_timeout
 server: enabled=server bootstrap_expect encrypt start_join retry_join retry_interval retry_max rejoin_after_leave
 	non_voting_server=read_replica|non_voting_server raft_multiplier=performance.raft_multiplier
 autopilot: cleanup_dead_servers=autopilot.cleanup_dead_servers last_contact_threshold=autopilot.last_contact_threshold
@@ -59,6 +73,7 @@ autopilot: cleanup_dead_servers=autopilot.cleanup_dead_servers last_contact_thre
 	server_stabilization_time=autopilot.server_stabilization_time disable_upgrade_migration=autopilot.disable_upgrade_migration
 telemetry: statsd_address=telemetry.statsd_address statsite_address=telemetry.statsite_address
 	disable_hostname=telemetry.disable_hostname prefix_filter=telemetry.prefix_filter filter_default=telemetry.filter_default
+	datadog_address=telemetry.dogstatsd_addr datadog_tags=telemetry.dogstatsd_tags
 ui: enabled=ui_config.enabled|ui
 discovery.acl: default_policy=acl.default_policy|acl_default_policy down_policy=acl.down_policy|acl_down_policy
 	token_ttl=acl.token_ttl|acl_ttl enable_key_list_policy=acl.enable_key_list_policy|acl_enable_key_list_policy
@@ -66,6 +81,7 @@ discovery.acl.tokens: initial_management=acl.tokens.initial_management|acl_maste
 	agent=acl.tokens.agent|acl_agent_token agent_recovery=acl.tokens.agent_recovery|acl_agent_master_token
 	replication=acl.tokens.replication|acl_replication_token
 consul.tls.defaults: ca_file=tls.defaults.ca_file|ca_file cert_file=tls.defaults.cert_file|cert_file key_file=tls.defaults.key_file|key_file
+	ca_path=tls.defaults.ca_path|ca_path
 	tls_min_version=tls.defaults.tls_min_version|tls_min_version tls_cipher_suites=tls.defaults.tls_cipher_suites|tls_cipher_suites
 	verify_incoming=tls.defaults.verify_incoming|verify_incoming verify_outgoing=tls.defaults.verify_outgoing|verify_outgoing
 	verify_server_hostname=tls.defaults.verify_server_hostname|verify_server_hostname
@@ -78,6 +94,7 @@ func newConsulLoader() *loader {
 	l := newLoader()
 	a := l.agent
 	a.DiscoveryOnly, a.Discovery.Enabled, a.Discovery.Connect.Enabled = true, true, true
+	a.Program = "consul"
 	a.Addresses.HTTP, a.Ports = loopback, Ports{RPC: 8300, Serf: defaultLANPort} // the scheduler's API is never opened
 	a.Consul.WANPort, a.Consul.RetryIntervalWAN = defaultWANPort, a.Server.RetryInterval
 	// A client's silence costs no tasks, so it can be noticed about as soon as gossip would.
@@ -118,10 +135,12 @@ func (a *Agent) defaultPrimary() string {
 // resolveConsul is resolve for an agent under that name.
 func (l *loader) resolveConsul() {
 	a, c := l.agent, &l.agent.Consul
+	l.remember()
 	l.resolveConsulRole()
 	if l.settings["ui.enabled"].at == "" {
 		a.UI.Enabled = a.DevMode
 	}
+	l.resolveLogging()
 	if a.DataDir == "" && !a.DevMode && l.faults == 0 {
 		l.fail("", "the agent has nowhere to keep its state: set data_dir, or pass -data-dir or -dev")
 	}

@@ -3,7 +3,6 @@ package config
 import (
 	"maps"
 	"net"
-	"net/netip"
 	"net/url"
 	"os"
 	"slices"
@@ -16,42 +15,70 @@ import (
 
 // ConsulAgent is the consul block: a Consul agent that takes the place of the built-in catalog for jobs.
 type ConsulAgent struct {
-	// Address is empty if jobs use the built-in catalog.
-	Address string        `setting:"address" json:"Addr"`
-	Name    string        `setting:"name"`
-	Token   model.Secret  `setting:"token" json:"-"`
-	Auth    model.Secret  `setting:"auth" json:"-"` // user:password
+	// A Consul agent that jobs use in place of the built-in catalog.
+	Address string `setting:"address" json:"Addr"`
+	// Has to be "default", since there is one Consul.
+	Name string `setting:"name"`
+	// The ACL token for it.
+	Token model.Secret `setting:"token" json:"-"`
+	// The user:password for it.
+	Auth model.Secret `setting:"auth" json:"-"`
+	// How long a call to it may take.
 	Timeout time.Duration `setting:"timeout"`
 
-	SSL       bool   `setting:"ssl,zero" json:"EnableSSL"`
-	VerifySSL bool   `setting:"verify_ssl,zero"`
-	CAFile    string `setting:"ca_file"`
-	CertFile  string `setting:"cert_file"`
-	KeyFile   string `setting:"key_file"`
+	// Reaches it over HTTPS.
+	SSL bool `setting:"ssl,zero" json:"EnableSSL"`
+	// Checks its certificate.
+	VerifySSL bool `setting:"verify_ssl,zero"`
+	// The authorities of that certificate.
+	CAFile string `setting:"ca_file"`
+	// The certificate that is shown to it.
+	CertFile string `setting:"cert_file"`
+	// That certificate's key.
+	KeyFile string `setting:"key_file"`
 
-	AutoAdvertise      bool     `setting:"auto_advertise,zero"`
-	ChecksUseAdvertise bool     `setting:"checks_use_advertise,zero"`
-	Tags               []string `setting:"tags"`
-	ServerAutoJoin     bool     `setting:"server_auto_join,zero"`
-	ClientAutoJoin     bool     `setting:"client_auto_join,zero"`
+	// Lists this agent in Consul.
+	AutoAdvertise bool `setting:"auto_advertise,zero"`
+	// Has Consul check this agent at its advertised addresses.
+	ChecksUseAdvertise bool `setting:"checks_use_advertise,zero"`
+	// The tags of this agent's service.
+	Tags []string `setting:"tags"`
+	// A server finds the others in Consul. It is on for one that has been told of none.
+	ServerAutoJoin bool `setting:"server_auto_join,zero"`
+	// A node finds its servers in Consul. It is on for one that has been told of none.
+	ClientAutoJoin bool `setting:"client_auto_join,zero"`
 
-	ServerServiceName            string `setting:"server_service_name"`
-	ServerHTTPCheckName          string `setting:"server_http_check_name"`
-	ServerRPCCheckName           string `setting:"server_rpc_check_name"`
-	ServerSerfCheckName          string `setting:"server_serf_check_name"`
-	ServerFailuresBeforeCritical int    `setting:"server_failures_before_critical"`
-	ServerFailuresBeforeWarning  int    `setting:"server_failures_before_warning"`
-	ClientServiceName            string `setting:"client_service_name"`
-	ClientHTTPCheckName          string `setting:"client_http_check_name"`
-	ClientFailuresBeforeCritical int    `setting:"client_failures_before_critical"`
-	ClientFailuresBeforeWarning  int    `setting:"client_failures_before_warning"`
+	// The name of the servers' service.
+	ServerServiceName string `setting:"server_service_name"`
+	// The name of a server's HTTP check.
+	ServerHTTPCheckName string `setting:"server_http_check_name"`
+	// The name of a server's RPC check.
+	ServerRPCCheckName string `setting:"server_rpc_check_name"`
+	// The name of a server's gossip check.
+	ServerSerfCheckName string `setting:"server_serf_check_name"`
+	// The failures that make a server's check critical.
+	ServerFailuresBeforeCritical int `setting:"server_failures_before_critical"`
+	// The failures that make it warn.
+	ServerFailuresBeforeWarning int `setting:"server_failures_before_warning"`
+	// The name of the nodes' service.
+	ClientServiceName string `setting:"client_service_name"`
+	// The name of a node's HTTP check.
+	ClientHTTPCheckName string `setting:"client_http_check_name"`
+	// The failures that make a node's check critical.
+	ClientFailuresBeforeCritical int `setting:"client_failures_before_critical"`
+	// The failures that make it warn.
+	ClientFailuresBeforeWarning int `setting:"client_failures_before_warning"`
 
-	// These are read only to be refused.
-	Namespace         string `setting:"namespace" json:"-"`
+	// Has to be "default" with `consul.address`.
+	Namespace string `setting:"namespace" json:"-"`
+	// Refused with `consul.address`, since workloads do not log in to Consul.
 	ServiceAuthMethod string `setting:"service_auth_method" json:"-"`
-	TaskAuthMethod    string `setting:"task_auth_method" json:"-"`
-	ServiceIdentity   Blocks `setting:"service_identity" json:"-"`
-	TaskIdentity      Blocks `setting:"task_identity" json:"-"`
+	// Refused with `consul.address`, since workloads do not log in to Consul.
+	TaskAuthMethod string `setting:"task_auth_method" json:"-"`
+	// Refused with `consul.address`, since workloads do not log in to Consul.
+	ServiceIdentity Blocks `setting:"service_identity" json:"-"`
+	// Refused with `consul.address`, since workloads do not log in to Consul.
+	TaskIdentity Blocks `setting:"task_identity" json:"-"`
 }
 
 // The agents' services are not named as Nomad's, or a Consul that lists both clusters would mix them.
@@ -147,12 +174,15 @@ func (l *loader) isOwnListener(address *url.URL) bool {
 		return false
 	}
 	ips := map[string][]string{strconv.Itoa(int(d.Ports.HTTP)): d.BindHTTP, strconv.Itoa(int(d.Ports.HTTPS)): d.BindHTTPS}[address.Port()]
+	if address.Scheme == "unix" {
+		return slices.Contains(d.BindHTTP, address.String())
+	}
 	host := address.Hostname()
 	if host == "localhost" {
 		host = loopback
 	}
 	return slices.ContainsFunc(ips, func(ip string) bool {
-		return ip == host || netip.MustParseAddr(ip).IsUnspecified() && isThisMachine(host)
+		return ip == host || net.ParseIP(ip).IsUnspecified() && isThisMachine(host)
 	})
 }
 
@@ -169,7 +199,7 @@ func isThisMachine(host string) bool {
 func (l *loader) leaveConsul(why string) {
 	for _, path := range append(l.givenForConsul(), templatesUseToken) {
 		if s := l.settings[path]; path != "consul.address" && !s.field.IsZero() {
-			l.warn(s.at, "%s %s", path, why)
+			l.judge(Ignored, path, why, "")
 		}
 	}
 	l.agent.ConsulAgent = ConsulAgent{}
@@ -179,8 +209,8 @@ func (l *loader) checkConsulAgent() {
 	c := &l.agent.ConsulAgent
 	for _, path := range []string{"consul.service_identity", "consul.task_identity", "consul.service_auth_method", "consul.task_auth_method"} {
 		if l.settings[path].at != "" {
-			l.refuse(path, "is not supported, since workloads do not log in to Consul: remove it, give consul.token write access to "+
-				"the jobs' services, and set %s if templates need that token too", templatesUseToken)
+			l.judge(Refused, path, "is not supported, since workloads do not log in to Consul",
+				"remove it, give consul.token write access to the jobs' services, and set "+templatesUseToken+" if templates need that token too")
 		}
 	}
 	if c.Name != "default" {

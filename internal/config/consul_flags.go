@@ -10,6 +10,10 @@ import (
 
 // ConsulFlags is Flags for an agent under that name.
 func ConsulFlags(fs *flag.FlagSet) Load {
+	return defineConsulFlags(fs).load
+}
+
+func defineConsulFlags(fs *flag.FlagSet) *consulFlags {
 	f := &consulFlags{flags: flags{set: fs}}
 	addPath := func(path string) error {
 		f.paths = append(f.paths, path)
@@ -52,7 +56,7 @@ func ConsulFlags(fs *flag.FlagSet) Load {
 		return nil
 	})
 	f.defineListed(otherConsulToggles, otherConsulTexts)
-	return f.load
+	return f
 }
 
 // The flags that help leaves out, in the form of unsupportedToggles.
@@ -62,7 +66,7 @@ const (
 			non-voting-server read-replica rejoin=rejoin_after_leave syslog=enable_syslog`
 	otherConsulTexts = `
 		: advertise-wan=advertise_addr_wan allow-write-http-from=http_config.allow_write_http_from alt-domain check_output_max_size
-			default-query-time domain grpc-port=ports.grpc grpc-tls-port=ports.grpc_tls join-wan=start_join_wan log-file
+			dc=datacenter default-query-time domain grpc-port=ports.grpc grpc-tls-port=ports.grpc_tls join-wan=start_join_wan log-file
 			log-rotate-bytes log-rotate-duration log-rotate-max-files max-query-time node-id pid-file primary-gateway=primary_gateways
 			protocol raft-protocol recursor=recursors retry-interval retry-interval-wan retry-max retry-max-wan segment
 			serf-lan-allowed-cidrs serf-lan-bind=serf_lan serf-lan-port=ports.serf_lan serf-wan-allowed-cidrs serf-wan-bind=serf_wan
@@ -74,11 +78,11 @@ type consulFlags struct {
 	fragments []string
 }
 
-func (f *consulFlags) load() (*Agent, []string, error) { return f.read().result() }
+func (f *consulFlags) load() (*Agent, []string, error) { return rereading(f.read) }
 
 func (f *consulFlags) read() *loader {
 	l := newConsulLoader()
-	l.agent.DevMode, l.agent.Reread = f.dev, f.load
+	l.agent.DevMode = f.dev
 	for _, path := range f.paths {
 		l.readPath(path)
 	}
@@ -92,9 +96,4 @@ func (f *consulFlags) read() *loader {
 	l.merge("", f.entries)
 	l.resolveConsul()
 	return l
-}
-
-// LoadConsul reads a Consul agent's files and folders.
-func LoadConsul(paths []string) (*Agent, []string, error) {
-	return (&consulFlags{flags: flags{paths: paths}}).load()
 }

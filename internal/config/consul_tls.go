@@ -7,14 +7,24 @@ import (
 
 // consulTLS is one section of Consul's tls block.
 type consulTLS struct {
-	CAFile               string `setting:"ca_file"`
-	CertFile             string `setting:"cert_file"`
-	KeyFile              string `setting:"key_file"`
-	MinVersion           string `setting:"tls_min_version"`
-	CipherSuites         string `setting:"tls_cipher_suites"`
-	VerifyIncoming       bool   `setting:"verify_incoming"`
-	VerifyOutgoing       bool   `setting:"verify_outgoing"`
-	VerifyServerHostname bool   `setting:"verify_server_hostname"`
+	// The authorities that callers' and servers' certificates have to be from.
+	CAFile string `setting:"ca_file,reload"`
+	// A folder of such files, if there is no `ca_file`.
+	CAPath string `setting:"ca_path,reload"`
+	// The agent's certificate.
+	CertFile string `setting:"cert_file,reload"`
+	// That certificate's key.
+	KeyFile string `setting:"key_file,reload"`
+	// The oldest TLS that is spoken; by default TLSv1_2.
+	MinVersion string `setting:"tls_min_version,reload"`
+	// The suites for TLS 1.2, with commas between them.
+	CipherSuites string `setting:"tls_cipher_suites,reload"`
+	// Requires a certificate of each caller.
+	VerifyIncoming bool `setting:"verify_incoming"`
+	// Uses TLS to other agents. Between them it is always mutual.
+	VerifyOutgoing bool `setting:"verify_outgoing"`
+	// Requires a server's certificate to have the name server.DATACENTER.consul.
+	VerifyServerHostname bool `setting:"verify_server_hostname,reload"`
 }
 
 func (l *loader) resolveConsulTLS() {
@@ -26,7 +36,7 @@ func (l *loader) resolveConsulTLS() {
 		}
 	}
 	a.Discovery.HTTPS = l.fromConsulTLS("consul.tls.https.", &c.TLSForHTTPS)
-	if a.Discovery.HTTPS.VerifyHTTPSClient = c.TLSForHTTPS.VerifyIncoming; c.TLSForHTTPS.VerifyIncoming && c.TLSForHTTPS.CAFile == "" {
+	if a.Discovery.HTTPS.VerifyHTTPSClient = c.TLSForHTTPS.VerifyIncoming; c.TLSForHTTPS.VerifyIncoming && c.TLSForHTTPS.CAFile+c.TLSForHTTPS.CAPath == "" {
 		l.refuse("consul.tls.https.verify_incoming", "needs a ca_file")
 	}
 
@@ -36,7 +46,7 @@ func (l *loader) resolveConsulTLS() {
 		return
 	}
 	a.TLS = l.fromConsulTLS("consul.tls.internal_rpc.", rpc)
-	if a.TLS.RPC = true; rpc.CAFile == "" || rpc.CertFile == "" || rpc.KeyFile == "" {
+	if a.TLS.RPC = true; rpc.CAFile+rpc.CAPath == "" || rpc.CertFile == "" || rpc.KeyFile == "" {
 		l.fail("", "TLS between agents needs a ca_file, a cert_file and a key_file on every agent")
 	}
 	if !rpc.VerifyServerHostname {
@@ -47,7 +57,7 @@ func (l *loader) resolveConsulTLS() {
 func (l *loader) fromConsulTLS(section string, from *consulTLS) TLS {
 	versions := map[string]string{"TLS_AUTO": "tls12", "TLSv1_0": "tls10", "TLSv1_1": "tls11", "TLSv1_2": "tls12", "TLSv1_3": "tls13"}
 	t := TLS{
-		CAFile: from.CAFile, CertFile: from.CertFile, KeyFile: from.KeyFile, VerifyServerHostname: from.VerifyServerHostname,
+		CAFile: from.CAFile, CAPath: from.CAPath, CertFile: from.CertFile, KeyFile: from.KeyFile, VerifyServerHostname: from.VerifyServerHostname,
 		MinVersion: cmp.Or(versions[from.MinVersion], from.MinVersion), CipherSuites: from.CipherSuites, ConsulNames: true,
 	}
 	l.resolveCiphers(section, &t)

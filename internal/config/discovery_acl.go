@@ -2,44 +2,58 @@ package config
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/muster/muster/internal/model"
 )
 
 // DiscoveryACL configures Consul's ACLs.
 type DiscoveryACL struct {
-	Enabled       bool   `setting:"enabled,zero"`
+	// Asks each request of Consul's API for a token. The scheduler's ACLs turn it on.
+	Enabled bool `setting:"enabled,zero"`
+	// "allow" or "deny", where no rule decides. It is "allow" unless the scheduler's ACLs are on.
 	DefaultPolicy string `setting:"default_policy"`
-	DownPolicy    string `setting:"down_policy"`
-	// TokenTTL is the longest that a change may take to reach a node. It is always met, since nodes watch their tokens.
-	TokenTTL               time.Duration `setting:"token_ttl"`
-	EnableKeyListPolicy    bool          `setting:"enable_key_list_policy,zero"`
-	EnableTokenReplication bool          `setting:"enable_token_replication,zero"`
-	EnableTokenPersistence bool          `setting:"enable_token_persistence,zero"`
-	Tokens                 AgentTokens   `setting:"tokens" json:"-"`
+	// With "deny", a client that has lost its servers takes no token; otherwise it goes by those that it knows.
+	DownPolicy string `setting:"down_policy"`
+	ChangeTTLs
+	// Listing keys takes the right to list them.
+	EnableKeyListPolicy bool `setting:"enable_key_list_policy,zero"`
+	// Every datacenter has a copy of the tokens that are not local. It cannot be turned off.
+	EnableTokenReplication bool `setting:"enable_token_replication,zero"`
+	// Keeps the tokens that the agent is given through the API across a restart.
+	EnableTokenPersistence bool        `setting:"enable_token_persistence,zero"`
+	Tokens                 AgentTokens `setting:"tokens" json:"-"`
 }
 
 // AgentTokens are the tokens that an agent is configured with.
 type AgentTokens struct {
+	// The secret of a management token that the primary's leader makes.
 	InitialManagement model.Secret `setting:"initial_management|master"`
-	Default           model.Secret `setting:"default"`
-	Agent             model.Secret `setting:"agent"`
-	AgentRecovery     model.Secret `setting:"agent_recovery|agent_master"`
-	Replication       model.Secret `setting:"replication"`
-	DNS               model.Secret `setting:"dns"`
-	Registration      model.Secret `setting:"config_file_service_registration"`
+	// The token of requests that bring none.
+	Default model.Secret `setting:"default,reload"`
+	// The token that keeps the agent's node in the catalog.
+	Agent model.Secret `setting:"agent,reload"`
+	// A secret that this agent honours by itself, with no server.
+	AgentRecovery model.Secret `setting:"agent_recovery|agent_master,reload"`
+	// The token that copies from the primary datacenter.
+	Replication model.Secret `setting:"replication,reload"`
+	// The token that DNS asks with.
+	DNS model.Secret `setting:"dns,reload"`
+	// The token that registers the services and checks in files.
+	Registration model.Secret `setting:"config_file_service_registration,reload"`
 }
 
 // Connect configures the CA of the service mesh. Its provider and settings count only when the CA is first made.
 type Connect struct {
-	Enabled  bool              `setting:"enabled,zero"`
-	Provider string            `setting:"ca_provider"`
-	Settings map[string]string `setting:"ca_config" json:"-"` // they may hold a private key
+	// Runs the mesh's CA.
+	Enabled bool `setting:"enabled,zero"`
+	// The CA's provider, which has to be "consul".
+	Provider string `setting:"ca_provider"`
+	// The settings of a new CA, such as `leaf_cert_ttl`. They may hold a private key.
+	Settings map[string]string `setting:"ca_config" json:"-"`
 }
 
 func defaultDiscoveryACL() DiscoveryACL {
-	return DiscoveryACL{DownPolicy: "extend-cache", TokenTTL: 30 * time.Second, EnableTokenReplication: true}
+	return DiscoveryACL{DownPolicy: "extend-cache", ChangeTTLs: defaultChangeTTLs(), EnableTokenReplication: true}
 }
 
 func (l *loader) resolveDiscoveryACL() {
@@ -52,6 +66,9 @@ func (l *loader) resolveDiscoveryACL() {
 			l.note("discovery.acl.enabled", "= false leaves the catalog and KV open to all, though acl.enabled is true")
 		}
 	}
+	if d.ACLDatacenter != "" && l.settings["discovery.acl.enabled"].at == "" {
+		acl.Enabled = true
+	}
 	acl.DefaultPolicy = cmp.Or(acl.DefaultPolicy, "allow")
 	l.checkAllowOrDeny("discovery.acl.default_policy", acl.DefaultPolicy)
 	if d.DefaultIntentionPolicy != "" {
@@ -60,11 +77,11 @@ func (l *loader) resolveDiscoveryACL() {
 		d.DefaultIntentionPolicy = acl.DefaultPolicy
 	}
 	switch acl.DownPolicy {
-	case "extend-cache", "async-cache":
-	case "allow", "deny":
-		l.note("discovery.acl.down_policy", "is not supported: without servers, an agent goes by the tokens that it knows and refuses others")
+	case "extend-cache", "async-cache", "deny":
+	case "allow":
+		l.note("discovery.acl.down_policy", "= \"allow\" is not supported: without servers, an agent goes by the tokens that it knows and refuses others")
 	default:
-		l.refuse("discovery.acl.down_policy", `must be "extend-cache" or "async-cache", not %q`, acl.DownPolicy)
+		l.refuse("discovery.acl.down_policy", `must be "extend-cache", "async-cache" or "deny", not %q`, acl.DownPolicy)
 	}
 	if acl.Enabled && !acl.EnableTokenReplication {
 		l.note("discovery.acl.enable_token_replication", "= false is not supported: every datacenter has a copy of the tokens that are not local")

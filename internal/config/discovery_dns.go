@@ -10,30 +10,44 @@ import (
 
 // DNS shapes the answers of the DNS listener.
 type DNS struct {
-	// AllowStale lets an agent answer without asking the leader, for up to MaxStale after it last heard of one.
-	AllowStale bool          `setting:"allow_stale,zero"`
-	MaxStale   time.Duration `setting:"max_stale"`
+	// Answers without asking the leader.
+	AllowStale bool `setting:"allow_stale,zero"`
+	// For how long it does so after it last heard of one.
+	MaxStale time.Duration `setting:"max_stale"`
 
-	NodeTTL    time.Duration     `setting:"node_ttl,zero"`
-	ServiceTTL map[string]string `setting:"service_ttl"` // a name may end in *
+	// The TTL of a node's records.
+	NodeTTL time.Duration `setting:"node_ttl,zero,reload"`
+	// The TTL of each service's records; a name may end in `*`.
+	ServiceTTL map[string]string `setting:"service_ttl,reload"`
 	SOA        SOA               `setting:"soa"`
 
-	OnlyPassing                 bool `setting:"only_passing,zero"`
-	ARecordLimit                int  `setting:"a_record_limit,zero"`
-	UDPAnswerLimit              int  `setting:"udp_answer_limit"`
-	EnableTruncate              bool `setting:"enable_truncate,zero"`
-	EnableAdditionalNodeMetaTXT bool `setting:"enable_additional_node_meta_txt,zero"`
+	// Leaves out instances that have a warning.
+	OnlyPassing bool `setting:"only_passing,zero,reload"`
+	// The most addresses in an answer; 0 is no limit.
+	ARecordLimit int `setting:"a_record_limit,zero,reload"`
+	// The most records in an answer of 512 bytes.
+	UDPAnswerLimit int `setting:"udp_answer_limit,reload"`
+	// Tells the client when that limit has left some out.
+	EnableTruncate bool `setting:"enable_truncate,zero,reload"`
+	// Adds a node's metadata as TXT records.
+	EnableAdditionalNodeMetaTXT bool `setting:"enable_additional_node_meta_txt,zero,reload"`
 
-	RecursorStrategy string        `setting:"recursor_strategy"`
-	RecursorTimeout  time.Duration `setting:"recursor_timeout"`
+	// The order in which recursors are tried: "sequential" or "random".
+	RecursorStrategy string `setting:"recursor_strategy,reload"`
+	// How long each has to answer.
+	RecursorTimeout time.Duration `setting:"recursor_timeout,reload"`
 }
 
 // SOA holds the zone's timers, in seconds. MinTTL is how long a resolver remembers that a name is absent.
 type SOA struct {
-	Refresh int `setting:"refresh"`
-	Retry   int `setting:"retry"`
-	Expire  int `setting:"expire"`
-	MinTTL  int `setting:"min_ttl,zero"`
+	// The zone's refresh time, in seconds.
+	Refresh int `setting:"refresh,reload"`
+	// The zone's retry time, in seconds.
+	Retry int `setting:"retry,reload"`
+	// The zone's expiry, in seconds.
+	Expire int `setting:"expire,reload"`
+	// For how many seconds a resolver remembers that a name is absent.
+	MinTTL int `setting:"min_ttl,zero,reload"`
 }
 
 // DefaultDNS has Consul's defaults.

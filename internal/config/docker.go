@@ -14,53 +14,86 @@ const (
 
 // Docker configures the driver of an engine, be it Docker's or Podman's.
 type Docker struct {
-	Endpoint    string        `setting:"endpoint|socket_path"` // empty for the engine's usual one
-	TLS         DockerTLS     `setting:"tls"`
+	// Where the engine is; by default its usual socket.
+	Endpoint string    `setting:"endpoint|socket_path"`
+	TLS      DockerTLS `setting:"tls"`
+	// How long a call to the engine may take.
 	CallTimeout time.Duration `setting:"client_http_timeout"`
 
-	AllowPrivileged bool     `setting:"allow_privileged,zero"`
-	AllowCaps       []string `setting:"allow_caps,commas"`    // nil for the usual ones
-	AllowDevices    []string `setting:"allow_devices,commas"` // nil for the usual ones
-	AllowRuntimes   []string `setting:"allow_runtimes,commas"`
-	AllowedModes    struct {
-		PID    []string `setting:"pid_mode,commas"`
-		IPC    []string `setting:"ipc_mode,commas"`
-		UTS    []string `setting:"uts_mode,commas"`
-		Userns []string `setting:"userns_mode,commas"`
+	// Allows privileged containers.
+	AllowPrivileged bool `setting:"allow_privileged,zero"`
+	// The capabilities that tasks may have, in place of the usual ones.
+	AllowCaps []string `setting:"allow_caps,commas"`
+	// The host's devices that tasks may have, in place of the usual ones.
+	AllowDevices []string `setting:"allow_devices,commas"`
+	// The runtimes that tasks may ask for.
+	AllowRuntimes []string `setting:"allow_runtimes,commas"`
+	AllowedModes  struct {
+		// The values of `pid_mode` that tasks may ask for.
+		PID []string `setting:"pid|pid_mode,commas"`
+		// The values of `ipc_mode` that tasks may ask for.
+		IPC []string `setting:"ipc|ipc_mode,commas"`
+		// The values of `uts_mode` that tasks may ask for.
+		UTS []string `setting:"uts|uts_mode,commas"`
+		// The values of `userns_mode` that tasks may ask for.
+		Userns []string `setting:"userns|userns_mode,commas"`
 	} `setting:"allowed_modes"`
 	Volumes struct {
-		Enabled      bool   `setting:"enabled,zero"`
+		// Lets tasks mount the host's paths and the engine's volumes.
+		Enabled bool `setting:"enabled,zero"`
+		// The label of those mounts.
 		SELinuxLabel string `setting:"selinuxlabel"`
 	} `setting:"volumes"`
-	PidsLimit    int64  `setting:"pids_limit"`
-	OOMScoreAdj  int    `setting:"oom_score_adj"`
+	// The most processes in a container, and the default; 0 is no limit.
+	PidsLimit int64 `setting:"pids_limit"`
+	// The least `oom_score_adj` of a container.
+	OOMScoreAdj int `setting:"oom_score_adj"`
+	// The cgroup that containers are put under.
 	CgroupParent string `setting:"cgroup_parent"`
 
 	Auth struct {
+		// A Docker configuration file with registries' credentials.
 		Config string `setting:"config"`
+		// A credential helper, by the end of its name.
 		Helper string `setting:"helper"`
 	} `setting:"auth"`
-	ImagePullTimeout      time.Duration `setting:"image_pull_timeout"`
-	PullActivityTimeout   time.Duration `setting:"pull_activity_timeout"`
-	InfraImage            string        `setting:"infra_image"`
+	// How long a pull may take, unless the task says.
+	ImagePullTimeout time.Duration `setting:"image_pull_timeout"`
+	// How long a pull may go without progress.
+	PullActivityTimeout time.Duration `setting:"pull_activity_timeout"`
+	// The image that holds a group's network; by default one that the agent makes.
+	InfraImage string `setting:"infra_image"`
+	// How long its pull may take.
 	InfraImagePullTimeout time.Duration `setting:"infra_image_pull_timeout"`
 
-	ContainerExistsAttempts int      `setting:"container_exists_attempts"`
-	ExtraLabels             []string `setting:"extra_labels,commas"`
-	DisableLogCollection    bool     `setting:"disable_log_collection,zero"`
-	Logging                 struct {
-		Type   string            `setting:"type|driver"`
-		Config map[string]string `setting:"config|options" json:"-"` // may hold a log service's token
+	// How often making a container is tried when its name is taken.
+	ContainerExistsAttempts int `setting:"container_exists_attempts"`
+	// Labels to put on containers, such as "job_name"; `*` is a wildcard.
+	ExtraLabels []string `setting:"extra_labels,commas"`
+	// Leaves containers' logs to the engine.
+	DisableLogCollection bool `setting:"disable_log_collection,zero"`
+	Logging              struct {
+		// The engine's log driver, for tasks that name none.
+		Type string `setting:"type|driver"`
+		// That driver's options, which may hold a log service's token.
+		Config map[string]string `setting:"config|options" json:"-"`
 	} `setting:"logging"`
 
 	GC struct {
-		Image      bool          `setting:"image,zero"`
+		// Removes images that no task uses.
+		Image bool `setting:"image,zero"`
+		// How long after their last use.
 		ImageDelay time.Duration `setting:"image_delay,zero"`
-		Container  bool          `setting:"container,zero"`
-		Dangling   struct {
-			Enabled       bool          `setting:"enabled,zero"`
-			DryRun        bool          `setting:"dry_run,zero"`
-			Period        time.Duration `setting:"period"`
+		// Removes a container when its task ends.
+		Container bool `setting:"container,zero"`
+		Dangling  struct {
+			// Removes the node's containers that belong to no task.
+			Enabled bool `setting:"enabled,zero"`
+			// Only logs those.
+			DryRun bool `setting:"dry_run,zero"`
+			// How often they are looked for.
+			Period time.Duration `setting:"period"`
+			// How old one has to be.
 			CreationGrace time.Duration `setting:"creation_grace,zero"`
 		} `setting:"dangling_containers"`
 	} `setting:"gc"`
@@ -68,9 +101,12 @@ type Docker struct {
 
 // DockerTLS names the files for an engine that is reached over TCP.
 type DockerTLS struct {
+	// The certificate that is shown to an engine over TCP.
 	Cert string `setting:"cert"`
-	Key  string `setting:"key"`
-	CA   string `setting:"ca"`
+	// That certificate's key.
+	Key string `setting:"key"`
+	// The authority of the engine's certificate.
+	CA string `setting:"ca"`
 }
 
 // DefaultDocker is what a node has without a plugin block.
@@ -123,8 +159,13 @@ func (l *loader) resetPlugin(path string) {
 		l.agent.Podman = defaultPodman()
 	case again && name == "plugin.exec":
 		l.agent.Exec = Exec{ChrootEnv: l.agent.ChrootEnv, CgroupParent: l.agent.CgroupParent}
+		l.agent.Denials.ExecIDs = DeniedIDs{}
+	case again && name == "plugin.raw_exec":
+		l.agent.Denials.RawExecIDs, l.agent.Denials.RawExecEnv = DeniedIDs{}, nil
 	case l.plugins == nil:
 		l.plugins = map[string]bool{}
 	}
-	l.plugins[name] = true
+	if l.plugins[name] = true; name == "plugin.raw_exec" { // even the first overrides the older client option
+		l.agent.RawExec = false
+	}
 }

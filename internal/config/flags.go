@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"strconv"
@@ -16,7 +17,11 @@ type Load func() (agent *Agent, warnings []string, err error)
 // Flags defines the flags of a program's `agent`; call the result once they are parsed.
 // A flag that muster does not honour has no usage text.
 func Flags(fs *flag.FlagSet, program string) Load {
-	f := &flags{set: fs, discovers: program != "nomad"}
+	return defineFlags(fs, program).load
+}
+
+func defineFlags(fs *flag.FlagSet, program string) *flags {
+	f := &flags{set: fs, program: program}
 	fs.Func("config", "read this `path`, a file or a folder of .hcl and .json files; repeatable", func(path string) error {
 		f.paths = append(f.paths, path)
 		return nil
@@ -35,6 +40,7 @@ func Flags(fs *flag.FlagSet, program string) Load {
 	f.text("node", "name", "the `name` of this agent (default the host name)")
 	f.text("log-level", "log_level", "log from this `level`: TRACE, DEBUG, INFO, WARN, ERROR or OFF (default INFO)")
 	f.toggle("log-json", "log_json", "log as JSON")
+	f.toggle("log-include-location", "log_include_location", "log each record's source file and line")
 	f.toggle("server", "server.enabled", "keep the cluster's state and schedule")
 	f.text("bootstrap-expect", "server.bootstrap_expect", "the `number` of servers that form the cluster")
 	f.text("join", "server.start_join", "join the server at this gossip `address`, or fail to start; repeatable")
@@ -51,6 +57,7 @@ func Flags(fs *flag.FlagSet, program string) Load {
 	f.text("node-class", "client.node_class", "the `name` of the node's class")
 	f.text("node-pool", "client.node_pool", "the `name` of the node's pool")
 	f.text("network-interface", "client.network_interface", "give tasks the address of this `interface`")
+	f.text("preferred-address-family", "client.preferred_address_family", "give tasks an address of this `family` first: ipv4 or ipv6")
 	fs.Func("servers", "the servers' RPC `addresses`, separated by commas", func(text string) error {
 		f.entries = append(f.entries, document.Entry{Name: "client.servers", At: "-servers", Shape: document.List, Values: splitCommas(text)})
 		return nil
@@ -67,7 +74,7 @@ func Flags(fs *flag.FlagSet, program string) Load {
 	f.defineVault()
 	f.defineConsulAgent()
 	f.defineUnsupported()
-	return f.load
+	return f
 }
 
 // Dev is the configuration of `agent -dev`.
@@ -82,12 +89,12 @@ func Dev() *Agent {
 // flags turns each flag into an entry for the setting that it stands for, so
 // that a flag and a file are checked and merged by the same rules.
 type flags struct {
-	set       *flag.FlagSet
-	dev       bool
-	discovers bool // in development, without being asked; Nomad would leave those ports to Consul
-	paths     []string
-	entries   []document.Entry
-	noEffect  []string // flags that stand for no setting
+	set      *flag.FlagSet
+	dev      bool
+	program  string
+	paths    []string
+	entries  []document.Entry
+	noEffect []string // flags that stand for no setting
 }
 
 func (f *flags) text(name, path, usage string)   { f.set.Func(name, usage, f.record(name, path)) }
@@ -104,12 +111,12 @@ func (f *flags) record(name, path string) func(string) error {
 // like its setting unless the setting follows "=".
 const (
 	unsupportedToggles = `
-		: eventlog log-include-location
+		: eventlog=eventlog.enabled
 		consul: consul-allow-unauthenticated
 		vault: vault-allow-unauthenticated`
 	unsupportedTexts = `
-		: eventlog-level=eventlog plugin-dir
-		client: network-speed preferred-address-family
+		: eventlog-level=eventlog.level plugin-dir
+		client: network-speed
 		server: raft-protocol`
 )
 
@@ -138,11 +145,11 @@ func (f *flags) defineUnsupported() {
 	}
 }
 
-func (f *flags) load() (*Agent, []string, error) { return f.read().result() }
+func (f *flags) load() (*Agent, []string, error) { return rereading(f.read) }
 
 func (f *flags) read() *loader {
 	l := newLoader()
-	l.agent.DevMode, l.agent.Reread = f.dev, f.load
+	l.agent.DevMode, l.agent.Program = f.dev, cmp.Or(f.program, l.agent.Program)
 	for _, path := range f.paths {
 		l.readPath(path)
 	}
@@ -150,7 +157,7 @@ func (f *flags) read() *loader {
 	for _, text := range f.noEffect {
 		l.warn("", "%s", text)
 	}
-	if f.dev && f.discovers {
+	if f.dev && f.program != "nomad" { // Nomad would leave those ports to Consul
 		l.discoverUnasked()
 	}
 	l.resolve()

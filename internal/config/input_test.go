@@ -5,6 +5,7 @@ import (
 	"net"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -92,7 +93,8 @@ func TestEveryUnsupportedFlagIsWarnedOfOrRefused(t *testing.T) {
 		if f.Usage != "" {
 			return
 		}
-		_, warnings, err := load(t, "-dev", "-"+f.Name+"=true")
+		asking := strconv.FormatBool(!strings.HasSuffix(f.Name, "allow-unauthenticated"))
+		_, warnings, err := load(t, "-dev", "-"+f.Name+"="+asking)
 		if err != nil {
 			warnings = append(warnings, err.Error())
 		}

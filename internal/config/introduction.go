@@ -14,9 +14,12 @@ const (
 
 // Introduction configures the tokens that let new nodes register.
 type Introduction struct {
-	Enforcement string        `setting:"enforcement"`
-	DefaultTTL  time.Duration `setting:"default_identity_ttl"`
-	MaxTTL      time.Duration `setting:"max_identity_ttl"`
+	// What becomes of a new node without an introduction token: "none", "warn" or "strict".
+	Enforcement string `setting:"enforcement"`
+	// How long such a token lasts unless its maker says.
+	DefaultTTL time.Duration `setting:"default_identity_ttl"`
+	// The longest that it may last.
+	MaxTTL time.Duration `setting:"max_identity_ttl"`
 }
 
 func defaultIntroduction() Introduction {

@@ -31,6 +31,7 @@ type Keyring struct {
 	Namespace      string       `setting:"namespace"`
 	MountPath      string       `setting:"mount_path"`
 	KeyName        string       `setting:"key_name"`
+	KeyIDPrefix    string       `setting:"key_id_prefix" json:"-"`
 	CACert         string       `setting:"tls_ca_cert"`
 	ClientCert     string       `setting:"tls_client_cert"`
 	ClientKey      string       `setting:"tls_client_key"`
@@ -74,6 +75,9 @@ func writeKeyrings(field *[]Keyring, e document.Entry) error {
 }
 
 func (l *loader) resolveKeyrings() {
+	if !l.agent.Server.Enabled {
+		return
+	}
 	keyrings := l.agent.Keyrings
 	for i := range keyrings {
 		k := &keyrings[i]
@@ -81,13 +85,30 @@ func (l *loader) resolveKeyrings() {
 		if k.Active = k.Active || len(keyrings) == 1; k.Kind != KeyringTransit {
 			continue
 		}
+		l.borrowVault(k)
 		k.KeyName = cmp.Or(k.KeyName, os.Getenv("VAULT_TRANSIT_SEAL_KEY_NAME"))
 		k.MountPath = cmp.Or(k.MountPath, os.Getenv("VAULT_TRANSIT_SEAL_MOUNT_PATH"), "transit")
+		if k.KeyIDPrefix != "" {
+			l.judge(Ignored, "keyring", fmt.Sprintf("%q has a key_id_prefix, which is not supported and has no effect", k.ID()), "blocks are told apart by name")
+		}
 		if k.KeyName == "" {
 			l.refuse("keyring", "%q needs a key_name", k.ID())
 		}
 	}
 	if len(keyrings) > 0 && !slices.ContainsFunc(keyrings, func(k Keyring) bool { return k.Active }) {
 		l.refuse("keyring", "has several blocks, so at least one must say active = true")
+	}
+}
+
+// borrowVault fills in a transit block from the vault block, unless it names another Vault.
+func (l *loader) borrowVault(k *Keyring) {
+	v := &l.agent.Vault
+	if l.settings["vault.address"].at == "" || k.Address != "" && k.Address != v.Address {
+		return
+	}
+	k.Address, k.Namespace, k.TLSServerName = v.Address, cmp.Or(k.Namespace, v.Namespace), cmp.Or(k.TLSServerName, v.TLSServerName)
+	k.CACert, k.ClientCert, k.ClientKey = cmp.Or(k.CACert, v.CAFile), cmp.Or(k.ClientCert, v.CertFile), cmp.Or(k.ClientKey, v.KeyFile)
+	if k.Token == "" {
+		k.Token, v.Token = v.Token, ""
 	}
 }

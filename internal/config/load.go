@@ -152,17 +152,19 @@ func (l *loader) write(path string, s *setting, e document.Entry) {
 		l.report(Finding{path, e.At, Noted, fmt.Sprintf("%s = %s does not undo the value from %s", path, e.Values[0], s.at), ""})
 	} else if err != nil {
 		l.report(Finding{path, e.At, Invalid, path + " " + err.Error(), ""})
+	} else {
+		s.name = path
 	}
 }
 
 func (l *loader) decline(path string, rule unsupported, e document.Entry) {
 	switch {
 	case rule.asksNothing(e):
-	case rule.refusal != "":
-		l.report(Finding{path, e.At, Refused, path + " is not supported yet: muster will not run without a protection that was asked for", rule.refusal})
+	case rule.verdict == Refused:
+		l.report(Finding{path, e.At, Refused, path + " is a protection that muster does not have", rule.fix})
 	case !l.warned[path]:
 		l.warned[path] = true
-		l.report(Finding{path, e.At, Ignored, path + " is not supported and has no effect", ""})
+		l.report(Finding{path, e.At, Ignored, path + " is not supported and has no effect", rule.fix})
 	}
 }
 
@@ -170,8 +172,8 @@ func (l *loader) enter(path string, e document.Entry) {
 	if len(e.Values) > 0 {
 		l.fail(e.At, "%s must be a block", path)
 	}
-	if path == "plugin.raw_exec" { // a plugin's block replaces any earlier one whole
-		l.agent.RawExec = false
+	if path == "client.drain_on_shutdown" { // even an empty one asks for it
+		l.agent.Client.DrainOnShutdown.Enabled = true
 	}
 	l.resetPlugin(path)
 	l.merge(path+".", e.Entries)

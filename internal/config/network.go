@@ -7,15 +7,21 @@ import (
 
 // Network configures the networks that a node gives to allocations.
 type Network struct {
-	BridgeNetworkName        string `setting:"bridge_network_name"`
-	BridgeNetworkSubnet      string `setting:"bridge_network_subnet"`
-	BridgeNetworkSubnetIPv6  string `setting:"bridge_network_subnet_ipv6"`
-	BridgeNetworkHairpinMode bool   `setting:"bridge_network_hairpin_mode,zero"`
-	// BindWildcard maps ports on every address, if the node has no host_network.
-	BindWildcard bool   `setting:"bind_wildcard_default_host_network,zero" json:"BindWildcardDefaultHostNetwork"`
-	CNIPath      string `setting:"cni_path"` // folders, with colons between them
+	// The bridge's interface.
+	BridgeNetworkName string `setting:"bridge_network_name"`
+	// The addresses of allocations on the bridge.
+	BridgeNetworkSubnet string `setting:"bridge_network_subnet"`
+	// Their IPv6 addresses, if they are to have any.
+	BridgeNetworkSubnetIPv6 string `setting:"bridge_network_subnet_ipv6"`
+	// Lets an allocation reach its own mapped ports.
+	BridgeNetworkHairpinMode bool `setting:"bridge_network_hairpin_mode,zero"`
+	// Maps ports on every address, if the node has no `host_network`.
+	BindWildcard bool `setting:"bind_wildcard_default_host_network,zero" json:"BindWildcardDefaultHostNetwork"`
+	// The folders of CNI plugins, with colons between them.
+	CNIPath string `setting:"cni_path"`
+	// The folder of CNI networks.
 	CNIConfigDir string `setting:"cni_config_dir"`
-	// TaskDNS makes the agent the name server of tasks that ask for no other.
+	// Makes the agent the name server of tasks that ask for no other. muster's own.
 	TaskDNS bool `setting:"task_dns,zero"`
 }
 

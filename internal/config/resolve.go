@@ -14,6 +14,7 @@ import (
 // resolve fills in what depends on other settings or on the machine, and checks the whole.
 func (l *loader) resolve() {
 	a := l.agent
+	l.remember()
 	l.resolveToken()
 	if a.DevMode {
 		a.Server.Enabled, a.Client.Enabled, a.RawExec = true, true, true
@@ -28,9 +29,11 @@ func (l *loader) resolve() {
 		l.refuse("datacenter", `cannot contain "*", which is a wildcard in jobs`)
 	}
 	l.checkHeaders("http_api_response_headers", a.HTTPAPIResponseHeaders)
+	l.resolveLogging()
 	l.checkTelemetry()
 	l.checkAudit()
 	l.resolveSnapshot()
+	l.resolveKeyrings()
 	l.checkVault()
 	l.checkIntroduction()
 	l.resolveFolders()
@@ -91,7 +94,7 @@ func (l *loader) resolveFolders() {
 func (l *loader) checkServer() {
 	s := &l.agent.Server
 	l.resolveCluster()
-	l.resolveKeyrings()
+	l.resolveJobLimits()
 	l.checkIssuer()
 	if s.RaftMultiplier > 10 {
 		l.refuse("server.raft_multiplier", "must be from 1 to 10, not %d", s.RaftMultiplier)
@@ -127,6 +130,13 @@ func (l *loader) resolveClient() {
 			l.refuse(path, "is a percentage, so it cannot be %v", percent)
 		}
 	}
+	if family := c.PreferredAddressFamily; family != "" && family != "ipv4" && family != "ipv6" {
+		l.refuse("client.preferred_address_family", `must be "ipv4" or "ipv6", not %q`, family)
+	}
+	if c.DrainOnShutdown.Enabled && !l.agent.LeaveOnInterrupt && !l.agent.LeaveOnTerminate {
+		l.warn("", "client.drain_on_shutdown has no effect without leave_on_interrupt or leave_on_terminate")
+	}
+	l.checkDenials()
 	l.resolveHostNetworks()
 	l.checkNetwork()
 	c.NetworkInterface = l.expand("client.network_interface", c.NetworkInterface)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,9 +20,12 @@ import (
 
 // A setting is a field of Agent that files and flags can write.
 type setting struct {
-	field               reflect.Value
-	zero, bytes, commas bool   // the options of its tag
-	at                  string // where it was last written; empty for the default
+	path                                       string // the first in its tag
+	field                                      reflect.Value
+	zero, bytes, large, signed, commas, reload bool // the options of its tag
+
+	at, name string // where and under which name it was last written; empty for the default
+	given    []any  // what was written, to tell a change by
 }
 
 // settingsOf finds an agent's settings by their dotted paths, such as ports.http.
@@ -29,21 +33,6 @@ func settingsOf(a *Agent) map[string]*setting {
 	settings := map[string]*setting{}
 	addTagged(settings, "", reflect.ValueOf(a).Elem())
 	aliasDocker(settings)
-
-	// The model's types carry no tags of ours.
-	scheduler := &a.Server.DefaultSchedulerConfig
-	for name, field := range map[string]any{
-		"scheduler_algorithm":                          &scheduler.SchedulerAlgorithm,
-		"memory_oversubscription_enabled":              &scheduler.MemoryOversubscriptionEnabled,
-		"reject_job_registration":                      &scheduler.RejectJobRegistration,
-		"pause_eval_broker":                            &scheduler.PauseEvalBroker,
-		"preemption_config.system_scheduler_enabled":   &scheduler.PreemptionConfig.SystemSchedulerEnabled,
-		"preemption_config.sysbatch_scheduler_enabled": &scheduler.PreemptionConfig.SysBatchSchedulerEnabled,
-		"preemption_config.batch_scheduler_enabled":    &scheduler.PreemptionConfig.BatchSchedulerEnabled,
-		"preemption_config.service_scheduler_enabled":  &scheduler.PreemptionConfig.ServiceSchedulerEnabled,
-	} {
-		settings["server.default_scheduler_config."+name] = &setting{field: reflect.ValueOf(field).Elem(), zero: true}
-	}
 	return settings
 }
 
@@ -62,9 +51,11 @@ func addTagged(settings map[string]*setting, prefix string, structure reflect.Va
 		}
 		parts := strings.Split(tag, ",")
 		has := func(option string) bool { return slices.Contains(parts[1:], option) }
-		s := &setting{field: value, zero: has("zero"), bytes: has("bytes"), commas: has("commas")}
+		s := &setting{
+			field: value, zero: has("zero"), bytes: has("bytes"), large: has("large"), signed: has("signed"), commas: has("commas"), reload: has("reload"),
+		}
 		for name := range strings.SplitSeq(parts[0], "|") {
-			settings[prefix+name] = s
+			s.path, settings[prefix+name] = cmp.Or(s.path, prefix+name), s
 		}
 	}
 }
@@ -134,7 +125,7 @@ func (s *setting) write(e document.Entry) error {
 		}
 		s.field.Set(value.Convert(s.field.Type()))
 	}
-	s.at = e.At
+	s.at, s.given = e.At, append(s.given, e.Values, document.Values(e.Entries))
 	return nil
 }
 
@@ -154,7 +145,7 @@ func writeMap(field *map[string]string, e document.Entry) error {
 	return nil
 }
 
-// parse reads text as the field's type. Only a Port can be negative.
+// parse reads text as the field's type.
 func (s *setting) parse(text string) (reflect.Value, error) {
 	result := func(value any, ok bool, want string) (reflect.Value, error) {
 		if !ok {
@@ -175,6 +166,9 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 	case Port:
 		n, err := strconv.Atoi(text)
 		return result(max(Port(n), Closed), err == nil && n <= maxPort, "a port up to 65535, or -1 for none")
+	case IDRanges:
+		_, err := IDRanges(text).spans()
+		return result(text, err == nil, `a list of IDs such as "0,10-15"`)
 	case float64:
 		f, err := strconv.ParseFloat(text, 64)
 		return result(f, err == nil && f >= 0 && f <= math.MaxInt32, "a number that is not negative")
@@ -186,19 +180,16 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 			n, err := humanize.ParseBytes(text)
 			return result(n, err == nil && n <= math.MaxInt32, `a size below 2 GiB, such as "1MB"`)
 		}
+		least, most := 0, math.MaxInt32
+		if s.signed {
+			least = -1
+		} else if s.large {
+			most = 1 << 50
+		}
 		f, err := strconv.ParseFloat(text, 64) // programs that write JSON spell whole numbers as 8000.0 or 1e+06
-		return result(f, err == nil && f == math.Trunc(f) && f >= 0 && f <= math.MaxInt32, "a whole number from 0 to 2147483647")
+		return result(f, err == nil && f == math.Trunc(f) && f >= float64(least) && f <= float64(most), fmt.Sprintf("a whole number from %d to %d", least, most))
 	}
 	return reflect.ValueOf(text), nil
-}
-
-// ParseLogLevel reads the name of a level, in any case.
-func ParseLogLevel(text string) (slog.Level, bool) {
-	level, ok := map[string]slog.Level{
-		"TRACE": slog.LevelDebug - 4, "DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo,
-		"WARN": slog.LevelWarn, "ERR": slog.LevelError, "ERROR": slog.LevelError, "OFF": slog.LevelError + 4,
-	}[strings.ToUpper(text)]
-	return level, ok
 }
 
 // splitCommas never returns nil, which would mean that the list was not set.

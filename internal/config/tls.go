@@ -15,22 +15,34 @@ import (
 
 // TLS secures the agent's ports, with the user's certificates or with the cluster's own.
 type TLS struct {
-	HTTP                 bool   `setting:"http" json:"EnableHTTP"`
-	RPC                  bool   `setting:"rpc" json:"EnableRPC"`
-	CAFile               string `setting:"ca_file"`
-	CertFile             string `setting:"cert_file"`
-	KeyFile              string `setting:"key_file"`
-	VerifyServerHostname bool   `setting:"verify_server_hostname"`
-	VerifyHTTPSClient    bool   `setting:"verify_https_client"`
-	MinVersion           string `setting:"tls_min_version" json:"TLSMinVersion"`
-	CipherSuites         string `setting:"tls_cipher_suites" json:"TLSCipherSuites"`
+	// Serves the API over TLS.
+	HTTP bool `setting:"http" json:"EnableHTTP"`
+	// Uses mutual TLS between agents.
+	RPC bool `setting:"rpc" json:"EnableRPC"`
+	// The authorities that others' certificates have to be from.
+	CAFile string `setting:"ca_file,reload"`
+	// The agent's certificate.
+	CertFile string `setting:"cert_file,reload"`
+	// That certificate's key.
+	KeyFile string `setting:"key_file,reload"`
+	// Requires a server's certificate to have the name server.REGION.nomad.
+	VerifyServerHostname bool `setting:"verify_server_hostname,reload"`
+	// Requires a certificate of each caller of the API.
+	VerifyHTTPSClient bool `setting:"verify_https_client"`
+	// The oldest TLS that is spoken; by default tls12.
+	MinVersion string `setting:"tls_min_version,reload" json:"TLSMinVersion"`
+	// The suites for TLS 1.2, with commas between them.
+	CipherSuites string `setting:"tls_cipher_suites,reload" json:"TLSCipherSuites"`
 
-	// Auto has the cluster issue the certificates for RPC. A join token implies it, and so does having joined.
-	Auto        bool          `setting:"auto"`
+	// Has the cluster issue the certificates for RPC. A join token implies it, and so does having joined. muster's own.
+	Auto bool `setting:"auto"`
+	// How long those last; by default 720h. muster's own.
 	AutoCertTTL time.Duration `setting:"auto_cert_ttl"`
-	JoinToken   model.Secret  `setting:"join_token" json:"-"`
+	// The token that the agent joins such a cluster with. muster's own.
+	JoinToken model.Secret `setting:"join_token" json:"-"`
 
 	// What the settings above come to.
+	CAPath     string            `json:"-"` // a folder of authorities, if there is no CAFile
 	Version    uint16            `json:"-"`
 	Suites     []uint16          `json:"-"`
 	Invitation *model.Invitation `json:"-"`

@@ -12,35 +12,53 @@ import (
 
 // Vault says where tasks get their Vault tokens.
 type Vault struct {
-	Enabled   bool   `setting:"enabled,zero"`
-	Name      string `setting:"name"`
-	Address   string `setting:"address" json:"Addr"`
+	// Gets Vault tokens for the tasks that ask.
+	Enabled bool `setting:"enabled,zero"`
+	// Has to be "default", since there is one Vault.
+	Name string `setting:"name"`
+	// Vault's URL.
+	Address string `setting:"address" json:"Addr"`
+	// The Vault namespace of jobs that name none.
 	Namespace string `setting:"namespace"`
 
-	CAFile        string `setting:"ca_file" json:"TLSCaFile"`
-	CAPath        string `setting:"ca_path" json:"TLSCaPath"`
-	CertFile      string `setting:"cert_file" json:"TLSCertFile"`
-	KeyFile       string `setting:"key_file" json:"TLSKeyFile"`
-	TLSServerName string `setting:"tls_server_name"`
-	TLSSkipVerify bool   `setting:"tls_skip_verify,zero"`
+	// The authorities of Vault's certificate; by default the machine's.
+	CAFile string `setting:"ca_file,reload" json:"TLSCaFile"`
+	// A folder of such files.
+	CAPath string `setting:"ca_path,reload" json:"TLSCaPath"`
+	// The certificate that is shown to Vault.
+	CertFile string `setting:"cert_file,reload" json:"TLSCertFile"`
+	// That certificate's key.
+	KeyFile string `setting:"key_file,reload" json:"TLSKeyFile"`
+	// The name to expect in Vault's certificate.
+	TLSServerName string `setting:"tls_server_name,reload"`
+	// Accepts any certificate from Vault, which is unsafe.
+	TLSSkipVerify bool `setting:"tls_skip_verify,zero,reload"`
 
+	// Where the auth method that tasks log in to is mounted.
 	JWTAuthBackendPath string `setting:"jwt_auth_backend_path"`
-	// Role is for the jobs that name none. Without it, the auth method's default role is.
+	// The role of jobs that name none; by default the auth method's.
 	Role string `setting:"create_from_role"`
-	// RevokeRole is what the leader logs in to, to revoke the tokens of a lost node.
+	// The role that the leader logs in to, to revoke the tokens of a lost node. muster's own.
 	RevokeRole      string        `setting:"revoke_role"`
 	DefaultIdentity VaultIdentity `setting:"default_identity"`
 
-	Token model.Secret `setting:"token" json:"-"` // read only to say what replaces it
+	// The token of a `keyring "transit"` that has none. Tasks never use it.
+	Token model.Secret `setting:"token" json:"-"`
 }
 
 // VaultIdentity is what the servers sign for a task that has a vault block and no identity of its own for it.
 type VaultIdentity struct {
-	Audience    []string          `setting:"aud,commas"`
-	TTL         time.Duration     `setting:"ttl"`
-	Env         bool              `setting:"env"`
-	File        bool              `setting:"file"`
-	Filepath    string            `setting:"filepath"`
+	// The audience of the identity that a task logs in to Vault with.
+	Audience []string `setting:"aud,commas"`
+	// How long that identity lasts.
+	TTL time.Duration `setting:"ttl"`
+	// Also gives it to the task in a variable.
+	Env bool `setting:"env"`
+	// Also gives it to the task in a file.
+	File bool `setting:"file"`
+	// Where that file is in the task's folder.
+	Filepath string `setting:"filepath"`
+	// Further claims, which may hold variables such as ${job.id}.
 	ExtraClaims map[string]string `setting:"extra_claims"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"net"
 	"runtime"
 	"strconv"
+	"strings"
 
 	consul "github.com/hashicorp/consul/api"
 
@@ -65,7 +66,10 @@ func (a *API) debugConfig() debugConfig {
 	at := func(ip string, port int) string { return "tcp://" + net.JoinHostPort(ip, strconv.Itoa(port)) }
 	all := func(ips []string, port config.Port) (addresses []string) {
 		for _, ip := range ips {
-			addresses = append(addresses, at(ip, int(port)))
+			if !strings.HasPrefix(ip, "unix://") {
+				ip = at(ip, int(port))
+			}
+			addresses = append(addresses, ip)
 		}
 		return addresses
 	}

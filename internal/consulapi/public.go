@@ -1,11 +1,13 @@
 package consulapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/route"
 )
@@ -22,6 +24,7 @@ func (a *API) Public(alive context.Context, routes http.Handler) http.Handler {
 			route.Refuse(w, http.StatusForbidden, "Access is restricted")
 		default:
 			a.supplyToken(r)
+			a.boundWait(r)
 			a.divertStaleTxn(r)
 			next.ServeHTTP(w, r)
 		}
@@ -32,6 +35,22 @@ func (a *API) Public(alive context.Context, routes http.Handler) http.Handler {
 func (a *API) supplyToken(r *http.Request) {
 	if token := a.AgentTokens.Default(); token != "" && tokenOf(&route.Request{Request: r, Query: r.URL.Query()}) == "" {
 		r.Header.Set("X-Consul-Token", string(token))
+	}
+}
+
+// boundWait holds a blocking query to the times of the agent that was asked.
+func (a *API) boundWait(r *http.Request) {
+	if !strings.Contains(r.URL.RawQuery, "index=") && !strings.Contains(r.URL.RawQuery, "hash=") {
+		return
+	}
+	settings, query := &a.Config.Discovery, r.URL.Query()
+	asked, err := time.ParseDuration(cmp.Or(query.Get("wait"), "0"))
+	if err != nil { // which the route reports
+		return
+	}
+	if wait := min(cmp.Or(max(asked, 0), settings.DefaultQueryTime), settings.MaxQueryTime); wait != asked {
+		query.Set("wait", wait.String())
+		r.URL.RawQuery = query.Encode()
 	}
 }
 

@@ -22,6 +22,7 @@ const (
 // An exchange is one question on its way to an answer.
 type exchange struct {
 	*Server
+	*zone
 	ctx context.Context
 	dns.Question
 	reply *dns.Msg
@@ -51,14 +52,14 @@ func (s *Server) reply(ctx context.Context, request *dns.Msg, overUDP bool) *dns
 	case len(request.Question) != 1:
 		return new(dns.Msg).SetRcodeFormatError(request)
 	}
-	x := exchange{Server: s, ctx: ctx, Question: request.Question[0], reply: new(dns.Msg).SetReply(request)}
-	x.reply.RecursionAvailable = s.recurses()
+	x := exchange{Server: s, zone: s.current.Load(), ctx: ctx, Question: request.Question[0], reply: new(dns.Msg).SetReply(request)}
+	x.reply.RecursionAvailable = x.recurses()
 	edns := request.IsEdns0()
 	room := x.setLimit(edns, overUDP)
 	switch {
 	case edns != nil && edns.Version() != 0:
 		x.reply.Rcode = dns.RcodeBadVers
-	case s.Consul != nil && slices.ContainsFunc(s.domains, func(domain string) bool { return dns.IsSubDomain(domain, x.Name) }):
+	case x.Consul != nil && slices.ContainsFunc(x.domains, func(domain string) bool { return dns.IsSubDomain(domain, x.Name) }):
 		if relayed := x.delegate(request, overUDP); relayed != nil {
 			relayed.Truncate(room)
 			return relayed
@@ -224,7 +225,7 @@ func (x *exchange) follow(host string) []dns.RR {
 		return nil
 	}
 	next := exchange{
-		Server: x.Server, ctx: x.ctx, reply: new(dns.Msg), limit: x.limit, aliases: x.aliases + 1,
+		Server: x.Server, zone: x.zone, ctx: x.ctx, reply: new(dns.Msg), limit: x.limit, aliases: x.aliases + 1,
 		Question: dns.Question{Name: host, Qtype: x.Qtype, Qclass: dns.ClassINET},
 	}
 	if x.Qtype == dns.TypeSRV {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -36,12 +37,17 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// A zone is a Config, made ready for answering.
+type zone struct {
+	Config
+	domains     []string // the longest first, since one may be under the other
+	serviceTTLs map[string]time.Duration
+}
+
 // A Server answers on any number of addresses.
 type Server struct {
-	Config
+	current             atomic.Pointer[zone]
 	source              Source
-	domains             []string // the longest first, since one may be under the other
-	serviceTTLs         map[string]time.Duration
 	recursions, waiting *semaphore.Weighted
 
 	alive   context.Context
@@ -54,18 +60,31 @@ type Server struct {
 
 // New returns a server that has no address yet.
 func New(cfg Config, source Source) *Server {
-	s := &Server{Config: cfg, source: source, serviceTTLs: map[string]time.Duration{}}
+	s := &Server{source: source}
 	s.recursions, s.waiting = semaphore.NewWeighted(maxRecursions), semaphore.NewWeighted(maxWaiting)
 	s.alive, s.stop = context.WithCancel(context.Background())
-	s.Domain, s.Datacenter = dns.CanonicalName(cfg.Domain), strings.ToLower(cfg.Datacenter)
-	if s.domains = []string{s.Domain}; cfg.AltDomain != "" {
-		s.domains = append(s.domains, dns.CanonicalName(cfg.AltDomain))
-	}
-	slices.SortFunc(s.domains, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for name, ttl := range cfg.ServiceTTL {
-		s.serviceTTLs[strings.ToLower(name)], _ = time.ParseDuration(ttl) // the configuration has checked it
-	}
+	s.current.Store(newZone(cfg))
 	return s
+}
+
+// Reconfigure changes the answers from now on.
+func (s *Server) Reconfigure(settings config.DNS, recursors []string) {
+	cfg := s.current.Load().Config
+	cfg.DNS, cfg.Recursors = settings, recursors
+	s.current.Store(newZone(cfg))
+}
+
+func newZone(cfg Config) *zone {
+	z := &zone{Config: cfg, serviceTTLs: map[string]time.Duration{}}
+	z.Domain, z.Datacenter = dns.CanonicalName(cfg.Domain), strings.ToLower(cfg.Datacenter)
+	if z.domains = []string{z.Domain}; cfg.AltDomain != "" {
+		z.domains = append(z.domains, dns.CanonicalName(cfg.AltDomain))
+	}
+	slices.SortFunc(z.domains, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for name, ttl := range cfg.ServiceTTL {
+		z.serviceTTLs[strings.ToLower(name)], _ = time.ParseDuration(ttl) // the configuration has checked it
+	}
+	return z
 }
 
 // Listen has the server answer on one more address, over UDP and TCP, and returns the port.
@@ -112,7 +131,7 @@ func (s *Server) serve(listener *dns.Server) error {
 	go func() {
 		err := listener.ActivateAndServe()
 		if started <- err; err != nil {
-			s.Logger.Error("DNS is no longer served", "error", err)
+			s.current.Load().Logger.Error("DNS is no longer served", "error", err)
 		}
 	}()
 	if err := <-started; err != nil {

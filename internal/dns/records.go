@@ -235,12 +235,12 @@ func (x *exchange) nameServers() (records []dns.RR) {
 }
 
 // serviceTTL is the name's own, or else that of the longest pattern ending in * that matches.
-func (s *Server) serviceTTL(name string) time.Duration {
-	if ttl, ok := s.serviceTTLs[name]; ok || len(s.serviceTTLs) == 0 {
+func (z *zone) serviceTTL(name string) time.Duration {
+	if ttl, ok := z.serviceTTLs[name]; ok || len(z.serviceTTLs) == 0 {
 		return ttl
 	}
 	for end := len(name); end >= 0; end-- {
-		if ttl, ok := s.serviceTTLs[name[:end]+"*"]; ok {
+		if ttl, ok := z.serviceTTLs[name[:end]+"*"]; ok {
 			return ttl
 		}
 	}

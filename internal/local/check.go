@@ -49,6 +49,9 @@ func (s *State) row(c *check, v verdict) model.CatalogCheck {
 		Node: s.config.NodeName, ID: c.ID, Name: c.Name, Status: v.Status, Notes: c.Notes, Output: v.Output,
 		ServiceID: c.ServiceID, Type: c.Type(), Interval: c.Interval.String(), Timeout: c.Timeout.String(),
 	}
+	if s.discardOutput.Load() {
+		row.Output = ""
+	}
 	if service := s.services[c.ServiceID]; service != nil {
 		row.ServiceName, row.ServiceTags = service.Row.Name, service.Row.Tags
 	}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/internal/model"
@@ -42,6 +43,8 @@ type State struct {
 	stop   context.CancelFunc
 	work   sync.WaitGroup
 
+	discardOutput atomic.Bool
+
 	mu       sync.Mutex
 	disk     disk
 	node     Description
@@ -68,6 +71,8 @@ type Definitions struct {
 	Services []*registration.Service
 	Checks   []*registration.Check
 	Node     Description
+	// DiscardOutput keeps what checks print out of their rows.
+	DiscardOutput bool
 }
 
 // Open starts the checks of the files and of what the last run registered, and anti-entropy.
@@ -77,6 +82,7 @@ func Open(config Config, files Definitions) (*State, error) {
 		bound: map[string]map[string]*check{}, aliases: map[*check]bool{}, changed: make(chan struct{}),
 		disk: disk{path: config.Path}, syncer: newSyncer(), node: files.Node,
 	}
+	s.discardOutput.Store(files.DiscardOutput)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if err := s.restore(files); err != nil {
 		_ = s.Close()

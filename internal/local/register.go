@@ -91,6 +91,7 @@ func (s *State) SetMaintenance(caller Caller, serviceID string, enable bool, rea
 func (s *State) Reload(files Definitions) error {
 	err := s.change(trusted, func(c *change) error { return s.planFiles(c, files) })
 	if err == nil {
+		s.discardOutput.Store(files.DiscardOutput)
 		s.describe(files.Node)
 	}
 	return err

@@ -9,6 +9,9 @@ import (
 
 //go:generate go tool msgp -io=false -tests=false
 
+// MaxPriority is the highest priority that a server can be set to allow.
+const MaxPriority = 32766
+
 // MaxCount bounds the counts of a job's groups together.
 const MaxCount = 50_000
 

@@ -37,6 +37,7 @@ type Config struct {
 
 	// NetworkInterface gives tasks their address. Without it that of the default route does, or else loopback.
 	NetworkInterface string
+	PreferIPv6       bool
 	HostNetworks     map[string]model.HostNetwork
 	// ReservableCores lists those that tasks may reserve, by default all, and ReservedCores those that they may not.
 	ReservableCores, ReservedCores string
@@ -47,10 +48,7 @@ type Config struct {
 	MinDynamicPort, MaxDynamicPort, MaxAllocs int
 	MaxKillTimeout                            time.Duration
 
-	// EnvDenylist names the agent's variables that tasks do not inherit, and
-	// UserDenylist the users that they may not ask for. Nil gives Nomad's defaults,
-	// by which root is denied to exec and no user to raw_exec.
-	EnvDenylist, UserDenylist []string
+	Denials config.Denials
 
 	Volumes volumes.Config
 
@@ -108,7 +106,7 @@ func (c Config) withDefaults() (_ Config, err error) {
 // fingerprint adds the configuration to what the machine says of itself.
 func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (model.Fingerprint, error) {
 	machine, err := fingerprint.Measure(fingerprint.Options{
-		AllocDir: c.AllocDir, NetworkInterface: c.NetworkInterface, CPUTotalCompute: c.CPUTotalCompute,
+		AllocDir: c.AllocDir, NetworkInterface: c.NetworkInterface, PreferIPv6: c.PreferIPv6, CPUTotalCompute: c.CPUTotalCompute,
 		MemoryTotalMB: c.MemoryTotalMB, DiskTotalMB: c.DiskTotalMB, DiskFreeMB: c.DiskFreeMB,
 		HostNetworks: c.HostNetworks, ReservableCores: c.ReservableCores, ReservedCores: c.ReservedCores,
 	})
@@ -135,7 +133,9 @@ func (c Config) fingerprint(id model.ID, drivers map[string]driver.Driver) (mode
 	}
 	f.Attributes = model.NewLabels(attributes)
 	for name, d := range drivers {
-		f = withDriver(f, name, d.Fingerprint())
+		if c.Denials.Offers(name) {
+			f = withDriver(f, name, d.Fingerprint())
+		}
 	}
 	return f, f.Validate()
 }

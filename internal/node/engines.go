@@ -28,6 +28,9 @@ func (n *Node) openEngines(config Config) error {
 func (n *Node) watchEngines() {
 	for _, d := range n.engines {
 		d.Watch(func() {
+			if !n.config.Denials.Offers(d.Name) { // it still looks after the runs that it has
+				return
+			}
 			n.metaMu.Lock() // as does every change of the fingerprint
 			defer n.metaMu.Unlock()
 			n.fingerprint.Store(new(withDriver(n.Fingerprint(), d.Name, d.Fingerprint())))

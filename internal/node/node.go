@@ -33,6 +33,7 @@ import (
 
 // A Node is the part of an agent that runs tasks.
 type Node struct {
+	config      Config
 	fingerprint atomic.Pointer[model.Fingerprint]
 	host        runner.Host
 	supervisor  *supervisor.Client
@@ -78,7 +79,7 @@ func Start(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{logger: config.Logger, api: config.API, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
+	n := &Node{config: config, logger: config.Logger, api: config.API, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	config.Link.Region, config.Link.Secret = config.Region, db.Secret
@@ -92,10 +93,10 @@ func Start(config Config) (*Node, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	n.host = runner.Host{
-		Env:      taskenv.Host{Node: n.fingerprint.Load, Region: config.Region, Inherited: taskenv.Inherit(config.EnvDenylist)},
+		Env:      taskenv.Host{Node: n.fingerprint.Load, Region: config.Region, Inherited: taskenv.Inherit(config.Denials.EnvDenylist)},
 		AllocDir: config.AllocDir, Boot: supervisor.BootID(),
-		MaxKillTimeout: config.MaxKillTimeout, KeepBatchLogs: config.KeepBatchLogs, UserDenylist: config.UserDenylist,
-		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, Supervisor: n.supervisor}},
+		MaxKillTimeout: config.MaxKillTimeout, KeepBatchLogs: config.KeepBatchLogs, Denials: config.Denials,
+		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, DeniedEnv: config.Denials.RawExecEnv, Supervisor: n.supervisor}},
 		State:   db, HasConsul: config.Consul != nil, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
 	if n.host.Drivers[exec.Name], err = exec.New(config.Exec, n.supervisor, append(config.Private, config.StateDir, config.AllocDir)...); err != nil {
@@ -114,14 +115,12 @@ func Start(config Config) (*Node, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(), n.taskHooks(config)
-	fingerprint, err := config.fingerprint(db.ID, n.host.Drivers)
+	n.meta = newMeta(config.Meta, db.Meta)
+	fingerprint, err := n.describe()
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.networks.Describe(&fingerprint)
-	n.meta = newMeta(config.Meta, db.Meta)
-	fingerprint.Meta = model.NewLabels(n.meta.Meta)
-	n.fingerprint.Store(new(n.withCatalog(n.withVault(n.withVolumes(fingerprint)))))
+	n.fingerprint.Store(&fingerprint)
 	n.host.Gate = runner.NewGate(fingerprint.Capacity())
 	n.wg.Go(func() { n.volumes.Restore(n.ctx) })
 	n.restore(records)

@@ -176,7 +176,7 @@ func TestOtherUsers(t *testing.T) {
 
 func TestNodeSettingsRefuseTasks(t *testing.T) {
 	r := newRig(t)
-	r.config.RawExec, r.config.UserDenylist = false, []string{"root"}
+	r.config.RawExec, r.config.Denials.UserDenylist = false, []string{"root"}
 	r.start()
 	require.False(t, r.node.Fingerprint().Drivers["raw_exec"].Healthy)
 	state := r.run(newAlloc(model.Batch, shell("t", "true")), model.AllocFailed).Tasks[0]

@@ -11,10 +11,12 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-var childRoutes = []route.Route{
-	{Put: "/v1/job/{job}/dispatch", Allow: whileOpen(inNamespace(acl.DispatchJob)), Do: route.With(dispatchJob)},
-	{Put: "/v1/job/{job}/dispatch/payload", Allow: whileOpen(inNamespace(acl.DispatchJob)), Do: route.Do(dispatchPayload)},
-	{Put: "/v1/job/{job}/periodic/force", Allow: inNamespace(acl.DispatchJob, acl.ForcePeriodicJob), Do: route.Do(forcePeriodic)},
+func (a *API) childRoutes() []route.Route {
+	return []route.Route{
+		{Put: "/v1/job/{job}/dispatch", Allow: whileOpen(inNamespace(acl.DispatchJob)), Do: route.With(a.dispatchJob)},
+		{Put: "/v1/job/{job}/dispatch/payload", Allow: whileOpen(inNamespace(acl.DispatchJob)), Do: route.Do(a.dispatchPayload)},
+		{Put: "/v1/job/{job}/periodic/force", Allow: inNamespace(acl.DispatchJob, acl.ForcePeriodicJob), Do: route.Do(forcePeriodic)},
+	}
 }
 
 // The limits, in bytes, on what a dispatch adds to its child's ID and keeps to know it again.
@@ -26,7 +28,7 @@ type dispatchReply struct {
 	jobReply
 }
 
-func dispatchJob(r *route.Request, body *api.JobDispatchRequest) (reply dispatchReply, err error) {
+func (a *API) dispatchJob(r *route.Request, body *api.JobDispatchRequest) (reply dispatchReply, err error) {
 	key, err := jobNamed(r, body.JobID)
 	dispatch := store.DispatchJob{
 		Job: key, Payload: body.Payload, Meta: body.Meta, Token: r.Query.Get("idempotency_token"),
@@ -37,8 +39,8 @@ func dispatchJob(r *route.Request, body *api.JobDispatchRequest) (reply dispatch
 		return reply, err
 	case len(dispatch.Payload) > model.MaxPayload:
 		return reply, model.Invalidf("Payload exceeds maximum size; %d > %d", len(dispatch.Payload), model.MaxPayload)
-	case dispatch.Priority < 0 || dispatch.Priority > 100:
-		return reply, model.Invalidf("dispatch job priority must be between [1, 100]")
+	case dispatch.Priority < 0 || dispatch.Priority > a.Config.Server.JobMaxPriority:
+		return reply, model.Invalidf("dispatch job priority must be between [1, %d]", a.Config.Server.JobMaxPriority)
 	case len(dispatch.IDPrefix) > maxIDPrefix || strings.ContainsAny(dispatch.IDPrefix, " \x00"):
 		return reply, model.Invalidf("IdPrefixTemplate must be at most %d bytes, with no space or null character", maxIDPrefix)
 	case len(dispatch.Token) > maxIdempotencyToken:
@@ -52,12 +54,12 @@ func dispatchJob(r *route.Request, body *api.JobDispatchRequest) (reply dispatch
 }
 
 // dispatchPayload takes the whole body as the payload, for senders of webhooks.
-func dispatchPayload(r *route.Request) (dispatchReply, error) {
+func (a *API) dispatchPayload(r *route.Request) (dispatchReply, error) {
 	payload, err := r.Bytes()
 	if err != nil {
 		return dispatchReply{}, err
 	}
-	return dispatchJob(r, &api.JobDispatchRequest{Payload: payload})
+	return a.dispatchJob(r, &api.JobDispatchRequest{Payload: payload})
 }
 
 func forcePeriodic(r *route.Request) (jobReply, error) {

@@ -11,14 +11,16 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-var jobRoutes = []route.Route{
-	{Get: "/v1/jobs", Allow: listing(acl.ListJobs), Do: jobList.Serve},
-	{Get: "/v1/job/{job}", Allow: inNamespace(acl.ReadJob), Do: route.Read(readJob)},
-	{Delete: "/v1/job/{job}", Allow: inNamespace(acl.DeregisterJob, acl.PurgeJob), Do: route.Do(stopJob)},
-	{Get: "/v1/job/{job}/summary", Allow: inNamespace(acl.ReadJob), Do: route.Read(readSummary)},
-	{Get: "/v1/job/{job}/allocations", Allow: inNamespace(acl.ReadJob), Do: allocsAmong(jobAllocs).Serve},
-	{Get: "/v1/job/{job}/evaluations", Allow: inNamespace(acl.ReadJob), Do: jobEvals.Serve},
-	{Put: "/v1/job/{job}/evaluate", Allow: inNamespace(acl.EvaluateJob), Do: route.With(evaluateJob)},
+func (a *API) jobRoutes() []route.Route {
+	return []route.Route{
+		{Get: "/v1/jobs", Allow: listing(acl.ListJobs), Do: jobList.Serve},
+		{Get: "/v1/job/{job}", Allow: inNamespace(acl.ReadJob), Do: route.Read(readJob)},
+		{Delete: "/v1/job/{job}", Allow: inNamespace(acl.DeregisterJob, acl.PurgeJob), Do: route.Do(a.stopJob)},
+		{Get: "/v1/job/{job}/summary", Allow: inNamespace(acl.ReadJob), Do: route.Read(readSummary)},
+		{Get: "/v1/job/{job}/allocations", Allow: inNamespace(acl.ReadJob), Do: allocsAmong(jobAllocs).Serve},
+		{Get: "/v1/job/{job}/evaluations", Allow: inNamespace(acl.ReadJob), Do: jobEvals.Serve},
+		{Put: "/v1/job/{job}/evaluate", Allow: inNamespace(acl.EvaluateJob), Do: route.With(evaluateJob)},
+	}
 }
 
 var errNoJob = model.NotFoundf("job not found")
@@ -115,10 +117,10 @@ func newJobReply(outcome store.JobOutcome, index uint64) jobReply {
 	return reply
 }
 
-func stopJob(r *route.Request) (jobReply, error) {
+func (a *API) stopJob(r *route.Request) (jobReply, error) {
 	purge, errPurge := r.Bool("purge", false)
 	priority, errPriority := r.Uint("eval_priority")
-	if err := errors.Join(errPurge, errPriority, checkEvalPriority(int(priority))); err != nil {
+	if err := errors.Join(errPurge, errPriority, a.checkEvalPriority(int(priority))); err != nil {
 		return jobReply{}, err
 	}
 	if purge && !grant(r).In(r.Namespace(), acl.PurgeJob) {
@@ -127,13 +129,6 @@ func stopJob(r *route.Request) (jobReply, error) {
 	stop := store.StopJob{Job: jobKey(r), Purge: purge, EvalPriority: int(priority), NoShutdownDelay: r.Flag("no_shutdown_delay")}
 	index, err := r.Write(&stop)
 	return newJobReply(stop.Outcome, index), err
-}
-
-func checkEvalPriority(priority int) error {
-	if priority < 0 || priority > 100 {
-		return model.Invalidf("Eval priority must be between 1 and 100 inclusively")
-	}
-	return nil
 }
 
 type evaluateRequest struct {

@@ -11,6 +11,7 @@ import (
 
 var maintenanceRoutes = []route.Route{
 	{Put: "/v1/node/{node}/drain", Allow: scope(acl.NodeScope, acl.Write), Do: route.With(drainNode)},
+	{Put: "/v1/internal/node/drain", Allow: anyNode, Do: route.With(drainCaller)},
 	{Put: "/v1/node/{node}/eligibility", Allow: scope(acl.NodeScope, acl.Write), Do: route.With(setEligibility)},
 	{Put: "/v1/node/{node}/purge", Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(purgeNode)},
 	{Put: "/v1/node/{node}/evaluate", Allow: scope(acl.NodeScope, acl.Write), Do: route.Do(evaluateNode)},
@@ -41,6 +42,14 @@ func drainNode(r *route.Request, body *api.NodeUpdateDrainRequest) (nodeReply, e
 	}
 	c := store.DrainNode{Deadline: body.DrainSpec.Deadline, IgnoreSystemJobs: body.DrainSpec.IgnoreSystemJobs, Meta: body.Meta, By: grant(r).Accessor}
 	return writeNode(r, &c, &c.ID, nil)
+}
+
+// drainCaller is for a node that is about to leave.
+func drainCaller(r *route.Request, spec *api.DrainSpec) (reply nodeReply, err error) {
+	reply.Index, err = r.Write(&store.DrainNode{
+		ID: grant(r).Node, Deadline: spec.Deadline, IgnoreSystemJobs: spec.IgnoreSystemJobs, Meta: map[string]string{"message": "shutting down"},
+	})
+	return reply, err
 }
 
 func setEligibility(r *route.Request, body *api.NodeUpdateEligibilityRequest) (nodeReply, error) {

@@ -51,8 +51,8 @@ func (a *API) Routes() []route.Route {
 	return slices.Concat(
 		[]route.Route{a.Tokens.Route()},
 		a.namespaceRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
-		jobRoutes, a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
-		versionRoutes, childRoutes, holdRoutes, scalingRoutes, statusRoutes, a.systemRoutes(),
+		a.jobRoutes(), a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
+		versionRoutes, a.childRoutes(), holdRoutes, a.scalingRoutes(), statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.execRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.identityRoutes(), vaultRoutes,

@@ -38,7 +38,7 @@ type planAnnotations struct {
 }
 
 func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err error) {
-	spec, warnings, err := body.compile(r, acl.PlanJob)
+	spec, warnings, err := a.compile(r, &body.submitted, acl.PlanJob)
 	if err != nil {
 		return reply, err
 	}

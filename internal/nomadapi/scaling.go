@@ -11,11 +11,13 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-var scalingRoutes = []route.Route{
-	{Get: "/v1/job/{job}/scale", Allow: inNamespace(acl.ReadJobScaling, acl.ReadJob), Do: route.Read(readScale)},
-	{Put: "/v1/job/{job}/scale", Allow: whileOpen(inNamespace(acl.ScaleJob, acl.SubmitJob)), Do: route.With(scaleJob)},
-	{Get: "/v1/scaling/policies", Allow: filtered, Do: policyList.Serve},
-	{Get: "/v1/scaling/policy/{policy}", Allow: anywhere(acl.ReadScalingPolicy | acl.ReadJob), Do: route.Read(readPolicy)},
+func (a *API) scalingRoutes() []route.Route {
+	return []route.Route{
+		{Get: "/v1/job/{job}/scale", Allow: inNamespace(acl.ReadJobScaling, acl.ReadJob), Do: route.Read(readScale)},
+		{Put: "/v1/job/{job}/scale", Allow: whileOpen(inNamespace(acl.ScaleJob, acl.SubmitJob)), Do: route.With(a.scaleJob)},
+		{Get: "/v1/scaling/policies", Allow: filtered, Do: policyList.Serve},
+		{Get: "/v1/scaling/policy/{policy}", Allow: anywhere(acl.ReadScalingPolicy | acl.ReadJob), Do: route.Read(readPolicy)},
+	}
 }
 
 // maxScalingEvent bounds the message and meta of an event together, in bytes.
@@ -27,9 +29,9 @@ type scaleRequest struct {
 	JobModifyIndex uint64
 }
 
-func scaleJob(r *route.Request, body *scaleRequest) (jobReply, error) {
+func (a *API) scaleJob(r *route.Request, body *scaleRequest) (jobReply, error) {
 	scale := store.ScaleJob{
-		Job: jobKey(r), Group: body.Target.Group, CheckIndex: body.JobModifyIndex,
+		Job: jobKey(r), Group: body.Target.Group, CheckIndex: body.JobModifyIndex, MaxCount: a.Config.Server.JobMaxCount,
 		Event: model.ScalingEvent{Count: body.Count, Error: body.Error, Message: body.Message, Meta: body.Meta},
 	}
 	switch {

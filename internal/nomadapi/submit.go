@@ -22,7 +22,7 @@ func (a *API) submitRoutes() []route.Route {
 	return []route.Route{
 		{Put: "/v1/jobs", Allow: whileOpen(anywhere(acl.RegisterJob)), Do: route.With(a.registerJob)},
 		{Put: "/v1/job/{job}", Allow: whileOpen(anywhere(acl.RegisterJob)), Do: route.With(a.registerJob)},
-		{Put: "/v1/validate/job", Allow: anywhere(acl.ReadJob), Do: route.With(validateJob)},
+		{Put: "/v1/validate/job", Allow: anywhere(acl.ReadJob), Do: route.With(a.validateJob)},
 		{Put: "/v1/jobs/parse", At: route.Local, Allow: inNamespace(acl.ParseJob, acl.SubmitJob), Do: route.With(parseJob)},
 	}
 }
@@ -54,7 +54,7 @@ func (s *submitted) decode() (job *jobspec.Job, warnings []string, err error) {
 }
 
 // compile returns the job's spec, to a caller with the capability in its namespace. The query's namespace and region go before the job's own.
-func (s *submitted) compile(r *route.Request, capability acl.Capability) (*model.JobSpec, []string, error) {
+func (a *API) compile(r *route.Request, s *submitted, capability acl.Capability) (*model.JobSpec, []string, error) {
 	job, warnings, err := s.decode()
 	if err != nil {
 		return nil, nil, err
@@ -72,7 +72,13 @@ func (s *submitted) compile(r *route.Request, capability acl.Capability) (*model
 		return nil, nil, model.Invalidf("Job ID does not match name")
 	}
 	s.tag = (*model.VersionTag)(job.VersionTag)
+	if job.Priority == nil || *job.Priority == 0 {
+		job.Priority = new(a.Config.Server.JobDefaultPriority)
+	}
 	spec, more, err := jobspec.Compile(job)
+	if err == nil {
+		err = a.checkLimits(spec)
+	}
 	if err == nil && capability != acl.ReadJob {
 		err = checkVolumes(grant(r), spec)
 	}
@@ -108,8 +114,8 @@ type registerRequest struct {
 }
 
 func (a *API) registerJob(r *route.Request, body *registerRequest) (jobReply, error) {
-	spec, warnings, err := body.compile(r, acl.RegisterJob)
-	if err := cmp.Or(err, checkEvalPriority(body.EvalPriority)); err != nil {
+	spec, warnings, err := a.compile(r, &body.submitted, acl.RegisterJob)
+	if err := cmp.Or(err, a.checkEvalPriority(body.EvalPriority)); err != nil {
 		return jobReply{}, err
 	}
 	register := store.RegisterJob{
@@ -130,11 +136,11 @@ func (a *API) registerJob(r *route.Request, body *registerRequest) (jobReply, er
 	return reply, err
 }
 
-func validateJob(r *route.Request, body *submitted) (api.JobValidateResponse, error) {
+func (a *API) validateJob(r *route.Request, body *submitted) (api.JobValidateResponse, error) {
 	if len(body.Job) == 0 {
 		return api.JobValidateResponse{}, model.Invalidf("Job must be specified")
 	}
-	spec, warnings, err := body.compile(r, acl.ReadJob)
+	spec, warnings, err := a.compile(r, body, acl.ReadJob)
 	if errors.Is(err, model.ErrForbidden) {
 		return api.JobValidateResponse{}, err
 	}

@@ -4,7 +4,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
@@ -13,6 +17,8 @@ import (
 )
 
 const maxFileSize = 4 << 20
+
+var errNoCertificate = errors.New("holds no certificate in PEM form")
 
 // FromFiles reads the user's own certificates.
 func FromFiles(settings *config.TLS) (trust transport.Trust, err error) {
@@ -33,8 +39,29 @@ func FromFiles(settings *config.TLS) (trust transport.Trust, err error) {
 	}
 	if settings.CAFile != "" {
 		trust.CAs, err = readCAs(settings.CAFile)
+	} else if settings.CAPath != "" {
+		trust.CAs, err = readCAFolder(settings.CAPath)
 	}
 	return trust, err
+}
+
+// readCAFolder passes over files that hold no certificate, but not over a folder that has none.
+func readCAFolder(dir string) (cas []*x509.Certificate, err error) {
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		more, err := readCAs(filepath.Join(dir, file.Name()))
+		if err != nil && !errors.Is(err, errNoCertificate) && !errors.Is(err, syscall.EISDIR) {
+			return nil, err
+		}
+		cas = append(cas, more...)
+	}
+	if len(cas) == 0 {
+		return nil, fmt.Errorf("%s %w", dir, errNoCertificate)
+	}
+	return cas, nil
 }
 
 // CheckRole refuses an agent's own certificate if every other agent would.
@@ -62,7 +89,7 @@ func readCAs(path string) (cas []*x509.Certificate, err error) {
 		cas = append(cas, ca)
 	}
 	if len(cas) == 0 {
-		return nil, fmt.Errorf("%s holds no certificate in PEM form", path)
+		return nil, fmt.Errorf("%s %w", path, errNoCertificate)
 	}
 	return cas, nil
 }

@@ -33,7 +33,7 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 			w.Header()[name] = slices.Clip(values)
 		}
 		switch origin := r.Header.Get("Origin"); {
-		case r.TLS == nil && !g.knows(r.Host): // under TLS the browser has checked the name
+		case r.TLS == nil && !g.knows(r.Host) && !overSocket(r): // under TLS the browser has checked the name
 			Refuse(w, http.StatusForbidden, fmt.Sprintf("this agent is not called %q; if it should be, add the name to http_allowed_hosts", r.Host))
 		case crossOrigin(r) && (origin == "" || origin != trusted) && (g.Linkable == nil || !g.Linkable(r)):
 			Refuse(w, http.StatusForbidden, "a page of another origin may not call this agent")
@@ -52,6 +52,12 @@ func (g Guard) knows(host string) bool {
 	}
 	is := func(name string) bool { return strings.EqualFold(name, strings.TrimSuffix(host, ".")) }
 	return host == "" || is("localhost") || slices.ContainsFunc(g.Hosts, is)
+}
+
+// overSocket reports whether a request came through a Unix socket, which no browser can reach.
+func overSocket(r *http.Request) bool {
+	_, ok := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return ok
 }
 
 func crossOrigin(r *http.Request) bool {

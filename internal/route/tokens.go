@@ -31,6 +31,8 @@ type Tokens[G Grant] struct {
 	Resolve func(*store.Snapshot, model.Secret) (G, error)
 	// Own, if set, knows the tokens that this agent honours by itself, with no server.
 	Own func(model.Secret) (G, bool)
+	// Current, if set, reports whether a node can rely on the grants that it knows. If not, it has to ask.
+	Current func() bool
 	// Path is that of Route, which the face has to serve.
 	Path string
 
@@ -80,9 +82,10 @@ func (t *Tokens[G]) Identify(ctx context.Context, token model.Secret) (G, error)
 		}
 		return grant, err
 	}
+	current := t.Current == nil || t.Current()
 	t.mu.Lock()
 	l := t.leases[token]
-	if l != nil && l.Err() == nil {
+	if l != nil && l.Err() == nil && current {
 		defer t.mu.Unlock()
 		l.idle.Reset(leaseIdle)
 		return l.grant, nil

@@ -41,6 +41,7 @@ type Server struct {
 	Keys *keyring.Ring
 
 	Issuer *identity.Issuer
+	Vault  *vault.Client // nil unless it is enabled
 
 	Scheduling cluster.Switch
 	Leases     variables.Leases
@@ -55,6 +56,7 @@ type Server struct {
 
 	authoritativeRegion string
 	regions             *regions
+	keeper              *trust.Keeper
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -70,7 +72,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	if err != nil {
 		return nil, errors.Join(err, rpc.Close())
 	}
-	s := &Server{RPC: transport.NewMux(rpc, credentials), authoritativeRegion: cfg.Server.AuthoritativeRegion}
+	admission := transport.Admission{Timeout: cfg.Limits.RPCHandshakeTimeout, MaxPerClient: cfg.Limits.RPCMaxConnsPerClient}
+	s := &Server{RPC: transport.NewMux(rpc, credentials, admission), Vault: vaultClient, authoritativeRegion: cfg.Server.AuthoritativeRegion}
 	if s.Cluster, err = cluster.Open(cluster.Config{
 		Dir: cfg.Server.DataDir, Address: cfg.Advertise.RPC, Listener: s.RPC.Listener(transport.Raft),
 		StatusListener: s.RPC.Listener(transport.Status), Gossip: gossipConfig(cfg),
@@ -101,6 +104,7 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	if s.Backups, err = backup.New(cfg, s.Cluster, logger); err != nil {
 		return nil, errors.Join(err, s.RPC.Close(), s.Cluster.Close())
 	}
+	s.keeper = keeper
 	feed := s.Store.Follow() // from before this server can write
 	s.Lead(cluster.Duties{
 		Prepare: func(ctx context.Context, log store.Writer) error {
@@ -162,7 +166,7 @@ func (s *Server) found(ctx context.Context, log store.Writer, cfg *config.Agent)
 	if store.Cluster.Get(s.Store.Snapshot()) != nil {
 		return nil
 	}
-	found := store.Found{Region: cfg.Region, Scheduler: cfg.Server.DefaultSchedulerConfig, Autopilot: cfg.Autopilot.Model()}
+	found := store.Found{Region: cfg.Region, Scheduler: cfg.Server.DefaultSchedulerConfig.Model(), Autopilot: cfg.Autopilot.Model()}
 	_, err := log.Write(ctx, &found)
 	return err
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 
@@ -36,4 +37,12 @@ func (s *Server) trustControllers(keeper *trust.Keeper, cfg *config.Discovery) [
 		return append(controllers, workload.Step(keeper.TendCA).On(s.Store))
 	}
 	return append(controllers, r.FollowCA)
+}
+
+// BootstrapEntries replaces config_entries.bootstrap. A leader writes the new ones now, and any other server when it comes to lead.
+func (s *Server) BootstrapEntries(ctx context.Context, blocks config.Blocks) error {
+	if err := s.keeper.SetEntries(blocks); err != nil || !s.Seat().Local {
+		return err
+	}
+	return s.keeper.AddEntries(ctx, s.Cluster)
 }

@@ -31,7 +31,7 @@ func newServer(t *testing.T) *server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &server{t, transport.NewMux(listener, nil), []string{listener.Addr().String()}}
+	s := &server{t, transport.NewMux(listener, nil, transport.Admission{}), []string{listener.Addr().String()}}
 	t.Cleanup(func() { _ = s.mux.Close() })
 	return s
 }

@@ -49,6 +49,7 @@ type ScaleJob struct {
 	Group      string
 	Event      model.ScalingEvent
 	CheckIndex uint64 // if not 0, the JobModifyIndex that the job must have
+	MaxCount   int    `msg:",omitempty"` // if not 0, the most that a rise may bring the job's counts to
 
 	Outcome JobOutcome `msg:"-"`
 }
@@ -66,7 +67,7 @@ func (c *ScaleJob) apply(tx *Tx) error {
 	event.PreviousCount, event.Time, event.CreateIndex = group.Count, int64(tx.Now), tx.Index
 	c.Outcome.JobModifyIndex = job.JobModifyIndex
 	if event.Count != nil {
-		if err := cmp.Or(checkCount(job, group, *event.Count), c.checkState(tx, job)); err != nil {
+		if err := cmp.Or(c.checkCount(job, group, *event.Count), c.checkState(tx, job)); err != nil {
 			return err
 		}
 		if err := Admit(tx, &job.JobSpec); err != nil && *event.Count > group.Count { // it may always shrink
@@ -83,7 +84,7 @@ func (c *ScaleJob) apply(tx *Tx) error {
 	return nil
 }
 
-func checkCount(job *model.Job, group *model.TaskGroup, count int) error {
+func (c *ScaleJob) checkCount(job *model.Job, group *model.TaskGroup, count int) error {
 	others := -group.Count
 	for _, g := range job.TaskGroups {
 		others += g.Count
@@ -99,6 +100,8 @@ func checkCount(job *model.Job, group *model.TaskGroup, count int) error {
 		return model.Invalidf("group count was greater than scaling policy maximum: %d > %d", count, policy.Max)
 	case count > model.MaxCount-others:
 		return model.Invalidf("total count was greater than the limit of %d for a job", model.MaxCount)
+	case c.MaxCount > 0 && count > max(c.MaxCount-others, group.Count) && !job.Type.PerNode():
+		return model.Invalidf("total count was greater than configured job_max_count: %d > %d", count+others, c.MaxCount)
 	}
 	return nil
 }

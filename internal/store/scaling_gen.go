@@ -9,27 +9,45 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *ScaleJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
-	// string "Job"
-	o = append(o, 0x84, 0xa3, 0x4a, 0x6f, 0x62)
-	o, err = z.Job.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Job")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.MaxCount == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x10
 	}
-	// string "Group"
-	o = append(o, 0xa5, 0x47, 0x72, 0x6f, 0x75, 0x70)
-	o = msgp.AppendString(o, z.Group)
-	// string "Event"
-	o = append(o, 0xa5, 0x45, 0x76, 0x65, 0x6e, 0x74)
-	o, err = z.Event.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Event")
-		return
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "Job"
+		o = append(o, 0xa3, 0x4a, 0x6f, 0x62)
+		o, err = z.Job.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Job")
+			return
+		}
+		// string "Group"
+		o = append(o, 0xa5, 0x47, 0x72, 0x6f, 0x75, 0x70)
+		o = msgp.AppendString(o, z.Group)
+		// string "Event"
+		o = append(o, 0xa5, 0x45, 0x76, 0x65, 0x6e, 0x74)
+		o, err = z.Event.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Event")
+			return
+		}
+		// string "CheckIndex"
+		o = append(o, 0xaa, 0x43, 0x68, 0x65, 0x63, 0x6b, 0x49, 0x6e, 0x64, 0x65, 0x78)
+		o = msgp.AppendUint64(o, z.CheckIndex)
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "MaxCount"
+			o = append(o, 0xa8, 0x4d, 0x61, 0x78, 0x43, 0x6f, 0x75, 0x6e, 0x74)
+			o = msgp.AppendInt(o, z.MaxCount)
+		}
 	}
-	// string "CheckIndex"
-	o = append(o, 0xaa, 0x43, 0x68, 0x65, 0x63, 0x6b, 0x49, 0x6e, 0x64, 0x65, 0x78)
-	o = msgp.AppendUint64(o, z.CheckIndex)
 	return
 }
 
@@ -75,6 +93,12 @@ func (z *ScaleJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "CheckIndex")
 				return
 			}
+		case "MaxCount":
+			z.MaxCount, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "MaxCount")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -89,6 +113,6 @@ func (z *ScaleJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *ScaleJob) Msgsize() (s int) {
-	s = 1 + 4 + z.Job.Msgsize() + 6 + msgp.StringPrefixSize + len(z.Group) + 6 + z.Event.Msgsize() + 11 + msgp.Uint64Size
+	s = 1 + 4 + z.Job.Msgsize() + 6 + msgp.StringPrefixSize + len(z.Group) + 6 + z.Event.Msgsize() + 11 + msgp.Uint64Size + 9 + msgp.IntSize
 	return
 }

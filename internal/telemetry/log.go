@@ -3,8 +3,10 @@ package telemetry
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,7 +19,9 @@ const moduleKey = "component"
 
 // A Log writes each record, laid out as Nomad's are, to the agent's output and to every monitor.
 type Log struct {
-	own hclog.Logger
+	own     hclog.Logger
+	places  outputs // of own
+	located bool    // records name their source line
 
 	editing sync.Mutex
 	outputs atomic.Pointer[[]hclog.Logger] // own first
@@ -66,6 +70,10 @@ func (h handler) Handle(_ context.Context, record slog.Record) error {
 	h.args = slices.Clip(h.args)
 	for attr := range record.Attrs {
 		h.add(h.group, attr)
+	}
+	if h.log.located && record.PC != 0 {
+		source := record.Source()
+		h.args = append(h.args, "@caller", fmt.Sprintf("%s/%s:%d", path.Base(path.Dir(source.File)), path.Base(source.File), source.Line))
 	}
 	for _, out := range *h.log.outputs.Load() {
 		out.ResetNamed(h.module).Log(convert(record.Level), record.Message, h.args...)

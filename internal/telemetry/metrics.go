@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
+	"github.com/hashicorp/go-metrics/compat/datadog"
 
 	"github.com/muster/muster/internal/config"
 )
@@ -22,13 +23,14 @@ type Source = func(gauge func(name string, value float64, labels ...string))
 // Metrics holds the process's metrics, under Nomad's names. Counters and samples
 // arrive through go-metrics' global functions, which Raft and Serf use too.
 type Metrics struct {
-	settings   metrics.Config
+	global     *metrics.Metrics
 	recent     *recentSink
 	prometheus *prometheusSink // nil unless it is enabled
 	pushed     metrics.FanoutSink
 
-	mu      sync.Mutex
-	sources []Source
+	mu       sync.Mutex
+	settings metrics.Config
+	sources  []Source
 
 	stop    context.CancelFunc
 	pushing sync.WaitGroup
@@ -54,6 +56,14 @@ func StartMetrics(cfg config.Telemetry, nodeName string) (*Metrics, error) {
 		}
 		m.pushed = append(m.pushed, sink)
 	}
+	if cfg.DataDogAddress != "" {
+		sink, err := datadog.NewDogStatsdSink(cfg.DataDogAddress, "") // with a host name it would cut that word out of metrics' names
+		if err != nil {
+			return nil, fmt.Errorf("cannot send metrics to Datadog: %w", err)
+		}
+		sink.SetTags(cfg.DataDogTags)
+		m.pushed = append(m.pushed, sink)
+	}
 	sinks := append(metrics.FanoutSink{m.recent}, m.pushed...)
 	if cfg.PrometheusMetrics {
 		m.prometheus = newPrometheusSink()
@@ -63,7 +73,8 @@ func StartMetrics(cfg config.Telemetry, nodeName string) (*Metrics, error) {
 	if ctx, m.stop = context.WithCancel(context.Background()); len(m.pushed) > 0 {
 		m.pushing.Go(func() { m.push(ctx, cfg.CollectionInterval) })
 	}
-	_, err := metrics.NewGlobal(&m.settings, sinks)
+	var err error
+	m.global, err = metrics.NewGlobal(new(m.settings), sinks)
 	return m, err
 }
 
@@ -75,14 +86,27 @@ func settingsFor(cfg config.Telemetry, nodeName string) metrics.Config {
 		settings.HostName = nodeName
 	}
 	settings.FilterDefault = cfg.FilterDefault
-	for _, rule := range cfg.PrefixFilter {
-		if prefix, allowed := strings.CutPrefix(rule, "+"); allowed {
-			settings.AllowedPrefixes = append(settings.AllowedPrefixes, prefix)
+	settings.AllowedPrefixes, settings.BlockedPrefixes = splitFilter(cfg.PrefixFilter)
+	return settings
+}
+
+func splitFilter(rules []string) (allowed, blocked []string) {
+	for _, rule := range rules {
+		if prefix, allows := strings.CutPrefix(rule, "+"); allows {
+			allowed = append(allowed, prefix)
 		} else {
-			settings.BlockedPrefixes = append(settings.BlockedPrefixes, strings.TrimPrefix(rule, "-"))
+			blocked = append(blocked, strings.TrimPrefix(rule, "-"))
 		}
 	}
-	return settings
+	return allowed, blocked
+}
+
+// Filter replaces the rules of prefix_filter.
+func (m *Metrics) Filter(rules []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.settings.AllowedPrefixes, m.settings.BlockedPrefixes = splitFilter(rules)
+	m.global.UpdateFilter(m.settings.AllowedPrefixes, m.settings.BlockedPrefixes)
 }
 
 // Add adds a source of gauges.
@@ -112,10 +136,10 @@ func (m *Metrics) push(ctx context.Context, interval time.Duration) {
 
 // collect puts the sources' gauges through the same naming and filter as all other metrics.
 func (m *Metrics) collect(into metrics.MetricSink) {
-	named, _ := metrics.New(&m.settings, into) // it has no way to fail
 	m.mu.Lock()
-	sources := m.sources
+	settings, sources := m.settings, m.sources
 	m.mu.Unlock()
+	named, _ := metrics.New(&settings, into) // it has no way to fail
 	for _, source := range sources {
 		source(func(name string, value float64, pairs ...string) {
 			named.SetGaugeWithLabels(strings.Split(name, "."), float32(value), labelsOf(pairs))

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"sync"
 	"time"
@@ -35,23 +36,31 @@ var protocolNames = map[Protocol]string{
 
 func (p Protocol) String() string { return cmp.Or(protocolNames[p], "an unknown protocol") }
 
-// patience is how long connecting, or naming the protocol, may take.
+// patience is how long connecting may take.
 const patience = 10 * time.Second
 
 // A Mux sorts the connections of one listener by protocol.
 type Mux struct {
 	listener    net.Listener
 	credentials *Credentials
+	admission   Admission
+	waiting     Tally
 	queues      map[Protocol]*Queue
 	complaints  rate.Sometimes // a refused fleet must not flood the log
 	stop        context.CancelFunc
 	running     sync.WaitGroup
 }
 
+// Admission bounds the connections that have yet to be admitted. 0 is no limit.
+type Admission struct {
+	Timeout      time.Duration
+	MaxPerClient int
+}
+
 // NewMux takes over the listener.
-func NewMux(listener net.Listener, credentials *Credentials) *Mux {
+func NewMux(listener net.Listener, credentials *Credentials, admission Admission) *Mux {
 	ctx, stop := context.WithCancel(context.Background())
-	m := &Mux{listener: listener, credentials: credentials, queues: map[Protocol]*Queue{}, stop: stop}
+	m := &Mux{listener: listener, credentials: credentials, admission: admission, queues: map[Protocol]*Queue{}, stop: stop}
 	m.complaints = rate.Sometimes{First: 10, Interval: 10 * time.Second}
 	for protocol := range protocolNames {
 		m.queues[protocol] = NewQueue(listener.Addr())
@@ -72,10 +81,16 @@ func NewMux(listener net.Listener, credentials *Credentials) *Mux {
 }
 
 func (m *Mux) sort(ctx context.Context, raw net.Conn) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.admission.Timeout, math.MaxInt64))
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	if !m.waiting.Add(raw, m.admission.MaxPerClient) {
+		cancel()
+		m.waiting.Remove(raw)
+		return
+	}
 	conn, protocol, err := m.credentials.accept(raw)
+	m.waiting.Remove(raw)
 	if queue := m.queues[protocol]; err == nil && queue != nil && keep() {
 		queue.Push(conn)
 		return

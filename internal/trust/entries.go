@@ -50,11 +50,14 @@ func intentionsIn(rows iter.Seq[*model.ConfigEntry]) ([]*api.Intention, error) {
 	return intentions, nil
 }
 
-// addEntries writes those of the configuration that do not exist. They are judged together, so their order does not matter.
-func (k *Keeper) addEntries(ctx context.Context, log store.Writer) error {
+// AddEntries writes those of the configuration that do not exist. They are judged together, so their order does not matter.
+func (k *Keeper) AddEntries(ctx context.Context, log store.Writer) error {
+	if !k.primary {
+		return nil
+	}
 	set := Entries(k.state.Snapshot())
 	var absent []model.ConfigEntry
-	for _, row := range k.entries {
+	for _, row := range *k.entries.Load() {
 		if set.Get(row.Key()) == nil {
 			set, absent = set.With(row.Key(), &row), append(absent, row)
 		}

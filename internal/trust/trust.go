@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/configentry"
@@ -22,7 +23,7 @@ type Keeper struct {
 	primary bool
 	acl     config.DiscoveryACL
 	ca      connect.Configuration
-	entries []model.ConfigEntry
+	entries atomic.Pointer[[]model.ConfigEntry]
 }
 
 // NewKeeper refuses a configuration that could not be acted on, so that the fault shows at the start and not at an election.
@@ -31,18 +32,31 @@ func NewKeeper(cfg *config.Discovery, primary bool, state *store.Store, logger *
 	if k.ca, err = connect.ParseConfiguration(cfg.Connect.Provider, cfg.Connect.Settings); err != nil {
 		return nil, fmt.Errorf("connect: %w", err)
 	}
-	for _, block := range cfg.ConfigEntries {
+	return k, k.SetEntries(cfg.ConfigEntries)
+}
+
+// Validate refuses what NewKeeper would.
+func Validate(cfg *config.Discovery) error {
+	_, err := NewKeeper(cfg, false, nil, nil)
+	return err
+}
+
+// SetEntries replaces the config entries that are to exist.
+func (k *Keeper) SetEntries(blocks config.Blocks) error {
+	var rows []model.ConfigEntry
+	for _, block := range blocks {
 		var row model.ConfigEntry
 		entry, err := configentry.Decode(document.Values(block.Entries))
 		if err == nil {
 			row, err = configentry.Row(entry)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: config_entries.bootstrap: %w", block.At, err)
+			return fmt.Errorf("%s: config_entries.bootstrap: %w", block.At, err)
 		}
-		k.entries = append(k.entries, row)
+		rows = append(rows, row)
 	}
-	return k, nil
+	k.entries.Store(&rows)
+	return nil
 }
 
 // Prepare writes what must be there before a new leader serves a request.
@@ -55,5 +69,5 @@ func (k *Keeper) Prepare(ctx context.Context, log store.Writer) error {
 	if !k.primary {
 		return nil
 	}
-	return errors.Join(k.addInitialToken(ctx, log), k.addEntries(ctx, log))
+	return errors.Join(k.addInitialToken(ctx, log), k.AddEntries(ctx, log))
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/vault/api"
@@ -30,7 +31,7 @@ const requestTimeout = 30 * time.Second
 // A Client has no token of its own.
 type Client struct {
 	Config config.Vault
-	api    *api.Client
+	api    atomic.Pointer[api.Client]
 }
 
 // New reads the TLS files, and asks Vault nothing. It returns nil if Vault is not enabled.
@@ -38,12 +39,23 @@ func New(cfg config.Vault) (*Client, error) {
 	if !cfg.Enabled {
 		return nil, nil
 	}
+	c := &Client{Config: cfg}
+	use, err := c.PrepareTLS(cfg)
+	if err != nil {
+		return nil, err
+	}
+	use()
+	return c, nil
+}
+
+// PrepareTLS reads the TLS files of a configuration, and returns what has the client use them from then on.
+func (c *Client) PrepareTLS(cfg config.Vault) (use func(), _ error) {
 	// Not api.DefaultConfig, by which the agent's environment could send identities elsewhere.
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12},
 		MaxConnsPerHost: 16, IdleConnTimeout: time.Minute,
 	}
-	own := &api.Config{Address: cfg.Address, Timeout: requestTimeout, HttpClient: &http.Client{
+	own := &api.Config{Address: c.Config.Address, Timeout: requestTimeout, HttpClient: &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // the library follows a standby's
 	}}
@@ -57,7 +69,7 @@ func New(cfg config.Vault) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a client for Vault: %w", err)
 	}
-	return &Client{cfg, client}, nil
+	return func() { c.api.Store(client) }, nil
 }
 
 // A Token is what a login yields.
@@ -120,7 +132,7 @@ func (c *Client) Attributes(ctx context.Context) (map[string]string, error) {
 
 // as also overrides the VAULT_TOKEN and VAULT_NAMESPACE of the agent's environment.
 func (c *Client) as(token Token) *api.Client {
-	client := c.api.WithNamespace(token.Namespace)
+	client := c.api.Load().WithNamespace(token.Namespace)
 	client.SetToken(string(token.Secret))
 	return client
 }

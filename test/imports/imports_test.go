@@ -79,7 +79,7 @@ var rules = []struct{ packages, mayImport string }{
 
 	// Wiring and commands.
 	{"migrate", "acl config configentry consulacl jobspec"},
-	{"agent", "audit consullink ui local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
+	{"agent", "trust audit consullink ui local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
 	{"cli/**", "migrate why registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
 }
 

@@ -20,6 +20,12 @@ type Settings struct {
 // usualViews are the parts of the host that a task sees, unless ChrootEnv names others.
 const usualViews = "/bin /etc /lib /lib32 /lib64 /run/resolvconf /run/systemd/resolve /sbin /usr"
 
+// Validate refuses settings that no node could start with.
+func (s Settings) Validate() error {
+	_, err := s.withDefaults()
+	return err
+}
+
 func (s Settings) withDefaults() (Settings, error) {
 	s.CgroupParent = path.Join("/", cmp.Or(s.CgroupParent, "muster.slice"))
 	if len(s.ChrootEnv) == 0 {

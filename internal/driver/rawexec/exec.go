@@ -21,7 +21,7 @@ func (d Driver) Exec(ctx context.Context, task driver.Task, command driver.Comma
 		return 0, err
 	}
 	process := exec.Command(program, command.Args[1:]...)
-	process.Dir, process.Env = cmp.Or(c.WorkDir, task.Dir), environ(task.Env, c.DeniedEnvvars)
+	process.Dir, process.Env = cmp.Or(c.WorkDir, task.Dir), d.environ(task.Env, c.DeniedEnvvars)
 	process.SysProcAttr = &syscall.SysProcAttr{Credential: task.User}
 	return command.Run(ctx, process, func() error { return netns.Do(task.Network.Path(), process.Start) })
 }

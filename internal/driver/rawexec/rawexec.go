@@ -22,6 +22,7 @@ const Name = "raw_exec"
 // A Driver is raw_exec. When it is not enabled it still looks after the runs that it has.
 type Driver struct {
 	Enabled    bool
+	DeniedEnv  []string // patterns of variables that no task gets
 	Supervisor *supervisor.Client
 }
 
@@ -78,7 +79,7 @@ func (d Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error)
 		return nil, err
 	}
 	spec := supervisor.Spec{
-		Path: program, Args: append([]string{program}, c.Args...), Env: environ(task.Env, c.DeniedEnvvars),
+		Path: program, Args: append([]string{program}, c.Args...), Env: d.environ(task.Env, c.DeniedEnvvars),
 		Dir: task.Dir, User: task.User, Cores: task.Cores, OOMScoreAdj: c.OOMScoreAdj, StopSignal: task.StopSignal, Logs: task.Logs,
 		NetworkNamespace: task.Network.Path(),
 	}
@@ -126,7 +127,8 @@ func findCommand(task driver.Task, command string) (string, error) {
 	return program, nil
 }
 
-func environ(env map[string]string, denied []string) []string {
+func (d Driver) environ(env map[string]string, denied []string) []string {
+	denied = slices.Concat(denied, d.DeniedEnv)
 	list := make([]string, 0, len(env))
 	for name, value := range env {
 		matches := func(pattern string) bool { ok, _ := path.Match(pattern, name); return ok }

@@ -20,7 +20,7 @@ func (c *checker) job() {
 	c.must(!strings.Contains(job.Name, "\x00"), &job.Name, "Job Name contains a null character")
 	c.must(isName(job.Namespace, "-"), &job.Namespace, "Invalid namespace %q: use 1 to 128 letters, digits and -", job.Namespace)
 	c.oneOf((*string)(&job.Type), "Invalid job type:", "service", "batch", "system", "sysbatch")
-	c.must(job.Priority >= 1 && job.Priority <= 100, &job.Priority, "job priority must be between [1, 100]")
+	c.must(job.Priority >= 1 && job.Priority <= model.MaxPriority, &job.Priority, "job priority must be between [1, %d]", model.MaxPriority)
 	c.must(!slices.Contains(job.Datacenters, ""), &job.Datacenters, "Job datacenter must be non-empty string")
 	if err := model.ValidatePoolName(job.NodePool); err != nil {
 		c.fail(&job.NodePool, "%v", err)

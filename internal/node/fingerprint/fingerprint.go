@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,7 @@ import (
 type Options struct {
 	AllocDir         string
 	NetworkInterface string
+	PreferIPv6       bool
 	HostNetworks     map[string]model.HostNetwork
 
 	ReservableCores, ReservedCores string
@@ -68,6 +70,11 @@ func Measure(o Options) (Machine, error) {
 	networks, err := withHostNetworks(network, o.HostNetworks)
 	if err != nil {
 		return Machine{}, err
+	}
+	if o.PreferIPv6 {
+		for _, each := range append(networks, network) {
+			slices.SortStableFunc(each.Addresses, func(a, b model.NodeAddress) int { return cmp.Compare(b.Family, a.Family) })
+		}
 	}
 	reservable, reserved, err := reservableCores(p.cores, o.ReservableCores, o.ReservedCores)
 	if err != nil {

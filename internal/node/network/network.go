@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/internal/driver"
@@ -64,7 +65,7 @@ type Manager struct {
 	config  Config
 	host    Host
 	bridge  *bridge
-	plugins plugins
+	plugins atomic.Pointer[plugins]
 
 	mu     sync.Mutex
 	leases map[model.ID]*lease
@@ -82,8 +83,13 @@ type Namespace struct {
 // Open reads the leases and the CNI configuration. It changes nothing on the machine.
 func Open(config Config, host Host) (*Manager, error) {
 	leases, err := readLeases(host.Dir)
-	return &Manager{config: config, host: host, leases: leases, bridge: newBridge(config, host), plugins: findPlugins(config, host.Logger)}, err
+	m := &Manager{config: config, host: host, leases: leases, bridge: newBridge(config, host)}
+	m.FindPlugins()
+	return m, err
 }
+
+// FindPlugins reads the CNI configuration anew.
+func (m *Manager) FindPlugins() { m.plugins.Store(new(findPlugins(m.config, m.host.Logger))) }
 
 func (m *Manager) available() bool { return m.config.Bridge != "" && netns.Permitted() }
 
@@ -94,7 +100,7 @@ func (m *Manager) Describe(f *model.Fingerprint) {
 	}
 	networks := &f.NodeResources.NodeNetworks
 	*networks = append(*networks, model.NodeNetwork{Mode: model.BridgeMode, Device: m.config.Bridge})
-	for _, name := range slices.Sorted(maps.Keys(m.plugins.networks)) {
+	for _, name := range slices.Sorted(maps.Keys(m.plugins.Load().networks)) {
 		*networks = append(*networks, model.NodeNetwork{Mode: model.CNIPrefix + name})
 	}
 	attributes := maps.Collect(f.Attributes.All())
@@ -207,7 +213,7 @@ func (m *Manager) plan(alloc *model.Alloc, env *taskenv.Env) (l *lease, err erro
 		l.Ports = append(l.Ports, mapping)
 	}
 	if l.Mode != model.BridgeMode && l.Mode != model.NoneMode {
-		l.CNI, err = m.plugins.plan(block, env)
+		l.CNI, err = m.plugins.Load().plan(block, env)
 	}
 	return l, err
 }
@@ -232,7 +238,7 @@ func (m *Manager) makeNamespace(ctx context.Context, l *lease, alloc *model.Allo
 func (m *Manager) plug(ctx context.Context, l *lease) error {
 	switch {
 	case l.CNI != nil:
-		return m.plugins.add(ctx, l)
+		return m.plugins.Load().add(ctx, l)
 	case l.Mode == model.BridgeMode:
 		return m.bridge.attach(l)
 	}
@@ -243,7 +249,7 @@ func (m *Manager) plug(ctx context.Context, l *lease) error {
 func (m *Manager) unplug(ctx context.Context, l *lease) (err error) {
 	switch {
 	case l.CNI != nil:
-		err = m.plugins.remove(ctx, l, l.hasNamespace(m.host.Boot))
+		err = m.plugins.Load().remove(ctx, l, l.hasNamespace(m.host.Boot))
 	case l.Mode == model.BridgeMode:
 		err = m.bridge.detach(l.Alloc)
 	}

@@ -23,16 +23,18 @@ type account struct {
 
 // lookUpAccount finds a task's user by name or number.
 func (h *Host) lookUpAccount(spec *model.Task) (account, error) {
-	name, denied := spec.User, h.UserDenylist
+	name, denied := spec.User, h.deniedUsers(spec)
 	if confiner, ok := h.Drivers[spec.Driver].(driver.Confiner); ok {
-		if name = cmp.Or(name, confiner.DefaultUser()); denied == nil {
-			denied = []string{"0"}
+		name = cmp.Or(name, confiner.DefaultUser())
+	}
+	if h.runsImages(spec) {
+		if inImage, _, _ := strings.Cut(name, ":"); slices.Contains(denied, inImage) {
+			return account{}, fmt.Errorf("this node does not let tasks run as the user %q", inImage)
 		}
+		return account{owner: imageOwner(name)}, nil
 	}
 	if name == "" {
-		return account{}, nil
-	} else if h.runsImages(spec) {
-		return account{owner: imageOwner(name)}, nil
+		return account{}, h.checkIDs(spec, ownCredential())
 	}
 	found, err := user.Lookup(name)
 	if err != nil {
@@ -45,7 +47,7 @@ func (h *Host) lookUpAccount(spec *model.Task) (account, error) {
 	}
 	a := account{env: map[string]string{"USER": found.Username, "LOGNAME": found.Username, "HOME": found.HomeDir}}
 	if found.Uid == strconv.Itoa(os.Geteuid()) {
-		return a, nil
+		return a, h.checkIDs(spec, ownCredential())
 	}
 	if os.Geteuid() != 0 {
 		return account{}, fmt.Errorf("the agent has to run as root to start a task as the user %q", name)
@@ -61,7 +63,43 @@ func (h *Host) lookUpAccount(spec *model.Task) (account, error) {
 	}
 	a.credential = &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
 	a.owner = a.credential
-	return a, nil
+	return a, h.checkIDs(spec, a.credential)
+}
+
+// deniedUsers lists, by name or number, those that a task may not ask for.
+func (h *Host) deniedUsers(spec *model.Task) []string {
+	_, confines := h.Drivers[spec.Driver].(driver.Confiner)
+	named := slices.Contains(h.Denials.CheckedDrivers, spec.Driver)
+	switch {
+	case !named && (h.Denials.CheckedDrivers != nil || h.runsImages(spec)):
+		return nil
+	case h.Denials.UserDenylist == nil && (named || confines):
+		return []string{"root", "0"}
+	}
+	return h.Denials.UserDenylist
+}
+
+// checkIDs applies the driver's denied_host_uids and denied_host_gids.
+func (h *Host) checkIDs(spec *model.Task, as *syscall.Credential) error {
+	denied := h.Denials.IDs(spec.Driver)
+	if denied.UIDs.Contains(as.Uid) {
+		return fmt.Errorf("this node does not let %s tasks run as the user ID %d", spec.Driver, as.Uid)
+	}
+	for _, gid := range append([]uint32{as.Gid}, as.Groups...) {
+		if denied.GIDs.Contains(gid) {
+			return fmt.Errorf("this node does not let %s tasks run with the group ID %d", spec.Driver, gid)
+		}
+	}
+	return nil
+}
+
+func ownCredential() *syscall.Credential {
+	own := &syscall.Credential{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())}
+	groups, _ := os.Getgroups() // it fails only on Windows
+	for _, gid := range groups {
+		own.Groups = append(own.Groups, uint32(gid))
+	}
+	return own
 }
 
 // imageOwner reads UID[:GID]. It is nil for a name, which only the image can resolve, and if the agent cannot give files away.

@@ -60,9 +60,22 @@ func (g *Gate) Leave(id model.ID) {
 		g.free = g.free.Plus(alloc.TaskGroup().Demand())
 		g.count(alloc, -1)
 	}
+	g.waiting = slices.DeleteFunc(g.waiting, func(w waiter) bool { return w.alloc.ID == id })
+	g.admitWaiting()
+}
+
+// Grow changes the capacity by an amount, which may be negative.
+func (g *Gate) Grow(by model.Capacity) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.free = g.free.Plus(by)
+	g.admitWaiting()
+}
+
+func (g *Gate) admitWaiting() {
 	g.waiting = slices.DeleteFunc(g.waiting, func(w waiter) bool {
-		if w.alloc.ID == id || g.obstacle(w.alloc, w.after) != "" {
-			return w.alloc.ID == id
+		if g.obstacle(w.alloc, w.after) != "" {
+			return false
 		}
 		g.enter(w.alloc)
 		w.admit()

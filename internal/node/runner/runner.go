@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/allocdir"
@@ -28,7 +29,7 @@ type Host struct {
 	Boot           string
 	MaxKillTimeout time.Duration
 	KeepBatchLogs  bool
-	UserDenylist   []string
+	Denials        config.Denials
 	Drivers        map[string]driver.Driver
 	GroupHooks     []Hook
 	TaskHooks      []Hook

@@ -143,6 +143,9 @@ func (h *Host) unsupported(spec *model.Task) error {
 	if h.Drivers[spec.Driver] == nil {
 		return fmt.Errorf("this node has no driver %q", spec.Driver)
 	}
+	if !h.Denials.Offers(spec.Driver) {
+		return fmt.Errorf("this node does not allow the driver %q", spec.Driver)
+	}
 	_, err := killSignal(spec)
 	return err
 }

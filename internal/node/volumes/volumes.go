@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/renameio/v2"
@@ -29,7 +30,9 @@ type Config struct {
 // A Set is all the host volumes of a node.
 type Set struct {
 	static  map[string]model.NodeVolume
-	plugins map[string]plugin
+	config  Config
+	node    model.ID
+	plugins atomic.Pointer[map[string]plugin]
 	records string // the folder that has a file for each dynamic volume
 	changed func()
 	logger  *slog.Logger
@@ -58,11 +61,10 @@ func Open(config Config, records string, node model.ID, changed func(), logger *
 		}
 	}
 	s := &Set{
-		static: config.Static, records: records, changed: changed, logger: logger,
+		static: config.Static, config: config, node: node, records: records, changed: changed, logger: logger,
 		dynamic: map[model.ID]*model.HostVolume{}, broken: map[model.ID]error{}, busy: map[model.ID]chan struct{}{},
 	}
-	var err error
-	if s.plugins, err = findPlugins(config, node, logger); err != nil {
+	if err := s.FindPlugins(); err != nil {
 		return nil, err
 	}
 	files, err := os.ReadDir(records)
@@ -134,10 +136,19 @@ func (s *Set) Report() map[string]model.NodeVolume {
 	return report
 }
 
+// FindPlugins looks for the plugins anew.
+func (s *Set) FindPlugins() error {
+	plugins, err := findPlugins(s.config, s.node, s.logger)
+	if err == nil {
+		s.plugins.Store(&plugins)
+	}
+	return err
+}
+
 // Attributes name the plugins and their versions.
 func (s *Set) Attributes() map[string]string {
 	attributes := map[string]string{}
-	for name, p := range s.plugins {
+	for name, p := range *s.plugins.Load() {
 		attributes[model.VolumePluginAttribute(name)] = p.version()
 	}
 	return attributes
@@ -226,10 +237,11 @@ func (s *Set) locate(ctx context.Context, use model.VolumeUse) (model.NodeVolume
 }
 
 func (s *Set) plugin(name string) (plugin, error) {
-	if p := s.plugins[name]; p != nil {
+	plugins := *s.plugins.Load()
+	if p := plugins[name]; p != nil {
 		return p, nil
 	}
-	return nil, fmt.Errorf("this node has no host volume plugin %q, only %v", name, slices.Sorted(maps.Keys(s.plugins)))
+	return nil, fmt.Errorf("this node has no host volume plugin %q, only %v", name, slices.Sorted(maps.Keys(plugins)))
 }
 
 // acquire waits until nothing else works on a volume, and returns it if it exists.
