@@ -61,7 +61,7 @@ func Parse(src Source) (*Parsed, error) {
 		return nil, report.Err()
 	}
 	parsed := &Parsed{Submission: &api.JobSubmission{Source: string(file.Body), Format: "hcl2"}}
-	if src.JSON || lang.IsJSON(file.Body) {
+	if (src.JSON || lang.IsJSON(file.Body)) && !isHCLAsJSON(file.Body) {
 		parsed.Submission.Format = "json"
 		parsed.Job, parsed.origin = parseJSON(file, &report)
 		if len(src.Vars)+len(src.VarFiles) > 0 {

@@ -26,9 +26,19 @@ type jsonFile struct {
 // isHCLAsJSON recognises {"job": {"name": {...}}}, which spells an HCL file in JSON.
 func isHCLAsJSON(text []byte) bool {
 	var top struct {
-		Job map[string]struct{} `json:"job"`
+		Job jsontext.Value `json:"job"`
 	}
-	return json.Unmarshal(text, &top) == nil && len(top.Job) == 1
+	if json.Unmarshal(text, &top, jsontext.AllowDuplicateNames(true)) != nil {
+		return false
+	}
+	var jobs map[string]jsontext.Value
+	_ = json.Unmarshal(top.Job, &jobs, jsontext.AllowDuplicateNames(true)) // anything else has none
+	for _, body := range jobs {
+		if body.Kind() != '{' && body.Kind() != '[' { // such as the ID of Nomad's form
+			return false
+		}
+	}
+	return len(jobs) > 0 || top.Job.Kind() == '['
 }
 
 func parseJSON(file lang.File, report *diag.Report) (*Job, *diag.Origin) {
@@ -36,10 +46,6 @@ func parseJSON(file lang.File, report *diag.Report) (*Job, *diag.Origin) {
 		file: file, report: report, at: hcl.InitialPos,
 		decoder: jsontext.NewDecoder(bytes.NewReader(file.Body), model.JSON),
 		fields:  map[reflect.Type]map[string]reflect.StructField{},
-	}
-	if isHCLAsJSON(file.Body) {
-		report.Errorf(r.place(0), "HCL's JSON syntax is not supported; write the job in HCL, or convert it with nomad job run -output")
-		return nil, nil
 	}
 	var top jsonFile
 	err := json.Unmarshal(file.Body, &top, model.JSON)

@@ -5,6 +5,7 @@ package hcljob
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -35,6 +36,7 @@ type schema struct {
 	label    []int // the index of the field that takes the block's label, if any
 	fields   map[string]field
 	required []string
+	blocks   map[string]int // how many labels each has
 }
 
 var schemas sync.Map // of reflect.Type to *schema
@@ -43,13 +45,16 @@ func schemaOf(t reflect.Type) *schema {
 	if known, ok := schemas.Load(t); ok {
 		return known.(*schema)
 	}
-	s := &schema{fields: map[string]field{}}
+	s := &schema{fields: map[string]field{}, blocks: map[string]int{"dynamic": 1}}
 	for _, f := range reflect.VisibleFields(t) {
 		switch name, kind, _ := strings.Cut(f.Tag.Get("hcl"), ","); {
 		case kind == "label":
 			s.label = f.Index
 		case name != "":
 			s.fields[name] = field{StructField: f, block: kind == "block"}
+			if kind == "block" {
+				s.blocks[name] = labelsOf(f.Type)
+			}
 			if kind == "" && f.Type.Kind() != reflect.Pointer {
 				s.required = append(s.required, name)
 			}
@@ -59,10 +64,22 @@ func schemaOf(t reflect.Type) *schema {
 	return s
 }
 
+func labelsOf(t reflect.Type) int {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+		t = t.Elem()
+	}
+	isLabel := func(f reflect.StructField) bool { return strings.HasSuffix(f.Tag.Get("hcl"), ",label") }
+	if t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), isLabel) {
+		return 1
+	}
+	return 0
+}
+
 // fields decodes a block into the struct that target points to.
 func (d *decoder) fields(target any, block lang.Block) *diag.Origin {
 	v := reflect.ValueOf(target).Elem()
 	schema, origin := schemaOf(v.Type()), diag.NewOrigin(block.TypeRange)
+	d.scope.Shape(block, schema.blocks)
 	switch {
 	case schema.label == nil:
 		d.noLabels(block)

@@ -78,6 +78,7 @@ func assignEntry(m reflect.Value, key string, value cty.Value) error {
 
 // plainMap decodes a block such as env or config.
 func (d *decoder) plainMap(m reflect.Value, block lang.Block) {
+	d.scope.Shape(block, nil)
 	if m.Type() == reflect.TypeFor[map[string]any]() {
 		m.Set(reflect.ValueOf(d.opaque(block)))
 		return

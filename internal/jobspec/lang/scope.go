@@ -43,6 +43,9 @@ type Scope struct {
 	pending   []string // the locals that are being evaluated, outermost first
 	metered   map[hclsyntax.Expression]hclsyntax.Expression
 
+	members  map[hclsyntax.Expression][]member // of the objects of a JSON file
+	unshaped map[*hclsyntax.Body][]member      // its bodies whose schema is not known yet
+
 	spent   float64
 	depth   int
 	call    hcl.Range // of the function being called
@@ -58,7 +61,12 @@ func Open(file File, in Inputs, report *diag.Report) (*Scope, Block, bool) {
 		metered: map[hclsyntax.Expression]hclsyntax.Expression{},
 	}
 	s.root = &hcl.EvalContext{Functions: s.functions()}
-	body := s.parseBody(file.Name, file.Body)
+	var body *hclsyntax.Body
+	if IsJSON(file.Body) {
+		body = s.parseJSONBody(file)
+	} else {
+		body = s.parseBody(file.Name, file.Body)
+	}
 	if body == nil {
 		return s, Block{}, false
 	}

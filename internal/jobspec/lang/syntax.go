@@ -103,11 +103,15 @@ func nextWord(tokens hclsyntax.Tokens) string {
 	return ""
 }
 
-// lex tries ever longer beginnings of the text: a token takes a hundred bytes,
-// and the lexer cannot be stopped when there are too many.
 func (s *Scope) lex(name string, text []byte) hclsyntax.Tokens {
+	return s.lexWith(hclsyntax.LexConfig, name, text, hcl.InitialPos)
+}
+
+// lexWith tries ever longer beginnings of the text: a token takes a hundred bytes,
+// and the lexer cannot be stopped when there are too many.
+func (s *Scope) lexWith(lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics), name string, text []byte, start hcl.Pos) hclsyntax.Tokens {
 	for size := maxTokens; ; size += maxTokens {
-		tokens, _ := hclsyntax.LexConfig(text[:min(size, len(text))], name, hcl.InitialPos) // the parser reports the same faults
+		tokens, _ := lexer(text[:min(size, len(text))], name, start) // the parser reports the same faults
 		if len(tokens) > maxTokens {
 			s.refuse(tokens[maxTokens].Range, "a file may have at most %d words, signs and heredoc lines", maxTokens)
 		}
