@@ -37,9 +37,6 @@ func (a *Agent) Reload() error {
 	}
 	a.notifyReloading()
 	defer a.notify("READY=1")
-	if err := a.log.Reopen(); err != nil {
-		a.logger.Error("cannot open log_file again", "error", err)
-	}
 	if a.config.Reread == nil {
 		return errors.New("this agent has no configuration to read")
 	}

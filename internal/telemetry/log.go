@@ -20,8 +20,8 @@ const moduleKey = "component"
 // A Log writes each record, laid out as Nomad's are, to the agent's output and to every monitor.
 type Log struct {
 	own     hclog.Logger
-	places  outputs // of own
-	located bool    // records name their source line
+	places  *outputs // of own
+	located bool     // records name their source line
 
 	editing sync.Mutex
 	outputs atomic.Pointer[[]hclog.Logger] // own first
