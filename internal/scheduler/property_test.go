@@ -34,7 +34,7 @@ func pick(t *rapid.T, label string, from ...string) string {
 func (w *world) disturb(t *rapid.T) {
 	node, job := pick(t, "node", nodeNames...), pick(t, "job", jobNames...)
 	switch deed := pick(t, "deed", "job", "job", "job", "plan", "plan", "plan", "land", "land", "settle", "settle", "step", "step",
-		"alloc", "alloc", "node", "node", "operate", "machine", "volume", "wait", "control", "elect", "collect"); deed {
+		"alloc", "alloc", "node", "node", "operate", "operate", "machine", "volume", "wait", "control", "elect", "collect"); deed {
 	case "job":
 		s := settings{"type": jobTypes[job], "image": pick(t, "image", "a", "b"), "memory": "200", "priority": pick(t, "priority", "20", "50", "80")}
 		s["parallel"], s["canary"], s["revert"] = pick(t, "parallel", "1", "2"), pick(t, "canary", "0", "0", "1", "2"), pick(t, "revert", "", "auto")
@@ -57,6 +57,7 @@ func (w *world) disturb(t *rapid.T) {
 		case "disconnect":
 			s["lost_after"] = "1m"
 		}
+		s.drawMoves(t)
 		register, err := s.job(job)
 		if err != nil {
 			t.Fatal(err)
@@ -76,11 +77,11 @@ func (w *world) disturb(t *rapid.T) {
 			_ = w.actOnAlloc(pick(t, "fate", "crash", "healthy", "unhealthy", "finish", "replace"), w.name(live[n%len(live)]))
 		}
 	case "node":
-		w.must(settings{"ports": "3"}.node(node))
+		w.must(settings{"ports": "3", "rack": node}.node(node))
 	case "volume":
 		_ = w.act([]string{pick(t, "verb", "volume", "volume", "delete"), "data", "node=" + node, "modes=" + pick(t, "modes", "single-writer", "writer,single-writer")})
 	case "operate":
-		_ = w.act([]string{pick(t, "verb", "promote", "promote", "pause", "resume", "abort", "stop", "purge"), job})
+		_ = w.act([]string{pick(t, "verb", "promote", "promote", "pause", "resume", "abort", "stop", "purge", "rebalance", "change"), job})
 	case "machine":
 		_ = w.act([]string{pick(t, "verb", "down", "down", "drain", "drain", "ineligible", "eligible", "eligible", "forget"), node, "deadline=5m"})
 	case "wait":
@@ -254,6 +255,7 @@ func TestReplayAndRestoreGiveTheSameState(t *testing.T) {
 			sameRows(t, how, w.state(), other, store.Evals)
 			sameRows(t, how, w.state(), other, store.Allocs)
 			sameRows(t, how, w.state(), other, store.Deployments)
+			sameRows(t, how, w.state(), other, store.Moves)
 			sameRows(t, how, w.state(), other, store.HostVolumes)
 			sameRows(t, how, w.state(), other, store.CatalogServices)
 			sameRows(t, how, w.state(), other, store.CatalogChecks)

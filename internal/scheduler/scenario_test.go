@@ -87,6 +87,10 @@ func (w *world) act(words []string) error {
 		return w.write(register)
 	case "volume", "delete", "unclaim":
 		return w.actOnVolume(verb, name, s)
+	case "rebalance", "cancel", "change", "rolls":
+		return w.actOnMoves(verb, name)
+	case "settle":
+		w.settle()
 	case "wait":
 		d, err := time.ParseDuration(name)
 		w.now = w.now.Add(d)
@@ -151,6 +155,7 @@ func (w *world) name(alloc *model.Alloc) string {
 
 // tell describes each commit that a user would notice.
 func (w *world) tell(feed *table.Feed) (story []string) {
+	story, w.said = w.said, nil
 	for commit := range feed.Commits() {
 		deeds := map[string][]string{}
 		for _, change := range store.Allocs.Changes(commit) {
@@ -161,6 +166,7 @@ func (w *world) tell(feed *table.Feed) (story []string) {
 		for _, deed := range slices.Sorted(maps.Keys(deeds)) {
 			story = append(story, deed+" "+strings.Join(slices.Sorted(slices.Values(deeds[deed])), " "))
 		}
+		story = append(story, w.tellMoves(commit)...)
 		for _, change := range store.Evals.Changes(commit) {
 			if eval := change.New; eval != nil && eval.Status == model.EvalComplete {
 				for group, why := range eval.FailedTGAllocs {
@@ -201,6 +207,8 @@ func deedOf(old, alloc *model.Alloc) string {
 		return alloc.Desired.String()
 	case old.Job != alloc.Job:
 		return "update"
+	case old.Turn.Given != alloc.Turn.Given:
+		return "turn"
 	}
 	return ""
 }

@@ -33,6 +33,7 @@ type world struct {
 	beginning *table.Feed
 	log       [][]byte
 	inFlight  []*store.Plan
+	said      []string // answers, for the next part of the story
 }
 
 func newWorld(t interface{ Fatalf(string, ...any) }) *world {
@@ -129,6 +130,7 @@ func (w *world) report(alloc *model.Alloc, status model.ClientStatus, health mod
 	// Even the report of an end has the service, so that nothing rests on the node to withdraw it.
 	w.must(&store.ReportAllocs{Node: alloc.NodeID, Reports: []model.AllocReport{{
 		ID: alloc.ID, Status: status, Health: health, Deployment: alloc.Deployment, Services: []model.Registration{registrationOf(alloc)},
+		Turn: turnReport(alloc, health),
 	}}})
 }
 
@@ -140,7 +142,7 @@ func (w *world) obey() (acted bool) {
 			continue
 		case !alloc.Live():
 			w.report(alloc, model.AllocComplete, model.HealthUnset)
-		case alloc.Status != model.AllocRunning || alloc.Health == model.HealthUnset:
+		case alloc.Status != model.AllocRunning || alloc.Health == model.HealthUnset || alloc.Turn.Open:
 			w.report(alloc, model.AllocRunning, model.Healthy)
 		default:
 			continue
@@ -247,7 +249,7 @@ func (s settings) job(name string) (*store.RegisterJob, error) {
 			group.Disconnect = &api.DisconnectStrategy{StopOnClientAfter: new(s.duration(key))}
 		}
 	}
-	spec, _, err := jobspec.Compile(form.Of(job))
+	spec, _, err := jobspec.Compile(s.withMoves(form.Of(job)))
 	if err != nil {
 		return nil, err
 	}

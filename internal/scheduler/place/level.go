@@ -28,7 +28,8 @@ func (b *balancer) level() {
 			top--
 			continue
 		}
-		to, rest := order[at], slices.Delete(order[:top], at, at+1)
+		to := order[at]
+		rest := slices.Delete(order[:top], at, at+1)
 		for _, s := range []slot{from, to} {
 			i, _ := slices.BinarySearchFunc(rest, s, emptier)
 			rest = slices.Insert(rest, i, s) // in place, since order has the room

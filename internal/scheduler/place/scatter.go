@@ -14,25 +14,55 @@ const enoughPairs = 4096
 // spread block or none the cost is convex, so that reaches the best placement in the fewest moves.
 func (b *balancer) scatter(t *team) {
 	for {
-		from, to, gain := b.steepest(t)
-		aim := model.AimSpread
-		if gain.spread == 0 {
-			aim = model.AimCrowding
-		}
-		// The last is one that has moved already, if any has.
-		if gain == (cost{}) || !b.move(t.pieces[from][len(t.pieces[from])-1], to, aim) {
+		sources := b.sources(t)
+		if len(sources) == 0 {
 			return
 		}
+		targets := b.targets(t)
+		from, to, least := b.steepest(t, sources, targets)
+		if least == (cost{}) || !b.take(t, from, to, least) {
+			return
+		}
+		// Others that gain as much need no new search, of which a spread over thousands of values would need thousands.
+		sources = slices.DeleteFunc(sources, func(s slot) bool { return s == from })
+		targets = slices.DeleteFunc(targets, func(s slot) bool { return s == to })
+		b.takeEquals(t, sources, targets, least)
+	}
+}
+
+// take makes a move if it has the cost that is expected of it.
+func (b *balancer) take(t *team, from, to slot, expected cost) bool {
+	aim, pieces := model.AimSpread, t.pieces[from]
+	if expected.spread == 0 {
+		aim = model.AimCrowding
+	}
+	// The last is one that has moved already, if any has.
+	return len(pieces) > 0 && t.cost(from, to) == expected && t.harmless(from, to) && b.move(pieces[len(pieces)-1], to, aim)
+}
+
+// takeEquals pairs off the best sources with the best targets, while that gains as much as the best move did.
+func (b *balancer) takeEquals(t *team, sources, targets []slot, expected cost) {
+	if len(sources)*len(targets) < enoughPairs {
+		return
+	}
+	rank := func(slots []slot, sign int, key func(slot) cost) {
+		keys := make(map[slot]cost, len(slots))
+		for _, s := range slots {
+			keys[s] = key(s)
+		}
+		slices.SortStableFunc(slots, func(x, y slot) int {
+			return sign * cmp.Or(keys[x].compare(keys[y]), cmp.Compare(b.appeal(y), b.appeal(x)))
+		})
+	}
+	rank(sources, -1, func(s slot) cost { return t.price(s, -1) })
+	rank(targets, 1, func(s slot) cost { return t.price(s, 0) })
+	for i := 0; i < min(len(sources), len(targets)) && b.take(t, sources[i], targets[i], expected); {
+		i++
 	}
 }
 
 // steepest returns the move that costs the least, or a cost of zero if none gains.
-func (b *balancer) steepest(t *team) (from, to slot, least cost) {
-	sources := b.sources(t)
-	if len(sources) == 0 {
-		return 0, 0, least
-	}
-	targets := b.targets(t)
+func (b *balancer) steepest(t *team, sources, targets []slot) (from, to slot, least cost) {
 	for i, source := range sources {
 		if least != (cost{}) && i*len(targets) >= enoughPairs {
 			break
@@ -60,17 +90,13 @@ func (b *balancer) sources(t *team) (sources []slot) {
 			best[t.classes.of[s]] = s
 		}
 	}
-	var most int64
+	var most cost
 	for _, s := range best {
 		sources = append(sources, s)
 	}
 	slices.Sort(sources)
 	for i, s := range sources {
-		var saving int64
-		for _, a := range t.axes {
-			saving += a.price(a.share(s), a.counts[a.share(s)]-1)
-		}
-		if i == 0 || saving > most {
+		if saving := t.price(s, -1); i == 0 || most.less(saving) {
 			sources[0], sources[i], most = s, sources[0], saving
 		}
 	}

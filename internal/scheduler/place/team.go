@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -134,8 +135,19 @@ func (a *axis) price(share, has int) int64 {
 // A cost is what a move does to its group: to the spread, or if nothing then to the crowding.
 type cost struct{ spread, crowding int64 }
 
-func (c cost) less(other cost) bool {
-	return c.spread < other.spread || c.spread == other.spread && c.crowding < other.crowding
+func (c cost) compare(other cost) int {
+	return cmp.Or(cmp.Compare(c.spread, other.spread), cmp.Compare(c.crowding, other.crowding))
+}
+
+func (c cost) less(other cost) bool { return c.compare(other) < 0 }
+
+// price is what one more allocation on a node would cost, after a change in how many that has.
+func (t *team) price(s slot, change int) cost {
+	c := cost{crowding: t.squeeze(t.own[s] + change)}
+	for _, a := range t.axes {
+		c.spread += a.price(a.share(s), a.counts[a.share(s)]+change)
+	}
+	return c
 }
 
 // squeeze is what one more allocation adds to the crowding of a node that has some.
@@ -234,9 +246,14 @@ func (b *balancer) errorOf(t *team, a *axis) (sum float64) {
 	}
 	// An even spread's due is the mean over the values that the group could have.
 	values, reached := len(counted)-1, make([]bool, len(a.numbers))
-	for _, s := range b.nodes {
-		if value := a.of[s]; !reached[value] && !counted[value] && t.suits(s) {
-			values, reached[value] = values+1, true
+	for value := range counted {
+		reached[value] = true
+	}
+	for word, mask := range b.open {
+		for s := range members(word, t.suited(word, mask)) {
+			if !reached[a.of[s]] {
+				values, reached[a.of[s]] = values+1, true
+			}
 		}
 	}
 	return max(0, sum-float64(a.size)*float64(a.size)/float64(max(values, 1)))

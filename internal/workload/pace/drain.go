@@ -57,7 +57,7 @@ func (p *pacer) drain(d *store.AdvanceDrains, node *model.Node, overdue bool) {
 func (p *pacer) wayOut(alloc *model.Alloc) model.Transition {
 	relieves := p.group(alloc.Job.Key(), alloc.Group).leaving[alloc.Index] != nil
 	switch {
-	case alloc.Canary, alloc.Status == model.AllocUnknown, relieves && !alloc.Serves(): // it is no part of the count that serves
+	case alloc.Canary, alloc.Status == model.AllocUnknown, alloc.Turn.Failed, relieves && !alloc.Serves(): // it is no part of the count that serves
 		return model.Migrate
 	case relieves, !p.spares(alloc):
 		return 0
