@@ -220,3 +220,40 @@ func TestARollingRestartMendsTheBrokenAllocationFirst(t *testing.T) {
 		}
 	}
 }
+
+// A group's check that passed before the turn, and whose sidecar stays up, says nothing of the restarted task.
+func TestARollingRestartIsJudgedByFreshChecks(t *testing.T) {
+	t.Parallel()
+	a := &member{agent: startAgent(t, durable)}
+	a.setItems("nomad/jobs/web", "v", "good")
+	for version, deadline := range []string{"5m", "1s"} { // the second is in place, and healthy at once
+		submitGroup(t, a.agent, "web", fmt.Sprintf(`count = 2
+			update {
+				min_healthy_time = "1ms"
+				healthy_deadline = %q
+			}
+			service {
+				name = "web"
+				check {
+					type     = "script"
+					task     = "t"
+					command  = "/bin/grep"
+					args     = ["good", "local/v"]
+					interval = "1h"
+					timeout  = "1m"
+				}
+			}`, deadline)+
+			shellTask("side", "lifecycle {\n hook = \"prestart\"\n sidecar = true\n}", "exec sleep 600")+
+			shellTask("t", templateBlock("local/v", `{{with nomadVar "nomad/jobs/web"}}{{.v}}{{end}}`, `change_mode = "rolling_restart"`), "exec sleep 600"))
+		a.awaitDeployment(uint64(version))
+	}
+	a.setItems("nomad/jobs/web", "v", "bad")
+	type roll struct {
+		Status  string
+		Waiting int
+	}
+	awaitValue(t, []roll{{"halted", 1}}, func() (rolls []roll) {
+		must(t, failureOf(a.API.Raw().Query("/v1/job/web/rolling-restarts", &rolls, nil)))
+		return rolls
+	})
+}

@@ -21,9 +21,9 @@ func (g *TaskGroup) RestartsInTurns() bool {
 
 // A Turn is an allocation's part in its group's rolling restarts.
 type Turn struct {
-	Wanted bool   `msg:",omitempty"` // its node holds back a change
 	Given  uint64 `msg:",omitempty"` // where the log gave it the latest
-	Open   bool   `msg:",omitempty"` // its node has yet to give a verdict on that
+	Wanted bool   `msg:",omitempty"` // its node holds back a change
+	Open   bool   `msg:",omitempty"` // its node has yet to give a verdict on the latest
 	// Failed says that the last verdict on its seat was bad. It passes to the replacement, whose files are as new.
 	Failed bool `msg:",omitempty"`
 }

@@ -13,11 +13,11 @@ func (z *Turn) MarshalMsg(b []byte) (o []byte, err error) {
 	zb0001Len := uint32(4)
 	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
-	if z.Wanted == false {
+	if z.Given == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x1
 	}
-	if z.Given == 0 {
+	if z.Wanted == false {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
@@ -35,14 +35,14 @@ func (z *Turn) MarshalMsg(b []byte) (o []byte, err error) {
 	// skip if no fields are to be emitted
 	if zb0001Len != 0 {
 		if (zb0001Mask & 0x1) == 0 { // if not omitted
-			// string "Wanted"
-			o = append(o, 0xa6, 0x57, 0x61, 0x6e, 0x74, 0x65, 0x64)
-			o = msgp.AppendBool(o, z.Wanted)
-		}
-		if (zb0001Mask & 0x2) == 0 { // if not omitted
 			// string "Given"
 			o = append(o, 0xa5, 0x47, 0x69, 0x76, 0x65, 0x6e)
 			o = msgp.AppendUint64(o, z.Given)
+		}
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "Wanted"
+			o = append(o, 0xa6, 0x57, 0x61, 0x6e, 0x74, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Wanted)
 		}
 		if (zb0001Mask & 0x4) == 0 { // if not omitted
 			// string "Open"
@@ -76,16 +76,16 @@ func (z *Turn) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			return
 		}
 		switch msgp.UnsafeString(field) {
-		case "Wanted":
-			z.Wanted, bts, err = msgp.ReadBoolBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Wanted")
-				return
-			}
 		case "Given":
 			z.Given, bts, err = msgp.ReadUint64Bytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Given")
+				return
+			}
+		case "Wanted":
+			z.Wanted, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Wanted")
 				return
 			}
 		case "Open":
@@ -114,7 +114,7 @@ func (z *Turn) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Turn) Msgsize() (s int) {
-	s = 1 + 7 + msgp.BoolSize + 6 + msgp.Uint64Size + 5 + msgp.BoolSize + 7 + msgp.BoolSize
+	s = 1 + 6 + msgp.Uint64Size + 7 + msgp.BoolSize + 5 + msgp.BoolSize + 7 + msgp.BoolSize
 	return
 }
 

@@ -60,7 +60,7 @@ func (a *API) Routes() []route.Route {
 		a.joinRoutes(),
 		a.aclRoutes(), a.nodeIdentityRoutes(),
 		a.connectRoutes(),
-		a.planRoutes(), whyRoutes, deploymentRoutes, rebalanceRoutes, maintenanceRoutes,
+		a.planRoutes(), whyRoutes, deploymentRoutes, rebalanceRoutes, rollRoutes, maintenanceRoutes,
 		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),
 		a.serviceRoutes(),
 		volumeRoutes, csiRoutes, inheritanceRoutes,

@@ -2,6 +2,7 @@ package nomadapi
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/muster/muster/internal/acl"
@@ -18,7 +19,6 @@ var rebalanceRoutes = []route.Route{
 	{Get: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), anywhere(acl.ReadJob)), Do: route.Read(wholePool.read)},
 	{Put: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), anywhere(acl.AllocLifecycle)), Do: route.With(wholePool.rebalance)},
 	{Delete: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), anywhere(acl.AllocLifecycle)), Do: route.Do(wholePool.cancel)},
-	{Get: "/v1/job/{job}/rolling-restarts", Allow: inNamespace(acl.ReadJob), Do: route.Read(readRolls)},
 }
 
 // perEntry is how many moves or jobs go into one entry of the log.
@@ -133,7 +133,13 @@ func (choose jobSelector) read(r *route.Request, s *store.Snapshot) (progress re
 		chosen[job.Key()] = sees(job.Namespace)
 	}
 	progress.Counts = map[model.MoveStatus]int{}
-	for move := range store.Moves.All(s) {
+	var moves iter.Seq[*model.Move]
+	if len(jobs) == 1 { // so that no other job's moves wake it
+		moves = store.MovesByJob.Of(s, jobs[0].Key())
+	} else {
+		moves = store.Moves.All(s)
+	}
+	for move := range moves {
 		if chosen[move.JobKey] && (only.IsZero() || move.Rebalance == only) {
 			if progress.Counts[move.Status]++; move.ModifyIndex > since {
 				progress.Moves = append(progress.Moves, newMoveView(s, move))
@@ -158,20 +164,4 @@ func (choose jobSelector) cancel(r *route.Request) (route.Empty, error) {
 		}
 	}
 	return route.Empty{}, err
-}
-
-type rollView struct {
-	model.Roll
-	StatusDescription string
-}
-
-func readRolls(r *route.Request, s *store.Snapshot) ([]rollView, error) {
-	if store.Jobs.Get(s, jobKey(r)) == nil {
-		return nil, errNoJob
-	}
-	views := []rollView{}
-	for _, roll := range store.RollsOf(s, jobKey(r)) {
-		views = append(views, rollView{roll, roll.String()})
-	}
-	return views, nil
 }
