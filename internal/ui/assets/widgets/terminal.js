@@ -8,21 +8,17 @@ import { Terminal } from "../vendor/xterm.mjs";
 await new Promise((onload) => document.head.append(element("link", { rel: "stylesheet", href: new URL("../vendor/xterm.css", import.meta.url), onload })));
 
 // xterm writes style elements and attributes, which the content policy forbids.
-// The document that it is given turns both into calls on the object model, which it allows.
+// While a terminal is shown, this stands in for the document's method, and turns both into calls on the object model.
 function createElement(tag) {
   if (tag === "style") {
     const sheet = new CSSStyleSheet(), stand = element("template");
     document.adoptedStyleSheets.push(sheet);
     return Object.defineProperty(stand, "textContent", { set: (css) => sheet.replaceSync(css) });
   }
-  const made = document.createElement(tag), setAttribute = made.setAttribute.bind(made);
+  const made = Document.prototype.createElement.call(document, tag), setAttribute = made.setAttribute.bind(made);
   made.setAttribute = (name, value) => (name === "style" ? (made.style.cssText = value) : setAttribute(name, value));
   return made;
 }
-
-const documentOverride = new Proxy(document, {
-  get: (real, name) => (name === "createElement" ? createElement : typeof real[name] === "function" ? real[name].bind(real) : real[name]),
-});
 
 const toBase64 = (text) => btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
 const fromBase64 = (data) => Uint8Array.from(atob(data), (c) => c.charCodeAt(0));
@@ -41,8 +37,9 @@ customElements.define("muster-terminal", class extends HTMLElement {
 
   connectedCallback() {
     const fit = new FitAddon(), screen = $(".screen > div", this);
+    document.createElement = createElement;
     this.terminal = new Terminal({
-      documentOverride, fontFamily: getComputedStyle(this).getPropertyValue("--mono"), fontSize: 13, scrollback: 5000, theme: { background: "#0f1116" },
+      fontFamily: getComputedStyle(this).getPropertyValue("--mono"), fontSize: 13, scrollback: 5000, theme: { background: "#0f1116" },
     });
     this.terminal.loadAddon(fit);
     this.terminal.open(screen);
@@ -60,6 +57,7 @@ customElements.define("muster-terminal", class extends HTMLElement {
     this.socket?.close();
     this.terminal.dispose();
     document.adoptedStyleSheets = [];
+    delete document.createElement;
   }
 
   tell(news) {
