@@ -77,13 +77,15 @@ func TestUISignIn(t *testing.T) {
 	b.see(".menu .user", "Sign in")
 
 	t.Log("a one-time token works once")
-	once, _, err := a.API.ACLTokens().UpsertOneTimeToken(nil)
+	printed, err := a.command("", "ui", "-authenticate", "-show-url", "-namespace", "vault", "hu").Output()
 	must(t, err)
-	b.visit("/ui/jobs?ott=" + once.OneTimeSecretID)
-	b.see("tbody", "hush")
+	_, page, _ := strings.Cut(strings.TrimSpace(string(printed)), a.URL)
+	_, once, _ := strings.Cut(page, "?ott=")
+	b.visit(page)
+	b.see("h1", "hush")
 	b.until(`(secrets) => secrets.filter((s) => (location.href + document.cookie + JSON.stringify(localStorage)).includes(s)).join()`,
-		[]string{once.OneTimeSecretID, a.Token})
-	b.visit("/ui/jobs?ott=" + once.OneTimeSecretID)
+		[]string{once, a.Token})
+	b.visit("/ui/jobs?ott=" + once)
 	b.see(".toast", "Cannot sign in")
 
 	t.Log("a page on another port of this host can link to the UI, and neither act through it nor use its cookies")

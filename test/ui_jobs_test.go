@@ -10,6 +10,7 @@ import (
 	"github.com/go-rod/rod/lib/input"
 	"github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // shopJob logs a greeting, and leaves it in a file.
@@ -137,6 +138,7 @@ func TestUIRunsAJob(t *testing.T) {
 	b.click("tbody a", "local")
 	b.click("tbody a", "note")
 	b.see("pre", hostile)
+	b.see("[download][href]", "")
 
 	t.Log("it is scaled, restarted, stopped, started and purged")
 	b.visit("/ui/jobs/shop@default")
@@ -145,6 +147,10 @@ func TestUIRunsAJob(t *testing.T) {
 	b.click("dialog[open] .primary", "Scale")
 	b.see("#groups", "2 / 2")
 	b.miss("#rollout", "")
+	b.click(".tabs a", "Definition")
+	b.see("main", "This is the file of version 2")
+	b.see("pre", "count = 3")
+	b.shoot("definition")
 	b.press("Restart")
 	b.fill("[name=pause]", "0")
 	b.click("dialog[open] .primary", "Restart")
@@ -161,7 +167,7 @@ func TestUIExplainsAndWithholds(t *testing.T) {
 	t.Parallel()
 	a := startAgent(t, aclsOn, "-dev")
 	submit := func(id, kind, block, script string, memory int) {
-		job, err := a.API.Jobs().ParseHCL(fmt.Sprintf(`job "x" {
+		output, err := a.command(fmt.Sprintf(`job %q {
   type = %q
   %s
   group "main" {
@@ -174,12 +180,10 @@ func TestUIExplainsAndWithholds(t *testing.T) {
       resources { memory = %d }
     }
   }
-}`, kind, block, script, memory), false)
-		must(t, err)
-		job.ID, job.Name = &id, &id
-		a.submitJob(job)
+}`, id, kind, block, script, memory), "job", "run", "-detach", "-").CombinedOutput()
+		require.NoError(t, err, "%s", output)
 	}
-	awkward := strings.ReplaceAll(hostile, " ", "\u00a0") + "/../a@b?c#%2F"
+	awkward := strings.ReplaceAll(hostile, " ", "/") + "/../a@b?c#%2F"
 	submit(awkward, "service", "", "sleep 600", 1<<30)
 	submit("crasher", "service", "", "echo no database >&2; exit 7", 32)
 	submit("export", "batch", `parameterized { meta_required = ["day"] }`, "true", 32)
@@ -209,6 +213,12 @@ func TestUIExplainsAndWithholds(t *testing.T) {
 	b.shoot("job-failing")
 	b.click(".finding a", "Logs")
 	b.see("muster-logs div", "no database")
+
+	t.Log("one that is held says for what")
+	submit("report", "batch", `depends_on "absent" {}`, "true", 32)
+	b.visit("/ui/jobs/report")
+	b.see(".title", "blocked")
+	b.see(".finding", `Run the job "absent"`)
 
 	t.Log("parents launch children")
 	b.visit("/ui/jobs/nightly")

@@ -93,6 +93,9 @@ func banner(p *output.Printer, cfg *config.Agent, a *agent.Agent) {
 			return
 		}
 		r.Add("Address", a.URL())
+		if cfg.UI.Enabled {
+			r.Add("Web UI", a.URL()+"/ui")
+		}
 		if a.DiscoveryURL() != "" {
 			r.Add("Discovery", a.DiscoveryURL())
 		}

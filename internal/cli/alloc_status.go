@@ -29,7 +29,7 @@ func allocStatus(c *remoteCall) func() error {
 		c, c.formatFlags(), c.Flags.Bool("short", false, "Show only the latest event of each task."),
 		c.Flags.Bool("stats", false, "Show each running task's use of CPU and memory in detail."),
 	}
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/allocations")
 	c.verboseFlag()
 	return func() error {
 		if len(c.Args) == 0 {
@@ -41,9 +41,11 @@ func allocStatus(c *remoteCall) func() error {
 
 func (v allocView) show(prefix string) error {
 	alloc, err := v.findAlloc(prefix)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	v.showPage("/ui/allocations/" + alloc.ID)
+	switch {
 	case v.format.Chosen():
 		return v.format.Print(v.Out, alloc)
 	case *v.short:

@@ -44,6 +44,7 @@ func commands() []command.Command {
 		statusCommands(),
 		systemCommands(),
 		tlscli.Commands(tlscli.Nomad),
+		uiCommands(),
 		upCommands(),
 		varCommands(),
 		versionCommands(),

@@ -18,7 +18,7 @@ func deploymentStatus(c *remoteCall) func() error {
 	monitor := c.Flags.Bool("monitor", false, "Follow the deployment to its end. The exit code is 1 unless it succeeds.")
 	format := c.formatFlags()
 	c.Flags.Duration("wait", 0, "")
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/")
 	c.verboseFlag()
 	return func() error {
 		if c.given("wait") {
@@ -38,6 +38,7 @@ func deploymentStatus(c *remoteCall) func() error {
 		if err != nil {
 			return err
 		}
+		c.showPage(jobPage(deployment.Namespace, deployment.JobID))
 		return c.monitorDeployment(deployment.ID, deployment.Namespace)
 	}
 }
@@ -53,6 +54,7 @@ func (v deploymentView) show(prefix string) error {
 	if err != nil {
 		return err
 	}
+	v.showPage(jobPage(deployment.Namespace, deployment.JobID) + "/deployments")
 	return printAs(v.remoteCall, v.format, deployment, v.describeDeployment)
 }
 

@@ -58,7 +58,7 @@ func evalList(c *remoteCall) func() error {
 	query, format := c.pageFlags(), c.formatFlags()
 	c.paramFlag(query, "job", "List only those of the job with this `ID`.")
 	c.paramFlag(query, "status", "List only those with this `status`.")
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/evaluations")
 	c.verboseFlag()
 	return func() error {
 		return printPage(c, format, query, c.api.Evaluations().List, c.evalTable)
@@ -68,7 +68,7 @@ func evalList(c *remoteCall) func() error {
 func evalStatus(c *remoteCall) func() error {
 	monitor := c.Flags.Bool("monitor", false, "Follow the evaluation to its end, with the exit codes of \"job run\".")
 	format := c.formatFlags()
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/evaluations")
 	c.verboseFlag()
 	return func() error {
 		switch {
@@ -98,6 +98,7 @@ func (v evalView) show(prefix string) error {
 	if err != nil {
 		return err
 	}
+	v.showPage("/ui/evaluations?q=" + eval.ID)
 	query := &api.QueryOptions{Namespace: eval.Namespace, Params: map[string]string{"related": "true"}}
 	if eval, _, err = v.api.Evaluations().Info(eval.ID, query); err != nil {
 		return err

@@ -16,7 +16,7 @@ func jobDispatch(c *remoteCall) func() error {
 	token := c.Flags.String("idempotency-token", "", "Dispatch nothing if the job already has a child with this `token`.")
 	c.Flags.StringVar(&options.IdPrefixTemplate, "id-prefix-template", "", "Put this `text` in the child's ID.")
 	c.Flags.IntVar(&options.Priority, "priority", 0, "The child's `priority`, by default the job's.")
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/jobs")
 	follower := c.followFlags()
 	return func() error {
 		job, err := c.findParent(c.Args[0])
@@ -35,6 +35,7 @@ func jobDispatch(c *remoteCall) func() error {
 		if err != nil {
 			return fmt.Errorf("dispatching the job: %w", err)
 		}
+		c.showPage(jobPage(job.Namespace, response.DispatchedJobID))
 		c.Out.Fields(func(r *output.Record) {
 			r.Add("Dispatched Job ID", response.DispatchedJobID)
 			if response.EvalID != "" {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -26,7 +27,7 @@ func jobRun(c *remoteCall) func() error {
 	c.Flags.BoolVar(&options.PreserveCounts, "preserve-counts", false, "Keep the counts that the job's groups have now.")
 	c.Flags.BoolVar(&options.PreserveResources, "preserve-resources", false, "Keep the resources that the job's tasks have now.")
 	c.Flags.Ignore("policy-override", noSentinel)
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/jobs")
 	follower := c.followFlags()
 	return func() error {
 		parsed, err := files.parse(c.Args[0])
@@ -45,6 +46,7 @@ func jobRun(c *remoteCall) func() error {
 			return fmt.Errorf("submitting the job: %w", err)
 		}
 		c.relayWarnings(response.Warnings)
+		c.showPage(jobPage(cmp.Or(orZero(parsed.Job.Namespace), c.config.Namespace, api.DefaultNamespace), orZero(parsed.Job.ID)))
 		if err := follower.follow(response.EvalID, "Job registration successful"); err != nil {
 			return err
 		}

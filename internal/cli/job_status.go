@@ -27,7 +27,7 @@ type jobReport struct {
 
 func newJobView(c *remoteCall) jobView {
 	c.verboseFlag()
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/jobs")
 	return jobView{
 		remoteCall: c,
 		format:     c.formatFlags(),
@@ -91,6 +91,7 @@ func (v jobView) show(prefix string) error {
 	if err != nil {
 		return err
 	}
+	v.showPage(jobPage(stub.Namespace, stub.ID))
 	if v.format.Chosen() {
 		return v.printReports(stub)
 	}

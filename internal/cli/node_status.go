@@ -29,7 +29,7 @@ func nodeStatus(c *remoteCall) func() error {
 	system := c.Flags.Bool("os", false, "In the list, show each node's operating system.")
 	quiet := c.Flags.Bool("quiet", false, "List only IDs.")
 	query := c.pageFlags()
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/clients")
 	c.verboseFlag()
 	return func() (err error) {
 		switch {
@@ -87,6 +87,7 @@ func (v nodeView) show(prefix string) error {
 	if err != nil {
 		return err
 	}
+	v.showPage("/ui/clients/" + stub.ID)
 	node, _, err := v.api.Nodes().Info(stub.ID, nil)
 	if err != nil {
 		return err

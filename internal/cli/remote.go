@@ -13,11 +13,8 @@ import (
 	"github.com/muster/muster/internal/cli/output"
 )
 
-// Reasons why flags of Nomad's are not honoured.
-const (
-	noSentinel = "muster has no Sentinel policies"
-	noUI       = "muster has no web UI"
-)
+// noSentinel is why some flags of Nomad's are not honoured.
+const noSentinel = "muster has no Sentinel policies"
 
 // A remoteCall is a call of a command that talks to an agent.
 type remoteCall struct {
@@ -25,6 +22,9 @@ type remoteCall struct {
 	api     *api.Client // set once the flags are parsed
 	config  *api.Config
 	verbose bool
+
+	page      string // of the web UI, for -ui
+	wantsPage bool
 }
 
 // remote gives a command the general flags, and a client made from them.
@@ -38,7 +38,9 @@ func remote(define func(*remoteCall) func() error) func(*command.Call) func() er
 			if c.api, err = api.NewClient(c.config); err != nil {
 				return err
 			}
-			err = run()
+			if err = run(); err == nil {
+				c.showPage(c.page)
+			}
 			if command.Unreachable(err) {
 				return fmt.Errorf("%w\nIs an agent running there? Set -address or NOMAD_ADDR, or start one with \"%s agent -dev\"", err, c.Program)
 			}

@@ -33,7 +33,7 @@ func serverMembers(c *remoteCall) func() error {
 	format := c.formatFlags()
 	c.verboseFlag()
 	c.Flags.BoolVar(&c.verbose, "detailed", false, "")
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/servers")
 	return func() error {
 		reply, err := c.api.Agent().Members()
 		if err != nil {

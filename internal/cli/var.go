@@ -47,6 +47,7 @@ func varGet(c *remoteCall) func() error {
 		} else if err != nil {
 			return err
 		}
+		c.showPage(variablePage(v))
 		if !c.given("item") {
 			return format.printVariable(c.Out, v)
 		}
@@ -148,6 +149,7 @@ func varPut(c *remoteCall) func() error {
 		if err != nil {
 			return explainConflict(v.Path, err, "to replace it, give -force or -check-index=%d")
 		}
+		c.showPage(variablePage(written))
 		c.tell("Wrote variable %q with modify index %d", written.Path, written.ModifyIndex)
 		return format.printVariable(c.Out, written)
 	}

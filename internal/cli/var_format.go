@@ -29,7 +29,7 @@ func (c *remoteCall) varFormatFlags(onTerminal string, further ...string) *varFo
 	c.Flags.Func("out", fmt.Sprintf("The `format`: %s. By default %s on a terminal, and else json.", strings.Join(f.allowed, ", "), onTerminal),
 		func(name string) error { f.name = name; return nil })
 	c.Flags.StringVar(&f.template, "template", "", "The Go `template` for -out=go-template.")
-	c.Flags.Ignore("ui", noUI)
+	c.uiFlag("/ui/variables")
 	return f
 }
 

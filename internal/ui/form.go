@@ -17,7 +17,7 @@ import (
 func forms() []form {
 	return slices.Concat(
 		[]form{{"call", pressButton}},
-		accountForms(), jobForms(), editorForms(),
+		accountForms(), jobForms(), editorForms(), rebalanceForms(),
 	)
 }
 

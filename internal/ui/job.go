@@ -110,6 +110,7 @@ type jobOverview struct {
 	jobState
 	Findings   []finding
 	Rollout    *rollout
+	Moving     *moving
 	Groups     []groupRow
 	Allocs     []allocRow
 	MoreAllocs bool
@@ -125,9 +126,9 @@ type finding struct {
 
 type groupRow struct {
 	*model.TaskGroup
-	Running int
-	Cells   cells
-	Scale   *button
+	Running, Complete int
+	Cells             cells
+	Scale             *button
 }
 
 const allocsOnOverview = 10
@@ -146,6 +147,7 @@ func readJob(v *visit, j jobState) (jobOverview, error) {
 	if d := store.CurrentDeployment(v.State, j.Job); d != nil && (d.Active() || d.Status == model.DeploymentFailed) {
 		o.Rollout = v.rollout(j.Job, d)
 	}
+	o.Moving = v.moving(j.Key())
 	o.Groups, o.MoreAllocs = v.groupRows(j, allocs), len(allocs) > allocsOnOverview
 	row := v.allocRows()
 	for _, a := range allocs[:min(len(allocs), allocsOnOverview)] {
@@ -187,8 +189,11 @@ func (v *visit) groupRows(j jobState, allocs []*model.Alloc) (rows []groupRow) {
 	for i, group := range j.TaskGroups {
 		row := groupRow{TaskGroup: group, Cells: cellsOf(current[group.Name])}
 		for _, a := range current[group.Name] {
-			if a.Status == model.AllocRunning {
+			switch a.Status {
+			case model.AllocRunning:
 				row.Running++
+			case model.AllocComplete:
+				row.Complete++
 			}
 		}
 		if !j.Stop && !j.Type.PerNode() {

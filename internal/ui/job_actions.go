@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
 )
 
 func jobForms() []form {
@@ -41,6 +42,9 @@ func (v *visit) offerJobActions(j jobState) {
 	}
 	if !j.Stop && j.Counts.Running > 0 && v.Grant.In(key.Namespace, acl.AllocLifecycle) {
 		v.offer(button{Label: "Restart", Icon: "rotate-cw", Dialog: "restart", Call: onJob("GET", key, "/allocations")})
+	}
+	if !j.Stop && j.Counts.Running > 0 && j.Type == model.Service && j.Deployment == nil && store.CheckNoMoves(v.State, key) == nil {
+		v.offer(button{Label: "Rebalance", Icon: "arrow-right-left", Dialog: "rebalance", Call: onJob("PUT", key, "/rebalance")})
 	}
 	switch {
 	case !j.Stop && j.Status != model.JobDead:

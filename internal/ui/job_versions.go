@@ -59,14 +59,31 @@ func revertTo(job, version *model.Job) button {
 // A definition is a job's text: its source if that was kept, unless the address asks for JSON.
 type definition struct {
 	model.Submission
-	Other link // the other format, if there is one
+	Earlier bool // the job has been scaled or stopped since
+	Other   link // the other format, if there is one
+}
+
+// sourceOf looks back past the versions that scaling and stopping make, which have no source of their own.
+func (v *visit) sourceOf(job *model.Job) *model.Submission {
+	rewritten := func(line diffLine) bool {
+		return line.IsField && !slices.Contains([]string{"Count", "Stop", "Enabled"}, line.Name)
+	}
+	for _, version := range slices.Backward(slices.Collect(store.Versions(v.State, job.Key()))) {
+		if version.Version != job.Version && slices.ContainsFunc(diffLines(model.VersionDiff(&version.JobSpec, &job.JobSpec)), rewritten) {
+			break
+		}
+		if source := store.Submissions.Get(v.State, model.VersionKey{JobKey: job.Key(), Version: version.Version}); source != nil && source.Source != "" {
+			return source
+		}
+	}
+	return nil
 }
 
 func readDefinition(v *visit, j jobState) (definition, error) {
-	source := store.Submissions.Get(v.State, model.VersionKey{JobKey: j.Key(), Version: j.Version})
-	kept := source != nil && source.Source != ""
+	source := v.sourceOf(j.Job)
+	kept := source != nil
 	if kept && v.Query.Get("format") != "json" {
-		return definition{*source, link{Label: "As the servers have it, in JSON", URL: v.with("format", "json")}}, nil
+		return definition{*source, source.Version != j.Version, link{Label: "As the servers have it, in JSON", URL: v.with("format", "json")}}, nil
 	}
 	text, err := json.Marshal(&j.JobSpec, model.JSON, json.Deterministic(true), jsontext.WithIndent("  "))
 	d := definition{Submission: model.Submission{Source: string(text), Format: "json"}}

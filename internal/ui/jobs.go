@@ -39,14 +39,15 @@ func listJobs(v *visit) (listing[jobState], error) {
 func (v *visit) jobStates() (states []jobState) {
 	store.Summaries.Watch(v.State, nil)
 	store.Deployments.Watch(v.State, nil)
+	store.Gates.Watch(v.State, nil)
 	listed, mayRead, s := v.Grant.Permitted(acl.ListJobs), v.Grant.Permitted(acl.ReadJob), v.State.Unwatched()
 	for job := range store.Jobs.All(v.State) {
 		if !listed(job.Namespace) {
 			continue
 		}
 		j := stateOf(s, job)
-		if j.Deployment != nil && !mayRead(job.Namespace) {
-			j.Deployment = nil
+		if !mayRead(job.Namespace) {
+			j.Deployment, j.Holds = nil, nil
 			j.Mark = j.judge()
 		}
 		states = append(states, j)
@@ -62,10 +63,12 @@ type jobState struct {
 	Counts     model.GroupSummary // of all groups
 	Children   model.ChildSummary
 	Deployment *model.Deployment // if one is active
+	InLine     bool
+	Holds      []model.Hold // for other jobs
 }
 
 func jobStatuses() []string {
-	return []string{"failed", "degraded", "blocked", "awaits promotion", "deploying", "starting", "running", "scheduled", "on demand", "complete", "scaled to zero", "stopped"}
+	return []string{"failed", "degraded", "blocked", "awaits promotion", "deploying", "waiting", "starting", "running", "scheduled", "on demand", "complete", "scaled to zero", "stopped"}
 }
 
 func stateOf(s *store.Snapshot, job *model.Job) jobState {
@@ -84,6 +87,11 @@ func stateOf(s *store.Snapshot, job *model.Job) jobState {
 	if job.Type == model.SysBatch {
 		j.Wanted += c.Complete
 	}
+	if gate := store.Gates.Get(s, job.Key()); gate.Shut() {
+		if j.InLine = gate.Stage == model.InLine; !j.InLine { // a place in line takes a walk along it
+			j.Holds = store.Holds(s, job)
+		}
+	}
 	j.Children, j.Mark = summary.Children, j.judge()
 	return j
 }
@@ -97,7 +105,9 @@ func (j jobState) judge() mark {
 		return mark{idle, "on demand"}
 	case j.IsParent():
 		return mark{idle, "scheduled"}
-	case c.Queued > 0:
+	case j.InLine, len(j.Holds) > 0 && !slices.ContainsFunc(j.Holds, func(h model.Hold) bool { return h.Stuck }):
+		return mark{busy, "waiting"}
+	case c.Queued > 0, len(j.Holds) > 0:
 		return mark{warn, "blocked"}
 	case j.Deployment != nil && promotable(j.Deployment):
 		return mark{warn, "awaits promotion"}

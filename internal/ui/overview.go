@@ -133,10 +133,12 @@ func (o *overview) addJobs(jobs []jobState, c census, news *happenings) {
 
 func (j jobState) shortcoming() string {
 	switch c := j.Counts; {
+	case len(j.Holds) > 0:
+		return j.Holds[0].Reason
 	case c.Queued > 0:
 		return fmt.Sprintf("%s not placed", count(c.Queued, "allocation"))
 	case j.Deployment != nil:
-		return fmt.Sprintf("the canaries of version %d are healthy", j.Deployment.JobVersion)
+		return fmt.Sprintf("version %d", j.Deployment.JobVersion)
 	case j.Type.Finite():
 		return fmt.Sprintf("%d of %d complete", c.Complete, j.Wanted)
 	default:

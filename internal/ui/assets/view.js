@@ -84,7 +84,8 @@ function draw(page) {
 
 export function loadWidgets() {
   for (const widget of document.querySelectorAll(":not(:defined)")) {
-    if (isWidget(widget)) import(`./widgets/${widget.localName.slice("muster-".length)}.js`);
+    if (!isWidget(widget)) continue;
+    import(`./widgets/${widget.localName.slice("muster-".length)}.js`).catch(() => report("A part of this page did not arrive. Load it again."));
   }
 }
 

@@ -7,11 +7,13 @@ const span = 120_000, interval = 1000;
 
 function plot(figure, samples, reserved, unit) {
   const now = Date.now(), top = Math.max(reserved, ...samples.map(([, value]) => value));
+  const shown = Math.max(10 * interval, now - samples[0][0]); // it widens as samples gather
   const y = (value) => 100 - (100 * value) / top;
-  const points = samples.map(([at, value]) => [100 - (100 * (now - at)) / span, y(value)]);
+  const points = samples.map(([at, value]) => [100 - (100 * (now - at)) / shown, y(value)]);
   $(".limit", figure).setAttribute("d", `M0 ${y(reserved)}H100`);
   $(".line", figure).setAttribute("d", `M${points[0]}L${points.join(" ")}`);
   $(".area", figure).setAttribute("d", `M${points[0][0]} 100L${points.join(" ")}V100z`);
+  $(".since", figure).textContent = `${Math.round(shown / 1000)} s ago`;
   $("output", figure).value = `${Math.round(samples.at(-1)[1]).toLocaleString()} of ${reserved.toLocaleString()} ${unit}`;
 }
 
