@@ -74,7 +74,7 @@ func TestUISignIn(t *testing.T) {
 	b.see("main", "management token")
 	b.shoot("account")
 	b.press("Sign out")
-	b.see(".menu .user", "Sign in")
+	b.see("h1", "Sign in")
 
 	t.Log("a one-time token works once")
 	printed, err := a.command("", "ui", "-authenticate", "-show-url", "-namespace", "vault", "hu").Output()

@@ -171,6 +171,7 @@ func TestUIExplainsAndWithholds(t *testing.T) {
   type = %q
   %s
   group "main" {
+    restart { attempts = 100 }
     task "run" {
       driver = "raw_exec"
       config {
@@ -209,13 +210,14 @@ func TestUIExplainsAndWithholds(t *testing.T) {
 
 	t.Log("one that fails leads to its log")
 	b.visit("/ui/jobs/crasher?namespace=default")
+	b.see(".title", "restarting")
 	b.see(".finding", "exits with 7")
 	b.shoot("job-failing")
 	b.click(".finding a", "Logs")
 	b.see("muster-logs div", "no database")
 
 	t.Log("one that is held says for what")
-	submit("report", "batch", `depends_on "absent" {}`, "true", 32)
+	submit("report", "batch", `depends_on "absent" { condition = "complete" }`, "true", 32)
 	b.visit("/ui/jobs/report")
 	b.see(".title", "blocked")
 	b.see(".finding", `Run the job "absent"`)

@@ -51,7 +51,7 @@ func (r rollout) Total() (total rolloutGroup) {
 
 func (g rolloutGroup) Bar() bar {
 	return newBar(fmt.Sprintf("%d of %d healthy", g.HealthyAllocs, g.DesiredTotal), int64(g.DesiredTotal),
-		share{good, int64(g.HealthyAllocs)}, share{busy, int64(g.PlacedAllocs - g.HealthyAllocs - g.UnhealthyAllocs)}, share{bad, int64(g.UnhealthyAllocs)})
+		share{good, int64(g.HealthyAllocs)}, share{busy.faint(), int64(g.PlacedAllocs - g.HealthyAllocs - g.UnhealthyAllocs)}, share{bad, int64(g.UnhealthyAllocs)})
 }
 
 // rollout adds what can be done about a job's current deployment.

@@ -23,6 +23,10 @@ func editorPages() []page {
 
 func editorForms() []form { return []form{{"plan", planJob}, {"run", runJob}} }
 
+func runAJob() button {
+	return button{Label: "Run a job", Icon: "plus", Primary: true, Link: "/ui/jobs/run", Call: nomad("PUT /v1/jobs")}
+}
+
 type editor struct {
 	definition
 	Asked      string   // the format in the address

@@ -3,10 +3,6 @@ package ui
 import (
 	"cmp"
 	"slices"
-
-	"github.com/muster/muster/internal/acl"
-	"github.com/muster/muster/internal/model"
-	"github.com/muster/muster/internal/store"
 )
 
 func jobListPages() []page {
@@ -17,7 +13,7 @@ func jobListPages() []page {
 
 func listJobs(v *visit) (listing[jobState], error) {
 	v.Head.Title = "Jobs"
-	v.offer(button{Label: "Run a job", Icon: "plus", Primary: true, Link: "/ui/jobs/run", Call: nomad("PUT /v1/jobs")})
+	v.offer(runAJob())
 
 	f := v.filters("Filter jobs")
 	inNamespace := v.choose(f, "namespace", "All namespaces", v.namespaces()...)
@@ -33,127 +29,4 @@ func listJobs(v *visit) (listing[jobState], error) {
 		Icon: "boxes", Title: "No jobs yet", Text: "A job says what to run, and how many of it.",
 		Command: "muster job init && muster job run example.nomad.hcl",
 	}), nil
-}
-
-// jobStates sums up each job that the user may list.
-func (v *visit) jobStates() (states []jobState) {
-	store.Summaries.Watch(v.State, nil)
-	store.Deployments.Watch(v.State, nil)
-	store.Gates.Watch(v.State, nil)
-	listed, mayRead, s := v.Grant.Permitted(acl.ListJobs), v.Grant.Permitted(acl.ReadJob), v.State.Unwatched()
-	for job := range store.Jobs.All(v.State) {
-		if !listed(job.Namespace) {
-			continue
-		}
-		j := stateOf(s, job)
-		if !mayRead(job.Namespace) {
-			j.Deployment, j.Holds = nil, nil
-			j.Mark = j.judge()
-		}
-		states = append(states, j)
-	}
-	return states
-}
-
-// A jobState is how a job is doing. It takes no look at allocations, so it is cheap for thousands.
-type jobState struct {
-	*model.Job
-	Mark       mark
-	Wanted     int
-	Counts     model.GroupSummary // of all groups
-	Children   model.ChildSummary
-	Deployment *model.Deployment // if one is active
-	InLine     bool
-	Holds      []model.Hold // for other jobs
-}
-
-func jobStatuses() []string {
-	return []string{"failed", "degraded", "blocked", "awaits promotion", "deploying", "waiting", "starting", "running", "scheduled", "on demand", "complete", "scaled to zero", "stopped"}
-}
-
-func stateOf(s *store.Snapshot, job *model.Job) jobState {
-	j := jobState{Job: job, Deployment: store.ActiveDeployments.First(s, job.Key())}
-	summary, c := cmp.Or(store.Summaries.Get(s, job.Key()), new(model.JobSummary)), &j.Counts
-	for _, g := range summary.Groups {
-		c.Queued, c.Starting, c.Running, c.Unknown = c.Queued+g.Queued, c.Starting+g.Starting, c.Running+g.Running, c.Unknown+g.Unknown
-		c.Complete, c.Failed, c.Lost = c.Complete+g.Complete, c.Failed+g.Failed, c.Lost+g.Lost
-	}
-	for _, group := range job.TaskGroups {
-		j.Wanted += group.Count
-	}
-	if job.Type.PerNode() {
-		j.Wanted = c.Queued + c.Starting + c.Running + c.Unknown
-	}
-	if job.Type == model.SysBatch {
-		j.Wanted += c.Complete
-	}
-	if gate := store.Gates.Get(s, job.Key()); gate.Shut() {
-		if j.InLine = gate.Stage == model.InLine; !j.InLine { // a place in line takes a walk along it
-			j.Holds = store.Holds(s, job)
-		}
-	}
-	j.Children, j.Mark = summary.Children, j.judge()
-	return j
-}
-
-func (j jobState) judge() mark {
-	c := j.Counts
-	switch {
-	case j.Stop:
-		return mark{idle, "stopped"}
-	case j.IsParameterized():
-		return mark{idle, "on demand"}
-	case j.IsParent():
-		return mark{idle, "scheduled"}
-	case j.InLine, len(j.Holds) > 0 && !slices.ContainsFunc(j.Holds, func(h model.Hold) bool { return h.Stuck }):
-		return mark{busy, "waiting"}
-	case c.Queued > 0, len(j.Holds) > 0:
-		return mark{warn, "blocked"}
-	case j.Deployment != nil && promotable(j.Deployment):
-		return mark{warn, "awaits promotion"}
-	case j.Deployment != nil:
-		return mark{busy, "deploying"}
-	case j.Type.Finite() && j.Status == model.JobDead && c.Failed+c.Lost > 0 && c.Complete < max(j.Wanted, 1):
-		return mark{bad, "failed"}
-	case j.Type.Finite() && j.Status == model.JobDead:
-		return mark{idle, "complete"}
-	case j.Wanted == 0 && c.Running == 0 && !j.Type.PerNode():
-		return mark{idle, "scaled to zero"}
-	case c.Running > 0 && (j.Type.Finite() || c.Running >= j.Wanted):
-		return mark{good, "running"}
-	case c.Starting > 0 && c.Running+c.Starting >= j.Wanted, c.Running+c.Failed+c.Lost+c.Unknown == 0:
-		return mark{busy, "starting"}
-	case c.Running == 0:
-		return mark{bad, "failed"}
-	}
-	return mark{warn, "degraded"}
-}
-
-// promotable reports whether a deployment waits for nothing but somebody's word.
-func promotable(d *model.Deployment) (waits bool) {
-	for _, g := range d.TaskGroups {
-		if g.AwaitsPromotion() && !g.Promotable() {
-			return false
-		}
-		waits = waits || g.AwaitsPromotion() && !g.AutoPromote
-	}
-	return waits && d.Active()
-}
-
-// Submitted is when this version was.
-func (j jobState) Submitted() model.Instant { return model.Instant(j.SubmitTime) }
-
-// Present counts the allocations that run, and for a batch job those that have done their work.
-func (j jobState) Present() int {
-	if c := j.Counts; j.Type.Finite() {
-		return max(c.Running, min(c.Running+c.Complete, j.Wanted-c.Starting-c.Queued))
-	}
-	return j.Counts.Running
-}
-
-// Bar shows what runs against what is wanted.
-func (j jobState) Bar() bar {
-	c := j.Counts
-	return newBar(count(c.Running, "allocation")+" running", int64(j.Wanted),
-		share{idle, int64(j.Present() - c.Running)}, share{good, int64(c.Running)}, share{busy, int64(c.Starting)}, share{warn, int64(c.Queued + c.Unknown)})
 }

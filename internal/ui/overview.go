@@ -55,6 +55,7 @@ func readOverview(v *visit) (o overview, _ error) {
 		return o, model.ErrForbidden
 	}
 	v.Head.Title = "Overview"
+	v.offer(runAJob())
 	var news happenings
 	jobs, c := v.jobStates(), v.takeCensus(&news)
 	if seesJobs {
@@ -79,17 +80,10 @@ func firstOf[T any](all []T, n int) (first []T, more int) {
 type census struct {
 	byNode map[model.ID][]*model.Alloc // the live ones
 	byTone map[tone]int64
-	ailing map[model.JobKey]ailment
-}
-
-// An ailment is that of allocations which a job's summary counts as well.
-type ailment struct {
-	mark
-	count int
 }
 
 func (v *visit) takeCensus(news *happenings) census {
-	c := census{map[model.ID][]*model.Alloc{}, map[tone]int64{}, map[model.JobKey]ailment{}}
+	c := census{map[model.ID][]*model.Alloc{}, map[tone]int64{}}
 	mayRead := v.Grant.Permitted(acl.ReadJob)
 	for a := range store.Allocs.All(v.State) {
 		if !mayRead(a.Job.Namespace) {
@@ -98,11 +92,8 @@ func (v *visit) takeCensus(news *happenings) census {
 		if news.ofAlloc(a); !a.Live() {
 			continue
 		}
-		m := allocMark(a)
 		c.byNode[a.NodeID] = append(c.byNode[a.NodeID], a)
-		if c.byTone[m.Tone]++; m.troubled() {
-			c.ailing[a.Job.Key()] = ailment{m, c.ailing[a.Job.Key()].count + 1}
-		}
+		c.byTone[allocMark(a).Tone]++
 	}
 	return c
 }
@@ -116,12 +107,8 @@ func (o *overview) addJobs(jobs []jobState, c census, news *happenings) {
 		if j.Deployment != nil {
 			o.Rollouts = append(o.Rollouts, rollout{Deployment: j.Deployment})
 		}
-		one := concern{link{Label: j.ID, URL: jobURL(j.Key())}, j.Mark, j.shortcoming()}
-		if ailing, ok := c.ailing[j.Key()]; ok && !j.Mark.troubled() {
-			one.Mark, one.Detail = ailing.mark, count(ailing.count, "allocation")
-		}
-		if byTone[one.Mark.Tone]++; one.Mark.troubled() {
-			o.Concerns = append(o.Concerns, one)
+		if byTone[j.Mark.Tone]++; j.Mark.troubled() {
+			o.Concerns = append(o.Concerns, concern{link{Label: j.ID, URL: jobURL(j.Key())}, j.Mark, j.shortcoming()})
 		}
 	}
 	o.NoJobs = len(jobs) == 0
@@ -137,6 +124,8 @@ func (j jobState) shortcoming() string {
 		return j.Holds[0].Reason
 	case c.Queued > 0:
 		return fmt.Sprintf("%s not placed", count(c.Queued, "allocation"))
+	case len(j.Ailing) > 0:
+		return count(len(j.Ailing), "allocation")
 	case j.Deployment != nil:
 		return fmt.Sprintf("version %d", j.Deployment.JobVersion)
 	case j.Type.Finite():

@@ -26,6 +26,9 @@ const (
 	idle tone = "idle"
 )
 
+// faint is for the part of a bar that is yet to be.
+func (t tone) faint() tone { return t + " faint" }
+
 // A mark shows a state.
 type mark struct {
 	Tone tone

@@ -28,7 +28,7 @@ func (v *visit) moving(key model.JobKey) *moving {
 	}
 	return &moving{
 		newBar(fmt.Sprintf("%d of %d moved", counts[model.MoveDone], total), total,
-			share{good, counts[model.MoveDone]}, share{idle, counts[model.MoveDropped]}, share{busy, counts[model.MoveBegun]}),
+			share{good, counts[model.MoveDone]}, share{idle, counts[model.MoveDropped]}, share{busy.faint(), counts[model.MoveBegun]}),
 		v.allowed(button{Label: "Cancel the rest", Call: onJob("DELETE", key, "/rebalance"), Done: "No more will be moved"}),
 	}
 }
