@@ -10,18 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// The browser calls a client agent, which has no state of its own to draw from.
-func TestUIOfAFleet(t *testing.T) {
-	t.Parallel()
-	server := startAgent(t, loneServer+"\nui { enabled = false }")
-	client := startAgent(t, fmt.Sprintf("client {\n enabled = true\n node_pool = \"edge\"\n servers = [%q]\n}", server.RPC))
-	simulate := func(count string) (stop func()) {
-		nodes := server.command("", "simulate", "nodes", "-servers", server.RPC, "-count", count)
-		must(t, nodes.Start())
-		return func() { _, _ = nodes.Process.Kill(), nodes.Wait() }
-	}
-	stop := simulate("1")
-	job, err := server.API.Jobs().ParseHCL(`job "api" {
+const spreadJob = `job "api" {
   spread { attribute = "${node.unique.name}" }
   update { max_parallel = 0 }
   group "web" {
@@ -35,15 +24,30 @@ func TestUIOfAFleet(t *testing.T) {
       }
     }
   }
-}`, false)
-	must(t, err)
-	server.submitJob(job)
+}`
+
+// The browser calls a client agent, which has no state of its own to draw from.
+func TestUIOfAFleet(t *testing.T) {
+	t.Parallel()
+	server := startAgent(t, loneServer+"\nui { enabled = false }")
+	client := startAgent(t, fmt.Sprintf("client {\n enabled = true\n node_pool = \"edge\"\n servers = [%q]\n}", server.RPC))
+	simulate := func(count string) (stop func()) {
+		nodes := server.command("", "simulate", "nodes", "-servers", server.RPC, "-count", count)
+		must(t, nodes.Start())
+		return func() { _, _ = nodes.Process.Kill(), nodes.Wait() }
+	}
+	stop := simulate("1")
 	b := openBrowser(t, client.URL)
 	b.visit("/ui/")
-	b.see(".tiles", "60 running")
+	b.see(".tiles", "2 ready")
 	b.until(`() => {
 	  const sent = performance.getEntries().reduce((sum, entry) => sum + (entry.name.includes("index=") ? 0 : entry.transferSize ?? 0), 0);
 	  return sent > 10e3 && sent < 150e3 ? "" : "the first page took " + sent + " bytes" }`)
+	b.press("Run a job")
+	b.planAndRun(spreadJob, "60 to place")
+	b.see("#groups", "60 / 60")
+	b.click(".menu a", "Overview")
+	b.see(".tiles", "60 running")
 
 	t.Log("beyond a few nodes the map has a square for each")
 	stop()
@@ -75,6 +79,18 @@ func TestUIOfAFleet(t *testing.T) {
 	b.shoot("moving")
 	b.press("Cancel the rest")
 	b.miss("#moving", "")
+
+	t.Log("a server that has yet to find its peers says so")
+	alone := newAgent(t, t.TempDir(), "server {\n enabled = true\n bootstrap_expect = 3\n}")
+	alone.joining = true
+	defer alone.Kill()
+	alone.Start()
+	b.base = alone.URL
+	for _, path := range []string{"/ui/", "/ui/jobs", "/ui/jobs/run", "/ui/allocations"} {
+		b.visit(path)
+		b.see("#trouble", "no leader")
+	}
+	must(t, b.Navigate("about:blank"))
 
 	reply, err := http.Get(server.URL + "/ui/")
 	must(t, err)

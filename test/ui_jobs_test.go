@@ -219,7 +219,7 @@ func TestUIExplainsAndWithholds(t *testing.T) {
 	t.Log("one that is held says for what")
 	submit("report", "batch", `depends_on "absent" { condition = "complete" }`, "true", 32)
 	b.visit("/ui/jobs/report")
-	b.see(".title", "blocked")
+	b.see(".title", "waiting")
 	b.see(".finding", `Run the job "absent"`)
 
 	t.Log("parents launch children")

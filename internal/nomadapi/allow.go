@@ -83,8 +83,11 @@ func anywhere(anyOf acl.Capability) route.Gate {
 // whileOpen refuses new work while the operator has closed the cluster to all but management tokens.
 func whileOpen(gate route.Gate) route.Gate {
 	return func(r *route.Request) error {
-		if err := gate(r); err != nil || grant(r).Kind == acl.Management || !store.SchedulerConfig.Get(r.State()).RejectJobRegistration {
+		if err := gate(r); err != nil || grant(r).Kind == acl.Management {
 			return err
+		}
+		if config := store.SchedulerConfig.Get(r.State()); config == nil || !config.RejectJobRegistration { // the UI asks before there is a leader
+			return nil
 		}
 		return model.Forbiddenf("job registration, dispatch, and scale are disabled by the scheduler configuration")
 	}

@@ -12,11 +12,11 @@ type Gates struct{ mux *Mux }
 
 type verdictKey struct{}
 
-// Gates returns those of the routes, to be asked in this agent whatever their destinations.
+// Gates returns those of the routes, to be asked in this agent. One that is no server knows only its Local routes.
 func (router *Router) Gates(dialect Face, routes []Route) Gates {
 	mux, face := newMux(), dialect.withHeaders()
 	for _, route := range routes {
-		if route.Allow == nil {
+		if route.Allow == nil || route.At != Local && router.Server == nil { // its gate may read the state
 			continue
 		}
 		for _, pattern := range route.patterns() {
@@ -31,7 +31,7 @@ func (router *Router) Gates(dialect Face, routes []Route) Gates {
 
 // Check returns the refusal that the request's gate would give, or nil.
 func (g Gates) Check(r *http.Request) error {
-	verdict := model.Forbiddenf("Permission denied: no route has the path %s", r.URL.Path)
+	verdict := model.Forbiddenf("Permission denied: this agent knows no gate for %s", r.URL.Path)
 	g.mux.ServeHTTP(new(Recorder), r.WithContext(context.WithValue(r.Context(), verdictKey{}, &verdict)))
 	return verdict
 }

@@ -83,7 +83,8 @@ func (c caller) request(to call, body []byte) (routes, *http.Request, error) {
 	return c.ui.Discovery.routes, r, nil
 }
 
-// Check returns the refusal that a call would meet at its route's gate.
+// Check returns the refusal that a call would meet at its route's gate. A form's handler may
+// run on a node, where only the routes that any agent answers are known.
 func (c caller) Check(to call) error {
 	api, r, err := c.request(to, nil)
 	if err != nil {

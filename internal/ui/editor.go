@@ -61,7 +61,7 @@ var parsing = make(chan struct{}, 1)
 // parseJob reads the form's file here rather than by the API, whose checks know no line numbers.
 func (s *submission) parseJob() (*jobspec.Parsed, model.JobKey, error) {
 	var key model.JobKey
-	if err := s.Check(nomad("PUT /v1/jobs")); err != nil {
+	if err := s.Check(nomad("PUT /v1/jobs/parse?namespace=%s", s.Get("namespace"))); err != nil {
 		return nil, key, err
 	}
 	select {

@@ -142,8 +142,11 @@ func tileOf(label, address, well string, byTone map[tone]int64) tile {
 		shares, total = append(shares, share{t, byTone[t]}), total+byTone[t]
 	}
 	detail := fmt.Sprintf("%s %s", number(int(byTone[good])), well)
+	if byTone[busy] > 0 {
+		detail += fmt.Sprintf(", %s changing", number(int(byTone[busy])))
+	}
 	if troubled := byTone[warn] + byTone[bad]; troubled > 0 {
-		detail += fmt.Sprintf(", %s troubled", number(int(troubled)))
+		detail += fmt.Sprintf(", %s to look at", number(int(troubled)))
 	}
 	return tile{label, address, number(int(total)), detail, newBar(detail, total, shares...)}
 }
