@@ -91,7 +91,10 @@ func (choose jobSelector) rebalance(r *route.Request, body *rebalanceRequest) (r
 		}
 	}
 	plan := scheduler.Rebalance(state, pool, jobs)
-	reply = rebalanceReply{Measures: plan.Measures, LeftAlone: plan.LeftAlone, Denied: len(jobs) < asked, Index: state.Index}
+	reply = rebalanceReply{
+		Moves: []moveView{}, Measures: plan.Measures, LeftAlone: append([]scheduler.LeftAlone{}, plan.LeftAlone...),
+		Denied: len(jobs) < asked, Index: state.Index,
+	}
 	if !body.DryRun && len(plan.Moves) > 0 {
 		reply.ID = model.NewID()
 	}
@@ -132,7 +135,7 @@ func (choose jobSelector) read(r *route.Request, s *store.Snapshot) (progress re
 	for _, job := range jobs {
 		chosen[job.Key()] = sees(job.Namespace)
 	}
-	progress.Counts = map[model.MoveStatus]int{}
+	progress = rebalanceProgress{map[model.MoveStatus]int{}, []moveView{}}
 	var moves iter.Seq[*model.Move]
 	if len(jobs) == 1 { // so that no other job's moves wake it
 		moves = store.MovesByJob.Of(s, jobs[0].Key())
