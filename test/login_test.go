@@ -77,7 +77,7 @@ func TestLoginByJWT(t *testing.T) {
 		{logintest.Claims{"team": "web", "groups": []string{"dev", "root"}}, "sso-web management  1h0m0s false"},
 		{logintest.Claims{"team": "db", "groups": []string{"dev"}}, "no role or policy bindings matched"},
 		{logintest.Claims{"team": "web"}, "no role or policy bindings matched"},
-		{logintest.Claims{"groups": "root", "aud": "other"}, "403 (unable to validate provided token"},
+		{logintest.Claims{"groups": "root", "aud": "other"}, "401 (unable to validate provided token"},
 	} {
 		const shown = "{{.Name}} {{.Type}} {{range .Roles}}{{.Name}}{{end}} {{.ExpirationTime.Sub .CreateTime}} {{.Global}}"
 		output, _ := a.command(provider.Sign(c.claims)+"\r\n", "login", "-login-token", "-", "-t", shown).CombinedOutput()

@@ -67,7 +67,6 @@ func TestAFaultInAPolicyIsNamed(t *testing.T) {
 		`namespace "a b" { policy = "read" }`:                                   "a b",
 		`node_pool { policy = "read" }`:                                         "needs a name",
 		`node { capabilities = ["read"] }`:                                      "capabilities",
-		`operator { capabilities = ["snapshot-save"] }`:                         "management token",
 		`namespace "a" { variables { path "/x" { capabilities = ["read"] } } }`: "slash",
 		strings.Repeat("a {", 1000):                                             "nested",
 	} {

@@ -60,6 +60,8 @@ const (
 	KeyringRead
 	KeyringRotate
 	KeyringDelete
+	// SnapshotSave follows from no policy, since a snapshot holds every token and key.
+	SnapshotSave
 )
 
 // A vocabulary is what the words of one kind of rule stand for, with all that they imply.
@@ -146,7 +148,7 @@ func scopeWords(scope Scope) vocabulary {
 	case OperatorScope:
 		words.policies = map[string]Capability{"read": Read | KeyringRead, "write": Read | Write | KeyringRead | KeyringRotate | KeyringDelete}
 		words.capabilities = map[string]Capability{
-			"license-read": absent,
+			"license-read": absent, "snapshot-save": SnapshotSave,
 			"keyring-read": KeyringRead, "keyring-rotate": KeyringRotate, "keyring-delete": KeyringDelete,
 		}
 	case SentinelScope:

@@ -171,8 +171,6 @@ func (p *parser) body(e document.Entry, words vocabulary) (allows Capability, te
 			switch {
 			case word == "deny":
 				allows |= Deny
-			case word == "snapshot-save":
-				p.fail(setting, "muster does not grant snapshot-save: a snapshot holds every token and key, so it takes a management token")
 			case word != "" && known[word] == 0:
 				p.fail(setting, "Invalid %s %q in rule %q: use deny, %s", setting.Name, word, e.Name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 			}

@@ -1,10 +1,9 @@
 package consulapi
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"net/http"
+	"io"
 	"os"
 	"runtime"
 	"strings"
@@ -32,20 +31,11 @@ func (a *API) metrics(r *route.Request) (any, error) {
 	shown := func(string) bool { return !a.Control.Guarded() } // the names of jobs are for the scheduler's tokens
 	accepted := r.Header.Get("Accept")
 	scraper := strings.Contains(accepted, "application/openmetrics-text") || strings.Contains(accepted, "version=0.0.4")
-	switch {
-	case r.Query.Get("format") != "prometheus" && !scraper:
+	if r.Query.Get("format") != "prometheus" && !scraper {
 		return a.Metrics.Summary(shown), nil
-	case !a.Metrics.HasPrometheus():
-		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			route.Refuse(w, http.StatusUnsupportedMediaType, "Prometheus is not enabled since its retention time is not positive")
-		}), nil
 	}
-	return route.Stream{ContentType: "text/plain; version=0.0.4; charset=utf-8", Write: func(body *route.Body) error {
-		var text bytes.Buffer // the library would drop a failure to write
-		a.Metrics.WritePrometheus(&text, shown)
-		_, err := text.WriteTo(body)
-		return err
-	}}, nil
+	const whyNot = "Prometheus is not enabled since its retention time is not positive"
+	return route.Prometheus(a.Metrics.HasPrometheus(), whyNot, func(to io.Writer) { a.Metrics.WritePrometheus(to, shown) }), nil
 }
 
 func (a *API) monitor(r *route.Request) (route.Stream, error) {

@@ -121,7 +121,8 @@ type Imager interface {
 type Usage struct {
 	User, System, Throttled             time.Duration
 	ThrottledPeriods                    uint64
-	RSS, Cache, Swap, Memory, MaxMemory uint64 // in bytes
+	RSS, Cache, Swap, Memory, MaxMemory uint64        // in bytes
+	Processes                           map[int]Usage // by ID
 }
 
 // A Meter is a run that can be measured.

@@ -24,6 +24,7 @@ func (n *Node) Gauges(report func(name string, value float64, labels ...string))
 		}
 		for _, task := range standing.Tasks {
 			counts["tasks."+task.State]++
+			taskCounters(task, func(name string, value float64) { report(name, value, taskLabels(alloc, task.Name)...) })
 		}
 	}
 	n.mu.Unlock()

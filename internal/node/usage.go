@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,11 +24,15 @@ func (n *Node) Usage(ctx context.Context, alloc model.ID, task string) (*api.All
 	var counted []runner.Measurement
 	for name, m := range a.Measure(ctx) {
 		if task == "" || task == name {
-			all.Tasks[name] = &api.TaskResourceUsage{ResourceUsage: n.sum(m), Timestamp: m.At.UnixNano()}
+			all.Tasks[name] = &api.TaskResourceUsage{ResourceUsage: n.sum(m), Timestamp: m.At.UnixNano(), Pids: map[string]*api.ResourceUsage{}}
+			for pid, process := range m.ByProcess {
+				all.Tasks[name].Pids[strconv.Itoa(pid)] = n.sum(process)
+			}
 			all.Timestamp, counted = max(all.Timestamp, m.At.UnixNano()), append(counted, m)
 		}
 	}
 	all.ResourceUsage = n.sum(counted...)
+	all.ResourceUsage.DeviceStats = []*api.DeviceGroupStats{}
 	return all, ctx.Err()
 }
 
@@ -86,23 +91,24 @@ func (n *Node) AllocGauges(report func(name string, value float64, labels ...str
 
 	for i, r := range runners {
 		for name, m := range measured[i] {
-			spec, state, _ := r.Task(name)
+			spec, _, _ := r.Task(name)
 			labels := taskLabels(r.Alloc(), name)
-			for gauge, value := range n.taskGauges(spec.Resources, state, n.sum(m)) {
+			for gauge, value := range n.taskGauges(spec.Resources, m) {
 				report("client.allocs."+gauge, value, slices.Clone(labels)...)
 			}
 		}
 	}
 }
 
-func (n *Node) taskGauges(given model.Resources, state model.TaskState, used *api.ResourceUsage) map[string]float64 {
+func (n *Node) taskGauges(given model.Resources, m runner.Measurement) map[string]float64 {
+	used, coreMHz := n.sum(m), n.Fingerprint().NodeResources.CPU.SharesOf(1)
 	cpu, memory := used.CpuStats, used.MemoryStats
 	gauges := map[string]float64{
 		"cpu.allocated": float64(int64(given.CPU) + n.Fingerprint().NodeResources.CPU.SharesOf(given.Cores)),
 		"cpu.user":      cpu.UserMode, "cpu.system": cpu.SystemMode, "cpu.total_percent": cpu.Percent, "cpu.total_ticks": cpu.TotalTicks,
 		"cpu.throttled_periods": float64(cpu.ThrottledPeriods), "cpu.throttled_time": float64(cpu.ThrottledTime),
 		"memory.allocated": float64(given.MemoryMB << 20), "memory.rss": float64(memory.RSS), "memory.swap": float64(memory.Swap),
-		"restart": float64(state.Restarts),
+		"cpu.total_ticks_count": (m.User + m.System).Seconds() * float64(coreMHz),
 	}
 	if memory.Usage > 0 {
 		gauges["memory.usage"], gauges["memory.cache"] = float64(memory.Usage), float64(memory.Cache)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,21 +27,17 @@ func (a *API) aclRoutes() []route.Route {
 	))
 }
 
-// needingACLs refuses the routes where ACLs are off, and has their reads report an index that can be waited on.
+// needingACLs refuses the routes where ACLs are off.
 func (a *API) needingACLs(routes []route.Route) []route.Route {
 	for i, plain := range routes {
 		routes[i].Do = func(r *route.Request) (any, error) {
 			if !a.Config.ACL.Enabled {
 				return nil, model.Invalidf("ACL support disabled")
 			}
-			reply, err := plain.Do(r)
-			if r.Method == http.MethodGet && r.Index() == 0 {
-				r.SetIndex(1)
-			}
-			return reply, err
+			return plain.Do(r)
 		}
 	}
-	return routes
+	return waitable(routes)
 }
 
 // goAuthoritative sends a request about something global on to the authoritative region, unless this is it.

@@ -45,6 +45,9 @@ func newTokenStub(s *store.Snapshot, token *model.ACLToken) tokenStub {
 	token = withCurrentRoles(s, token)
 	content := *token
 	content.Stamp = model.Stamp{}
+	if token.Policies == nil && token.Type == model.ClientToken {
+		token.Policies = []string{}
+	}
 	return tokenStub{token, hashOf(content)}
 }
 

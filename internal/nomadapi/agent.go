@@ -35,7 +35,7 @@ type configView struct {
 	Version   struct{ Version, Muster string }
 }
 
-func (a *API) self(*route.Request) (selfReply, error) {
+func (a *API) self(r *route.Request) (selfReply, error) {
 	reply := selfReply{Config: configView{Agent: a.Config, TLSConfig: a.TLS()}, Member: a.member(), Stats: map[string]map[string]string{
 		"runtime": {
 			"kernel.name": runtime.GOOS, "arch": runtime.GOARCH, "version": runtime.Version(), "cpu_count": strconv.Itoa(runtime.NumCPU()),
@@ -47,6 +47,7 @@ func (a *API) self(*route.Request) (selfReply, error) {
 		raft := a.Cluster.Stats()
 		reply.Stats["raft"], reply.Stats["serf"] = raft, a.Cluster.Gossip.Stats()
 		reply.Stats["nomad"] = map[string]string{"server": "true", "leader": strconv.FormatBool(raft["state"] == "Leader"), "leader_addr": a.Cluster.Leader()}
+		reply.Stats["nomad"]["known_regions"] = strconv.Itoa(len(r.Regions()))
 	}
 	if a.Node != nil {
 		reply.Stats["client"] = map[string]string{

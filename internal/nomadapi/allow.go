@@ -18,9 +18,15 @@ const GrantPath = "/v1/internal/grant"
 
 // Face is the API's dialect.
 func (a *API) Face() route.Face {
-	return route.Face{Name: FaceName, Callers: a.Tokens, Token: func(r *route.Request) model.Secret {
+	return route.Face{Name: FaceName, Callers: a.Tokens, Prepare: checkStale, Token: func(r *route.Request) model.Secret {
 		return model.Secret(cmp.Or(r.Header.Get("X-Nomad-Token"), route.Bearer(r.Request)))
 	}}
+}
+
+// checkStale keeps a misspelt `false` from allowing a stale read.
+func checkStale(r *route.Request) error {
+	_, err := r.Bool("stale", false)
+	return err
 }
 
 var errDenied = model.Forbiddenf("Permission denied")
@@ -61,6 +67,13 @@ func inNamespace(anyOf ...acl.Capability) route.Gate {
 func listing(anyOf acl.Capability) route.Gate {
 	return when(func(r *route.Request, g *acl.Grant) bool {
 		return r.Namespace() == route.AllNamespaces && g.Anywhere(anyOf) || r.Namespace() != route.AllNamespaces && g.In(r.Namespace(), anyOf)
+	})
+}
+
+// spanning is listing, except that whoever may see nothing gets an empty list of all namespaces.
+func spanning(anyOf acl.Capability) route.Gate {
+	return when(func(r *route.Request, g *acl.Grant) bool {
+		return r.Namespace() == route.AllNamespaces || g.In(r.Namespace(), anyOf)
 	})
 }
 

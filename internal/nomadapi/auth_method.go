@@ -65,7 +65,7 @@ func (a *API) putAuthMethod(r *route.Request, body *authMethodBody) (*model.Auth
 }
 
 func deleteAuthMethod(r *route.Request) (route.Empty, error) {
-	method, err := readAuthMethod(r, r.State())
+	method, err := named(r, r.State(), store.AuthMethods.Index, "ACL auth method") // Nomad spells it so here
 	if err == nil {
 		_, err = r.Write(&store.DeleteAuthMethods{Names: []string{method.Name}})
 	}

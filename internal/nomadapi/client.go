@@ -30,7 +30,13 @@ func (a *API) applyMeta(_ *route.Request, body *api.NodeMetaApplyRequest) (node.
 	return a.Node.ApplyMeta(body.Meta)
 }
 
-func (a *API) hostStats(r *route.Request) (*api.HostStats, error) { return a.Node.Stats(r.Context()) }
+func (a *API) hostStats(r *route.Request) (hostStatsView, error) {
+	stats, err := a.Node.Stats(r.Context())
+	if err != nil {
+		return hostStatsView{}, err
+	}
+	return newHostStatsView(stats, a.Node.Fingerprint().NodeResources.CPU.SharesOf(1)), nil
+}
 
 func (a *API) allocStats(r *route.Request) (*api.AllocResourceUsage, error) {
 	alloc, err := r.ID("alloc")

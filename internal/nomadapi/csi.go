@@ -9,10 +9,11 @@ import (
 
 // csiRoutes answer as a cluster does that has no CSI plugin, since muster can run none. Tools that list all storage go on working.
 var csiRoutes = []route.Route{
-	{Get: "/v1/plugins", Allow: filtered, Do: noCSI},
-	{Get: "/v1/plugin/csi/{plugin}", Allow: filtered, Do: refuse(model.NotFoundf("plugin not found"))},
+	{Get: "/v1/plugins", Allow: scope(acl.PluginScope, acl.List), Do: noCSI},
+	{Get: "/v1/plugin/csi/{plugin}", Allow: scope(acl.PluginScope, acl.Read), Do: refuse(model.NotFoundf("plugin not found"))},
 	{Get: "/v1/volume/csi/{volume}", Allow: inNamespace(acl.CSIReadVolume, acl.ReadJob), Do: refuse(store.ErrNoVolume)},
-	{Put: "/v1/volume/csi/{rest...}", Delete: "/v1/volume/csi/{rest...}", Allow: filtered, Do: refuse(errNoCSI)},
+	{Put: "/v1/volume/csi/{rest...}", Allow: filtered, Do: refuse(errNoCSI)},
+	{Delete: "/v1/volume/csi/{rest...}", Allow: filtered, Do: refuse(model.NotFoundf("volume not found: muster has no CSI volumes"))},
 	{Get: "/v1/volumes/external", Allow: filtered, Do: refuse(errNoCSI)},
 	{Get: "/v1/volumes/snapshot", Put: "/v1/volumes/snapshot", Delete: "/v1/volumes/snapshot", Allow: filtered, Do: refuse(errNoCSI)},
 }

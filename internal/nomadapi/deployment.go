@@ -12,35 +12,47 @@ import (
 
 var deploymentRoutes = []route.Route{
 	{Get: "/v1/deployments", Allow: listing(acl.ReadJob), Do: deploymentList.Serve},
-	{Get: "/v1/deployment/{deployment}", Allow: onRow(deploymentNamespace, acl.ReadJob), Do: route.Read(readDeployment)},
+	{Get: "/v1/deployment/{deployment}", Allow: onRow(deploymentNamespace, acl.ReadJob), Do: viewed(newDeploymentView, route.Read(readDeployment))},
 	{Get: "/v1/deployment/allocations/{deployment}", Allow: onRow(deploymentNamespace, acl.ReadJob), Do: allocsAmong(deploymentAllocs).Serve},
 	{Put: "/v1/deployment/promote/{deployment}", Allow: onRow(deploymentNamespace, acl.PromoteDeployment), Do: route.With(promoteDeployment)},
 	{Put: "/v1/deployment/pause/{deployment}", Allow: onRow(deploymentNamespace, acl.PauseDeployment), Do: route.With(pauseDeployment)},
 	{Put: "/v1/deployment/fail/{deployment}", Allow: onRow(deploymentNamespace, acl.FailDeployment), Do: route.With(failDeployment)},
 	{Put: "/v1/deployment/unblock/{deployment}", Allow: onRow(deploymentNamespace, acl.PromoteDeployment), Do: route.Do(unblockDeployment)},
 	{Put: "/v1/deployment/allocation-health/{deployment}", Allow: onRow(deploymentNamespace, acl.SetAllocHealth), Do: route.With(judgeAllocs)},
-	{Get: "/v1/job/{job}/deployment", Allow: inNamespace(acl.ReadJob), Do: route.Read(latestDeployment)},
+	{Get: "/v1/job/{job}/deployment", Allow: inNamespace(acl.ReadJob), Do: viewed(newDeploymentView, route.Read(latestDeployment))},
 	{Get: "/v1/job/{job}/deployments", Allow: inNamespace(acl.ReadJob), Do: jobDeployments.Serve},
 }
 
-var deploymentList = route.List[*model.Deployment, *model.Deployment]{
+type deploymentView struct {
+	*model.Deployment
+	IsMultiregion bool // never
+}
+
+func newDeploymentView(d *model.Deployment) *deploymentView {
+	if d == nil {
+		return nil
+	}
+	return &deploymentView{Deployment: d}
+}
+
+var deploymentList = route.List[*model.Deployment, *deploymentView]{
 	From: route.ByAge(store.Deployments, store.DeploymentsByAge, func(d *model.Deployment) model.ID { return d.ID }),
 	Keep: func(r *route.Request) func(*model.Deployment) bool {
 		inNamespace := visible(r, acl.ReadJob)
 		return func(d *model.Deployment) bool { return inNamespace(d.Namespace) }
 	},
-	View: route.AsIs[*model.Deployment],
+	View: always(newDeploymentView),
 }
 
 // jobDeployments leaves out those of a purged job of the same name, unless the request says `all`.
-var jobDeployments = route.List[*model.Deployment, *model.Deployment]{
+var jobDeployments = route.List[*model.Deployment, *deploymentView]{
 	From: route.Among(func(r *route.Request, s *store.Snapshot) ([]*model.Deployment, error) {
 		job := store.Jobs.Get(s.Unwatched(), jobKey(r))
 		return slices.DeleteFunc(store.DeploymentsByJob.List(s, jobKey(r)), func(d *model.Deployment) bool {
 			return job != nil && d.JobCreateIndex != job.CreateIndex && !r.Flag("all")
 		}), nil
 	}, func(d *model.Deployment) string { return d.ID.String() }),
-	View: route.AsIs[*model.Deployment],
+	View: always(newDeploymentView),
 }
 
 func latestDeployment(r *route.Request, s *store.Snapshot) (*model.Deployment, error) {
@@ -108,6 +120,7 @@ func failDeployment(r *route.Request, body *deploymentRequest) (deploymentReply,
 // unblockDeployment has nothing to do: only a multiregion job's deployment is ever blocked.
 func unblockDeployment(r *route.Request) (deploymentReply, error) {
 	_, err := readDeployment(r, r.State())
+	r.SetIndex(0)
 	return deploymentReply{}, err
 }
 

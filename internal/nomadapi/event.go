@@ -41,19 +41,19 @@ type eventPayload struct {
 	Deleted    bool              `json:",omitzero"`
 	Evaluation *model.Eval       `json:",omitzero"`
 	Allocation *eventAlloc       `json:",omitzero"`
-	Deployment *model.Deployment `json:",omitzero"`
+	Deployment *deploymentView   `json:",omitzero"`
 	Node       *eventNode        `json:",omitzero"`
-	NodePool   *model.NodePool   `json:",omitzero"`
+	NodePool   *poolView         `json:",omitzero"`
 	Service    *instanceView     `json:",omitzero"`
 	Volume     *model.HostVolume `json:",omitzero"`
 	Leader     *model.Leader     `json:",omitzero"`
 
-	// Their types keep secrets out of JSON.
-	ACLToken       *model.ACLToken    `json:",omitzero"`
-	ACLPolicy      *model.ACLPolicy   `json:",omitzero"`
-	ACLRole        *model.ACLRole     `json:",omitzero"`
-	AuthMethod     *model.AuthMethod  `json:",omitzero"`
-	ACLBindingRule *model.BindingRule `json:",omitzero"`
+	// Their types keep secrets out of JSON, and a token's is left blank.
+	ACLToken       *tokenView       `json:",omitzero"`
+	ACLPolicy      *aclPolicyView   `json:",omitzero"`
+	ACLRole        *roleView        `json:",omitzero"`
+	AuthMethod     *authMethodView  `json:",omitzero"`
+	ACLBindingRule *bindingRuleView `json:",omitzero"`
 }
 
 // An eventAlloc leaves out the job, which would be most of the stream.
@@ -79,27 +79,27 @@ func newEventPayload(s *store.Snapshot, row events.Row) (p eventPayload) {
 	case *model.Alloc:
 		p.Allocation = &eventAlloc{allocView: newAllocView(s, row)}
 	case *model.Deployment:
-		p.Deployment = row
+		p.Deployment = newDeploymentView(row)
 	case *model.Node:
 		p.Node = &eventNode{nodeView: newNodeView(row)}
 	case *model.CatalogService:
 		p.Service = new(newInstanceView(s, row))
 	case *model.NodePool:
-		p.NodePool = row
+		p.NodePool = new(newPoolView(row))
 	case *model.HostVolume:
 		p.Volume = row
 	case *model.Leader:
 		p.Leader = row
 	case *model.ACLToken:
-		p.ACLToken = row
+		p.ACLToken = &tokenView{tokenStub: newTokenStub(s, row), AccessorID: row.AccessorID.String()}
 	case *model.ACLPolicy:
-		p.ACLPolicy = row
+		p.ACLPolicy = new(newACLPolicyView(row))
 	case *model.ACLRole:
-		p.ACLRole = row
+		p.ACLRole = new(newRoleView(row))
 	case *model.AuthMethod:
-		p.AuthMethod = row
+		p.AuthMethod = new(newAuthMethodView(row))
 	case *model.BindingRule:
-		p.ACLBindingRule = row
+		p.ACLBindingRule = new(newBindingRuleView(row))
 	}
 	return p
 }

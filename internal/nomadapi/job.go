@@ -107,6 +107,7 @@ type jobReply struct {
 	EvalCreateIndex uint64
 	Warnings        string
 	Index           uint64
+	queryMeta
 }
 
 func newJobReply(outcome store.JobOutcome, index uint64) jobReply {

@@ -37,6 +37,7 @@ type allocStatus struct {
 	ID, NodeID, FollowupEvalID model.ID
 	Group, ClientStatus        string
 	JobVersion                 uint64
+	HasPausedTask              bool // never
 	DeploymentStatus           struct {
 		Canary  bool
 		Healthy *bool
@@ -148,7 +149,7 @@ func newAllocStatus(alloc *model.Alloc) allocStatus {
 func newDeploymentStatus(d *model.Deployment) *deploymentStatus {
 	status := &deploymentStatus{
 		ID: d.ID, JobVersion: d.JobVersion, Status: d.Status, StatusDescription: d.StatusDescription,
-		IsActive: d.Active(), AllAutoPromote: true,
+		IsActive: d.Active(), AllAutoPromote: d.Status == model.DeploymentRunning,
 	}
 	for _, group := range d.TaskGroups {
 		status.AllAutoPromote = status.AllAutoPromote && (group.DesiredCanaries == 0 || group.AutoPromote)

@@ -1,7 +1,9 @@
 package nomadapi
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/muster/muster/internal/login"
 	"github.com/muster/muster/internal/model"
@@ -32,13 +34,15 @@ func (a *API) methodOf(r *route.Request, body *loginBody) (*model.AuthMethod, er
 	return method, a.goAuthoritative(r, method.TokenLocality == model.GlobalTokens)
 }
 
-func (a *API) loginByJWT(r *route.Request, body *loginBody) (*tokenView, error) {
+func (a *API) loginByJWT(r *route.Request, body *loginBody) (any, error) {
 	method, err := a.methodOf(r, body)
 	if err != nil {
 		return nil, err
 	}
 	identity, err := a.Logins.Present(r.Context(), method, body.LoginToken)
-	if err != nil {
+	if errors.Is(err, model.ErrForbidden) {
+		return route.Refusal(http.StatusUnauthorized, err.Error()), nil
+	} else if err != nil {
 		return nil, err
 	}
 	return a.tokenFor(r, method, identity)

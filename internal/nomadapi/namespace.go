@@ -16,7 +16,7 @@ import (
 func (a *API) namespaceRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/namespaces", Allow: filtered, Do: namespaceList.Serve},
-		{Get: "/v1/namespace/{name}", Allow: when(seesNamespace), Do: route.Read(readNamespace)},
+		{Get: "/v1/namespace/{name}", Allow: when(seesNamespace), Do: viewed(newNamespaceView, route.Read(readNamespace))},
 		{Put: "/v1/namespace", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putNamespace)},
 		{Put: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.With(putNamespace)},
 		{Delete: "/v1/namespace/{name}", At: route.AuthoritativeRegion, Allow: management, Do: route.Do(a.deleteNamespace)},
@@ -30,6 +30,13 @@ type namespaceView struct {
 	VaultConfiguration                       *api.NamespaceVaultConfiguration
 	ConsulConfiguration                      *api.NamespaceConsulConfiguration
 	RequiredExtraClaims, OptionalExtraClaims map[string]string
+	Hash                                     []byte
+}
+
+func newNamespaceView(namespace *model.Namespace) namespaceView {
+	content := *namespace
+	content.Stamp = model.Stamp{}
+	return namespaceView{Namespace: namespace, Hash: hashOf(content)}
 }
 
 var namespaceList = route.List[*model.Namespace, namespaceView]{
@@ -37,18 +44,13 @@ var namespaceList = route.List[*model.Namespace, namespaceView]{
 	Keep: func(r *route.Request) func(*model.Namespace) bool {
 		return func(namespace *model.Namespace) bool { return grant(r).Sees(namespace.Name) }
 	},
-	View: func(*route.Request, *store.Snapshot) (func(*model.Namespace) namespaceView, error) {
-		return func(namespace *model.Namespace) namespaceView { return namespaceView{Namespace: namespace} }, nil
-	},
+	View: always(newNamespaceView),
 }
 
 func seesNamespace(r *route.Request, g *acl.Grant) bool { return g.Sees(r.PathValue("name")) }
 
-func readNamespace(r *route.Request, s *store.Snapshot) (view namespaceView, err error) {
-	if view.Namespace = store.Namespaces.Get(s, r.PathValue("name")); view.Namespace == nil {
-		err = model.NotFoundf("Namespace not found")
-	}
-	return view, err
+func readNamespace(r *route.Request, s *store.Snapshot) (*model.Namespace, error) {
+	return named(r, s, store.Namespaces.Index, "Namespace")
 }
 
 func putNamespace(r *route.Request, in *namespaceView) (route.Empty, error) {

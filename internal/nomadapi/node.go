@@ -59,16 +59,29 @@ type nodeView struct {
 	NodeResources nodeResources
 	Drain         bool
 	SecretID      string // always empty, as in Nomad
+	// These are never null, so that a script may iterate over them.
+	HostVolumes                                 map[string]model.NodeVolume
+	Links, CSIControllerPlugins, CSINodePlugins struct{}
 }
 
 // nodeResources adds the older form of NodeNetworks.
 type nodeResources struct {
 	*model.NodeResources
 	Networks []model.Network
+	Devices  []struct{} // none
 }
 
 func newNodeView(node *model.Node) nodeView {
-	return nodeView{Node: node, Drain: node.DrainStrategy != nil, NodeResources: newNodeResources(node)}
+	return nodeView{Node: node, HostVolumes: volumesOf(node), Drain: node.DrainStrategy != nil, NodeResources: newNodeResources(node)}
+}
+
+var noVolumes = map[string]model.NodeVolume{}
+
+func volumesOf(node *model.Node) map[string]model.NodeVolume {
+	if node.HostVolumes == nil {
+		return noVolumes
+	}
+	return node.HostVolumes
 }
 
 func newNodeResources(node *model.Node) nodeResources {
@@ -99,6 +112,7 @@ type nodeStub struct {
 	Status                    model.NodeStatus
 	StatusDescription         string
 	Drivers                   map[string]model.Driver
+	HostVolumes               map[string]model.NodeVolume
 	Attributes                map[string]string        `json:",omitzero"`
 	NodeResources             *nodeResources           `json:",omitzero"`
 	ReservedResources         *model.ReservedResources `json:",omitzero"`
@@ -110,7 +124,7 @@ func newNodeStub(node *model.Node, withResources, withOS bool) nodeStub {
 		ID: node.ID, Datacenter: node.Datacenter, Name: node.Name, NodeClass: node.NodeClass, NodePool: node.NodePool,
 		Version: node.Attributes.Get("nomad.version"), SchedulingEligibility: node.SchedulingEligibility,
 		Drain: node.DrainStrategy != nil, LastDrain: node.LastDrain,
-		Status: node.Status, StatusDescription: node.StatusDescription, Drivers: node.Drivers, Stamp: node.Stamp,
+		Status: node.Status, StatusDescription: node.StatusDescription, Drivers: node.Drivers, HostVolumes: volumesOf(node), Stamp: node.Stamp,
 	}
 	stub.Address, _, _ = net.SplitHostPort(node.HTTPAddr)
 	if withResources {

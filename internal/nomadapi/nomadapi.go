@@ -52,19 +52,41 @@ func (a *API) Routes() []route.Route {
 		[]route.Route{a.Tokens.Route()},
 		a.namespaceRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
 		a.jobRoutes(), a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
-		versionRoutes, a.childRoutes(), holdRoutes, a.scalingRoutes(), statusRoutes, a.systemRoutes(),
+		versionRoutes, a.childRoutes(), holdRoutes, waitable(a.scalingRoutes()), statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.execRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),
 		a.observeRoutes(), a.snapshotRoutes(), a.schedulerRoutes(),
 		a.identityRoutes(), vaultRoutes,
-		a.keyringRoutes(), a.variableRoutes(),
+		a.keyringRoutes(), waitable(a.variableRoutes()),
 		a.joinRoutes(),
 		a.aclRoutes(), a.nodeIdentityRoutes(),
 		a.connectRoutes(),
 		a.planRoutes(), whyRoutes, deploymentRoutes, rebalanceRoutes, rollRoutes, maintenanceRoutes,
 		a.memberRoutes(), a.raftRoutes(), a.autopilotRoutes(),
-		a.serviceRoutes(),
-		volumeRoutes, csiRoutes, inheritanceRoutes,
+		waitable(a.serviceRoutes(), volumeRoutes, csiRoutes),
+		enterpriseRoutes, inheritanceRoutes,
 	)
+}
+
+// waitable has reads of what was never written report the index 1. A client that sent back 0 would be answered at once, for ever.
+func waitable(tables ...[]route.Route) []route.Route {
+	routes := slices.Concat(tables...)
+	for i, plain := range routes {
+		routes[i].Do = func(r *route.Request) (any, error) {
+			reply, err := plain.Do(r)
+			if r.Method == http.MethodGet && r.Index() == 0 {
+				r.SetIndex(1)
+			}
+			return reply, err
+		}
+	}
+	return routes
+}
+
+// queryMeta is in the body of some of Nomad's replies, where it says nothing. Clients with a strict schema expect it.
+type queryMeta struct {
+	KnownLeader bool
+	LastContact int
+	NextToken   string
 }
 
 // SlashesInJobIDs lets a job's ID have slashes that are not escaped, as Nomad does.

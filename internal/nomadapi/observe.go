@@ -1,7 +1,6 @@
 package nomadapi
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -26,10 +25,14 @@ func (a *API) observeRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/metrics", At: route.Local, Allow: orNobody(filtered), Do: a.metrics},
 		{Get: "/v1/agent/monitor", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Read), Do: route.Do(a.monitor)},
+		{Get: "/v1/agent/monitor/export", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Read), Do: refuse(errNoExport)},
+		{Get: "/v1/agent/host", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Read), Do: route.Do(a.host)},
 		{Get: "/v1/agent/pprof/{profile}", At: route.NamedAgent, Allow: scope(acl.AgentScope, acl.Write), Do: route.Do(a.agentProfile)},
 		{Get: "/debug/pprof/{profile...}", At: route.Local, Allow: scope(acl.AgentScope, acl.Write), Do: route.Do(a.profile)},
 	}
 }
+
+var errNoExport = model.Invalidf("muster does not export past logs: read the journal or the log file on the agent's machine")
 
 // orNobody treats as having no rights a caller whose token cannot be checked, as metrics matter most when the servers are away.
 func orNobody(gate route.Gate) route.Gate {
@@ -49,17 +52,9 @@ func (a *API) metrics(r *route.Request) (any, error) {
 		return a.Metrics.Summary(sees), nil
 	case format != "prometheus":
 		return nil, model.Invalidf("muster has no metrics in the format %q", format)
-	case !a.Metrics.HasPrometheus():
-		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			route.Refuse(w, http.StatusUnsupportedMediaType, "Prometheus is not enabled: set telemetry.prometheus_metrics")
-		}), nil
 	}
-	return route.Stream{ContentType: "text/plain; version=0.0.4; charset=utf-8", Write: func(body *route.Body) error {
-		var text bytes.Buffer // the library would drop a failure to write
-		a.Metrics.WritePrometheus(&text, sees)
-		_, err := text.WriteTo(body)
-		return err
-	}}, nil
+	const whyNot = "Prometheus is not enabled: set telemetry.prometheus_metrics"
+	return route.Prometheus(a.Metrics.HasPrometheus(), whyNot, func(to io.Writer) { a.Metrics.WritePrometheus(to, sees) }), nil
 }
 
 // monitorBeat is how often a silent monitor sends an empty frame.
@@ -119,9 +114,17 @@ func (a *API) agentProfile(r *route.Request) (http.HandlerFunc, error) {
 	return a.profile(r)
 }
 
-func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
+// mayDebug keeps what shows the agent's insides from callers whom nobody has checked.
+func (a *API) mayDebug(r *route.Request) error {
 	if grant(r).Kind == acl.Open && !a.Config.EnableDebug && !a.Config.DevMode {
-		return nil, model.Forbiddenf("Permission denied: without ACLs, profiles need enable_debug")
+		return model.Forbiddenf("Permission denied: without ACLs, this needs enable_debug")
+	}
+	return nil
+}
+
+func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
+	if err := a.mayDebug(r); err != nil {
+		return nil, err
 	}
 	switch name := r.PathValue("profile"); name {
 	case "":

@@ -20,7 +20,7 @@ func (a *API) poolRoutes() []route.Route {
 		{Get: "/v1/node/pools", Allow: filtered, Do: poolList.Serve},
 		{Put: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolWrite), Do: route.With(putPools)},
 		{Delete: "/v1/node/pools", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolDelete), Do: route.Do(a.deletePools)},
-		{Get: "/v1/node/pool/{pool}", Allow: onPools(acl.PoolRead), Do: route.Read(readPool)},
+		{Get: "/v1/node/pool/{pool}", Allow: onPools(acl.PoolRead), Do: viewed(newPoolView, route.Read(readPool))},
 		{Put: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolWrite), Do: route.With(putPools)},
 		{Delete: "/v1/node/pool/{pool}", At: route.AuthoritativeRegion, Allow: onPools(acl.PoolDelete), Do: route.Do(a.deletePools)},
 		{Get: "/v1/node/pool/{pool}/jobs", Allow: both(onPools(acl.PoolRead), listing(acl.ListJobs)), Do: poolJobs},
@@ -45,7 +45,18 @@ func namedPools(r *route.Request) []string {
 // maxPools is how many one request may write or delete.
 const maxPools = 1000
 
-var poolList = route.List[*model.NodePool, *model.NodePool]{
+type poolView struct {
+	*model.NodePool
+	Hash []byte
+}
+
+func newPoolView(pool *model.NodePool) poolView {
+	content := *pool
+	content.Stamp = model.Stamp{}
+	return poolView{pool, hashOf(content)}
+}
+
+var poolList = route.List[*model.NodePool, poolView]{
 	From: route.ByName(store.Pools, func(pool *model.NodePool) string { return pool.Name }),
 	Keep: func(r *route.Request) func(*model.NodePool) bool {
 		names := r.Query["name"]
@@ -53,7 +64,7 @@ var poolList = route.List[*model.NodePool, *model.NodePool]{
 			return (names == nil || slices.Contains(names, pool.Name)) && grant(r).Pool(pool.Name, acl.PoolRead)
 		}
 	},
-	View: route.AsIs[*model.NodePool],
+	View: always(newPoolView),
 }
 
 func readPool(r *route.Request, s *store.Snapshot) (*model.NodePool, error) {

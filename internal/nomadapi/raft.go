@@ -42,6 +42,7 @@ func (a *API) removePeer(r *route.Request) (route.Empty, error) {
 type transferReply struct {
 	From, To struct{ ID, Address string }
 	Noop     bool
+	Err      *string // never, since a failure has its status
 }
 
 func (a *API) transferLeadership(r *route.Request) (reply transferReply, _ error) {

@@ -15,7 +15,7 @@ func (a *API) scalingRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/job/{job}/scale", Allow: inNamespace(acl.ReadJobScaling, acl.ReadJob), Do: route.Read(readScale)},
 		{Put: "/v1/job/{job}/scale", Allow: whileOpen(inNamespace(acl.ScaleJob, acl.SubmitJob)), Do: route.With(a.scaleJob)},
-		{Get: "/v1/scaling/policies", Allow: filtered, Do: policyList.Serve},
+		{Get: "/v1/scaling/policies", Allow: spanning(acl.ListScalingPolicies | acl.ReadJob), Do: policyList.Serve},
 		{Get: "/v1/scaling/policy/{policy}", Allow: anywhere(acl.ReadScalingPolicy | acl.ReadJob), Do: route.Read(readPolicy)},
 	}
 }

@@ -27,9 +27,7 @@ func (a *API) schedulerRoutes() []route.Route {
 type schedulerConfigReply struct {
 	SchedulerConfig *model.SchedulerConfig
 	Index           uint64
-	KnownLeader     bool
-	LastContact     int
-	NextToken       string
+	queryMeta
 }
 
 func (a *API) readSchedulerConfig(_ *route.Request, s *store.Snapshot) (schedulerConfigReply, error) {
@@ -37,7 +35,7 @@ func (a *API) readSchedulerConfig(_ *route.Request, s *store.Snapshot) (schedule
 	if config == nil {
 		return schedulerConfigReply{}, model.Unavailablef("this server has no state yet")
 	}
-	return schedulerConfigReply{SchedulerConfig: config, Index: max(config.ModifyIndex, s.Floor), KnownLeader: a.Cluster.Leader() != ""}, nil
+	return schedulerConfigReply{SchedulerConfig: config, Index: max(config.ModifyIndex, s.Floor), queryMeta: queryMeta{KnownLeader: a.Cluster.Leader() != ""}}, nil
 }
 
 type schedulerConfigRequest struct {

@@ -3,6 +3,7 @@ package nomadapi
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -31,10 +32,7 @@ func (a *API) serviceRoutes() []route.Route {
 var (
 	readingServices = when(func(r *route.Request, g *acl.Grant) bool { return g.Services(r.Namespace()) })
 	listingServices = when(func(r *route.Request, g *acl.Grant) bool {
-		if r.Namespace() == route.AllNamespaces {
-			return g.Workload != nil || g.Anywhere(acl.ReadJob)
-		}
-		return g.Services(r.Namespace())
+		return r.Namespace() == route.AllNamespaces || g.Services(r.Namespace())
 	})
 )
 
@@ -149,6 +147,9 @@ func jobInstances(r *route.Request, s *store.Snapshot) (rows []*model.CatalogSer
 
 func allocInstances(r *route.Request, s *store.Snapshot) ([]*model.CatalogService, error) {
 	alloc, err := find(r, s, store.Allocs, "alloc")
+	if errors.Is(err, model.ErrNotFound) {
+		err = model.NotFoundf("allocation not found")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 
 func (a *API) snapshotRoutes() []route.Route {
 	return []route.Route{
-		{Get: "/v1/operator/snapshot", Allow: management, Do: route.Do(a.saveSnapshot)},
+		{Get: "/v1/operator/snapshot", Allow: scope(acl.OperatorScope, acl.SnapshotSave), Do: route.Do(a.saveSnapshot)},
 		{Put: "/v1/operator/snapshot", Allow: management, Do: route.Do(a.restoreSnapshot)},
 		{Get: "/v1/operator/snapshot/status", Allow: scope(acl.OperatorScope, acl.Read), Do: route.Read(readBackupStatus)},
 	}

@@ -15,6 +15,7 @@ type taskStateView struct {
 	Restarts                           uint64
 	LastRestart, StartedAt, FinishedAt model.Instant
 	Events                             []api.TaskEvent
+	Paused                             string // never
 }
 
 func newTaskStates(tasks []model.TaskState) map[string]taskStateView {
@@ -27,7 +28,7 @@ func newTaskStates(tasks []model.TaskState) map[string]taskStateView {
 		for i, event := range task.Events {
 			events[i] = newTaskEvent(event)
 		}
-		views[task.Name] = taskStateView{task.State, task.Failed, task.Restarts, task.LastRestart, task.StartedAt, task.FinishedAt, events}
+		views[task.Name] = taskStateView{task.State, task.Failed, task.Restarts, task.LastRestart, task.StartedAt, task.FinishedAt, events, ""}
 	}
 	return views
 }

@@ -131,7 +131,7 @@ func (a *API) deleteVariable(r *route.Request) (http.HandlerFunc, error) {
 	if remove.Outcome.Conflict {
 		return a.conflict(r, key, remove.Outcome.Variable, model.ID{}), nil
 	}
-	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }, nil
+	return noContent, nil
 }
 
 // checkIndex reads the index of a compare-and-set, which is nil if the request is not one.

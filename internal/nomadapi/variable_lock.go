@@ -90,9 +90,7 @@ func (a *API) renewLock(r *route.Request, key model.VariableKey, body *api.Varia
 	return viewVariable(v, true), nil
 }
 
-func refuseLock(message string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { route.Refuse(w, http.StatusConflict, message) }
-}
+func refuseLock(message string) http.HandlerFunc { return route.Refusal(http.StatusConflict, message) }
 
 func (a *API) releaseLock(r *route.Request, key model.VariableKey, body *api.Variable) (any, error) {
 	id, err := holder(body)

@@ -3,15 +3,29 @@ package nomadapi
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
 var vaultRoutes = []route.Route{
+	{Get: "/v1/operator/upgrade-check/vault-workload-identity", Allow: scope(acl.OperatorScope, acl.Read), Do: route.Read(checkVaultUpgrade)},
 	{Get: "/v1/operator/vault/accessors", Allow: management, Do: route.Read(listVaultAccessors)},
 	{Put: "/v1/internal/vault/accessor", Allow: anyNode, Do: route.With(recordVaultAccessor)},
 	{Put: "/v1/internal/vault/accessor/forget", Allow: anyNode, Do: route.With(forgetVaultAccessors)},
+}
+
+type vaultUpgradeReply struct {
+	JobsWithoutVaultIdentity, OutdatedNodes [0]struct{}
+	VaultTokens                             []struct{}
+	Index                                   uint64
+	queryMeta
+}
+
+// checkVaultUpgrade has nothing to list: every task logs in to Vault with an identity.
+func checkVaultUpgrade(_ *route.Request, s *store.Snapshot) (vaultUpgradeReply, error) {
+	return vaultUpgradeReply{Index: s.Index, queryMeta: queryMeta{KnownLeader: true}}, nil
 }
 
 func listVaultAccessors(r *route.Request, s *store.Snapshot) ([]*model.VaultAccessor, error) {

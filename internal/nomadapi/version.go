@@ -24,6 +24,8 @@ var versionRoutes = []route.Route{
 type versionsReply struct {
 	Versions []jobView
 	Diffs    []*api.JobDiff
+	Index    uint64
+	queryMeta
 }
 
 // readVersions lists the newest first. Each diff is from the version before, or from the one that the request names.
@@ -38,7 +40,7 @@ func readVersions(r *route.Request) (any, error) {
 	if err := cmp.Or(err, errBase); err != nil {
 		return nil, err
 	}
-	var reply versionsReply
+	reply := versionsReply{Index: r.Index(), queryMeta: queryMeta{KnownLeader: true}}
 	for i, version := range slices.Backward(versions) {
 		reply.Versions = append(reply.Versions, newJobView(version))
 		switch {
@@ -76,6 +78,9 @@ func readSubmission(r *route.Request, s *store.Snapshot) (*model.Submission, err
 	version, err := r.Uint("version")
 	if err != nil {
 		return nil, err
+	}
+	if r.Query.Get("version") == "" { // or the first would pass for the latest
+		return nil, model.Invalidf("Unable to parse job submission version parameter: it is required")
 	}
 	source := store.Submissions.Get(s, model.VersionKey{JobKey: jobKey(r), Version: version})
 	if source == nil {
@@ -120,6 +125,7 @@ func setStability(r *route.Request, body *api.JobStabilityRequest) (jobReply, er
 type tagReply struct {
 	model.VersionTag
 	Index uint64
+	queryMeta
 }
 
 func tagVersion(r *route.Request, body *api.TagVersionRequest) (tagReply, error) {
@@ -128,7 +134,7 @@ func tagVersion(r *route.Request, body *api.TagVersionRequest) (tagReply, error)
 		tag.Version = nil
 	}
 	index, err := r.Write(&tag)
-	return tagReply{tag.Tag, index}, err
+	return tagReply{VersionTag: tag.Tag, Index: index}, err
 }
 
 func untagVersion(r *route.Request) (tagReply, error) {

@@ -27,7 +27,7 @@ var (
 
 func listsVolumes(r *route.Request) error {
 	if r.Query.Get("type") == "host" {
-		return listing(acl.HostVolumeRead)(r)
+		return spanning(acl.HostVolumeRead)(r)
 	}
 	return listing(csiListing)(r)
 }

@@ -145,6 +145,11 @@ func (r *Request) fail(err error) {
 	}
 }
 
+// Refusal is a reply with a status that no kind of error stands for.
+func Refusal(status int, message string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { Refuse(w, status, message) }
+}
+
 // Refuse sends an error as Nomad does: plain text with no line end.
 func Refuse(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

@@ -130,6 +130,10 @@ func (d *Driver) Exec(ctx context.Context, task driver.Task, command driver.Comm
 type run struct{ *supervisor.Run }
 
 func (r run) Usage(context.Context) (driver.Usage, error) {
-	usage, err := r.Group().Usage()
-	return driver.Usage(usage), err
+	all, errUsage := r.Group().Usage()
+	pids, errPids := r.Processes()
+	return driver.Usage{
+		User: all.User, System: all.System, Throttled: all.Throttled, ThrottledPeriods: all.ThrottledPeriods,
+		RSS: all.RSS, Cache: all.Cache, Swap: all.Swap, Memory: all.Memory, MaxMemory: all.MaxMemory, Processes: driver.MeasureProcesses(pids),
+	}, errors.Join(errUsage, errPids)
 }

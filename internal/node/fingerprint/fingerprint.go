@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -102,6 +103,7 @@ func Measure(o Options) (Machine, error) {
 			"nomad.service_discovery":   "true",
 			"nomad.version":             version.Nomad,
 			"os.name":                   cmp.Or(p.osName, runtime.GOOS),
+			"os.signals":                signalNames(),
 			"os.version":                p.osVersion,
 			"unique.hostname":           hostname,
 			"unique.network.ip-address": network.Addresses[0].Address,
@@ -122,4 +124,15 @@ func Measure(o Options) (Machine, error) {
 		m.Attributes["unique.storage.volume"] = device
 	}
 	return m, nil
+}
+
+// signalNames is for the constraint that Nomad adds to a job with a signal, and that stays in one exported from it.
+func signalNames() string {
+	var names []string
+	for signal := range unix.Signal(32) {
+		if name := unix.SignalName(signal); name != "" {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ",")
 }

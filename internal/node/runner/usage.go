@@ -21,6 +21,8 @@ type Measurement struct {
 	At time.Time
 	// UserCores and SystemCores are how many cores it has lately kept busy.
 	UserCores, SystemCores float64
+	// ByProcess has the same of each process, where the driver can tell them apart.
+	ByProcess map[int]Measurement
 }
 
 // A meter remembers a task's last measurement.
@@ -79,9 +81,19 @@ func (m *meter) measure(ctx context.Context, number uint64, run driver.Meter) (_
 	if err != nil {
 		return Measurement{}, err
 	}
-	at := time.Now()
-	// A total falls if a process takes its time with it when it ends.
-	rate := func(from, to time.Duration) float64 { return float64(max(to-from, 0)) / float64(at.Sub(before.At)) }
-	m.run, m.last = number, Measurement{usage, at, rate(before.User, usage.User), rate(before.System, usage.System)}
+	m.run, m.last = number, since(before.Usage, usage, before.At, time.Now())
 	return m.last, nil
+}
+
+func since(before, usage driver.Usage, then, now time.Time) Measurement {
+	// A total falls if a process takes its time with it when it ends.
+	rate := func(from, to time.Duration) float64 { return float64(max(to-from, 0)) / float64(now.Sub(then)) }
+	m := Measurement{Usage: usage, At: now, UserCores: rate(before.User, usage.User), SystemCores: rate(before.System, usage.System)}
+	if usage.Processes != nil {
+		m.ByProcess = make(map[int]Measurement, len(usage.Processes))
+	}
+	for pid, process := range usage.Processes {
+		m.ByProcess[pid] = since(before.Processes[pid], process, then, now)
+	}
+	return m
 }
