@@ -116,6 +116,8 @@ func (t *term) relay(commit *table.Commit) {
 		// A node that is still there comes back, and registers again.
 		if l := t.links[change.Row().ID]; l != nil && (change.New == nil || change.New.Status != model.NodeReady && change.Old.Status == model.NodeReady) {
 			l.hangUp()
+		} else if l != nil && change.Old != nil && change.Old.SchedulingEligibility != change.New.SchedulingEligibility {
+			l.post(func(o *outgoing) { o.beat = true })
 		}
 	}
 	for _, change := range store.Members.Changes(commit) {

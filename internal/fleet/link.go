@@ -72,13 +72,18 @@ func (l *link) flush() {
 	}
 }
 
+func (l *link) ineligible() bool {
+	node := store.Nodes.Get(l.state.Snapshot(), l.node)
+	return node != nil && node.SchedulingEligibility != model.Eligible
+}
+
 func (l *link) send(o outgoing) error {
 	for _, call := range o.calls {
 		if err := l.conn.Send(&nodelink.Down{Call: call}); err != nil {
 			return err
 		}
 	}
-	state, message := l.state.Snapshot(), nodelink.Down{Stored: o.stored, Servers: o.servers}
+	state, message := l.state.Snapshot(), nodelink.Down{Stored: o.stored, Servers: o.servers, Ineligible: l.ineligible()}
 	var allocs []*model.Alloc
 	for id := range o.allocs {
 		if alloc := store.Allocs.Get(state, id); alloc != nil && alloc.NodeID == l.node {
@@ -100,7 +105,7 @@ func (l *link) send(o outgoing) error {
 			if err := l.conn.Send(&message); err != nil {
 				return err
 			}
-			message, versions = nodelink.Down{}, 1
+			message, versions = nodelink.Down{Ineligible: message.Ineligible}, 1
 		}
 		message.Allocs = append(message.Allocs, alloc)
 	}

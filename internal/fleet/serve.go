@@ -70,7 +70,7 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 		Guarded: t.config.Guarded, DiscoveryGuarded: t.config.DiscoveryGuarded,
 		Servers: t.config.Cluster.Peers(), Term: t.config.Cluster.Seat().Term,
 	}
-	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome}); err != nil {
+	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome, Ineligible: l.ineligible()}); err != nil {
 		return err
 	}
 	l.post(func(o *outgoing) {

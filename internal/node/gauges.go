@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/node/fingerprint"
 )
 
 // Gauges describes what the node has been given to run, and the room that is left.
@@ -11,6 +12,7 @@ func (n *Node) Gauges(report func(name string, value float64, labels ...string))
 	var used model.Capacity
 	counts := map[string]int64{
 		"allocations.pending": 0, "allocations.running": 0, "allocations.terminal": 0,
+		"allocations.blocked": int64(n.host.Gate.Waiting()), "allocated.max_memory": 0,
 		"tasks.pending": 0, "tasks.running": 0, "tasks.dead": 0,
 	}
 	n.mu.Lock()
@@ -20,7 +22,10 @@ func (n *Node) Gauges(report func(name string, value float64, labels ...string))
 			counts["allocations.terminal"]++
 		} else {
 			counts["allocations."+standing.Status.String()]++
-			used = used.Plus(alloc.TaskGroup().Demand())
+			used = used.Plus(alloc.Demand())
+			for _, task := range alloc.TaskGroup().Tasks {
+				counts["allocated.max_memory"] += int64(max(task.Resources.MemoryMB, task.Resources.MemoryMaxMB))
+			}
 		}
 		for _, task := range standing.Tasks {
 			counts["tasks."+task.State]++
@@ -58,9 +63,14 @@ func (n *Node) HostGauges(report func(name string, value float64, labels ...stri
 	gauges("client.host.memory.", map[string]float64{
 		"total": float64(memory.Total), "available": float64(memory.Available), "used": float64(memory.Used), "free": float64(memory.Free),
 	})
+	coreMHz := float64(n.Fingerprint().NodeResources.CPU.SharesOf(1))
+	for _, core := range fingerprint.CoreTimes() {
+		gauges("client.host.cpu.", map[string]float64{"total_ticks_count": (core.User + core.System) * coreMHz}, "cpu", core.Name)
+	}
 	for _, core := range stats.CPU {
 		gauges("client.host.cpu.", map[string]float64{
-			"user": core.User, "system": core.System, "idle": core.Idle, "total_percent": 100 - core.Idle,
+			"user": core.User, "system": core.System, "idle": core.Idle,
+			"total": 100 - core.Idle, "total_percent": 100 - core.Idle, "total_ticks": (100 - core.Idle) / 100 * coreMHz,
 		}, "cpu", core.CPU)
 	}
 	for _, disk := range stats.DiskStats {
@@ -73,5 +83,15 @@ func (n *Node) HostGauges(report func(name string, value float64, labels ...stri
 
 func (n *Node) labels() []string {
 	self := n.Fingerprint()
-	return []string{"node_id", self.ID.String(), "datacenter", self.Datacenter, "node_class", cmp.Or(self.NodeClass, "none"), "node_pool", self.NodePool}
+	status, eligibility := "ready", "eligible"
+	if n.Link().LastHeard().IsZero() {
+		status = "initializing"
+	}
+	if n.Link().Ineligible() {
+		eligibility = "ineligible"
+	}
+	return []string{
+		"node_id", self.ID.String(), "datacenter", self.Datacenter, "node_class", cmp.Or(self.NodeClass, "none"), "node_pool", self.NodePool,
+		"node_status", status, "node_scheduling_eligibility", eligibility,
+	}
 }

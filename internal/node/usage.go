@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -124,12 +123,5 @@ func (n *Node) taskGauges(given model.Resources, m runner.Measurement) map[strin
 
 func taskLabels(alloc *model.Alloc, task string) []string {
 	job := alloc.Job
-	labels := []string{"namespace", job.Namespace, "job", job.Name, "task_group", alloc.TaskGroup().Name, "alloc_id", alloc.ID.String(), "task", task}
-	if job.ParentID != "" {
-		labels = append(labels, "parent_id", job.ParentID)
-		if kind, id, ok := strings.Cut(strings.TrimPrefix(job.ID, job.ParentID+"/"), "-"); ok { // "dispatch" or "periodic"
-			labels = append(labels, kind+"_id", id)
-		}
-	}
-	return labels
+	return append(job.ParentLabels(), "namespace", job.Namespace, "job", job.Name, "task_group", alloc.TaskGroup().Name, "alloc_id", alloc.ID.String(), "task", task)
 }

@@ -56,15 +56,16 @@ type Client struct {
 	wake   chan struct{}
 	made   time.Time
 
-	mu        sync.Mutex
-	servers   []string
-	peers     []string // those that the leader has named
-	uplink    uplink
-	learnt    chan struct{} // servers have been
-	lastHeard time.Time
-	heartbeat time.Duration
-	changed   bool // the fingerprint
-	outbox    outbox
+	mu         sync.Mutex
+	servers    []string
+	peers      []string // those that the leader has named
+	uplink     uplink
+	learnt     chan struct{} // servers have been
+	lastHeard  time.Time
+	ineligible bool
+	heartbeat  time.Duration
+	changed    bool // the fingerprint
+	outbox     outbox
 
 	restored uint64 // as of the last welcome; the connecting goroutine's own
 }
@@ -103,6 +104,13 @@ func (c *Client) update(change func()) {
 	case c.wake <- struct{}{}:
 	default:
 	}
+}
+
+// Ineligible reports whether the node is given no new work, as last heard.
+func (c *Client) Ineligible() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ineligible
 }
 
 // LastHeard is when a server last answered, or zero if none has.
@@ -210,7 +218,9 @@ func (c *Client) heard(message *Down) {
 		c.config.Guard(message.Welcome)
 	}
 	c.update(func() {
-		c.lastHeard = time.Now()
+		if c.lastHeard = time.Now(); message.Call.IsZero() {
+			c.ineligible = message.Ineligible
+		}
 		if message.Welcome != nil {
 			c.heartbeat = message.Welcome.Heartbeat
 			c.learn(message.Welcome.Servers)

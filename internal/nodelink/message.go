@@ -60,6 +60,8 @@ type Down struct {
 	Removed []model.ID   `msg:",omitempty"` // no longer known to the servers
 	Stored  bool         `msg:",omitempty"` // the last Reports are in the log
 	Call    model.ID     `msg:",omitzero"`  // dial again, and Answer with this
+	// Ineligible says, in every message but a Call, that the node is given no new work.
+	Ineligible bool `msg:",omitempty"`
 }
 
 // Welcome says that the node is registered and ready.

@@ -16,8 +16,8 @@ const (
 func (z *Down) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(8)
-	var zb0001Mask uint8 /* 8 bits */
+	zb0001Len := uint32(9)
+	var zb0001Mask uint16 /* 9 bits */
 	_ = zb0001Mask
 	if z.Welcome == nil {
 		zb0001Len--
@@ -46,6 +46,10 @@ func (z *Down) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Call.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x80
+	}
+	if z.Ineligible == false {
+		zb0001Len--
+		zb0001Mask |= 0x100
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -115,6 +119,11 @@ func (z *Down) MarshalMsg(b []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Call")
 				return
 			}
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "Ineligible"
+			o = append(o, 0xaa, 0x49, 0x6e, 0x65, 0x6c, 0x69, 0x67, 0x69, 0x62, 0x6c, 0x65)
+			o = msgp.AppendBool(o, z.Ineligible)
 		}
 	}
 	return
@@ -231,6 +240,12 @@ func (z *Down) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Call")
 				return
 			}
+		case "Ineligible":
+			z.Ineligible, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ineligible")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -259,7 +274,7 @@ func (z *Down) Msgsize() (s int) {
 	for za0002 := range z.Removed {
 		s += z.Removed[za0002].Msgsize()
 	}
-	s += 7 + msgp.BoolSize + 5 + z.Call.Msgsize()
+	s += 7 + msgp.BoolSize + 5 + z.Call.Msgsize() + 11 + msgp.BoolSize
 	return
 }
 

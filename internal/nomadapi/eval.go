@@ -30,7 +30,8 @@ var evalList = route.List[*model.Eval, *model.Eval]{
 
 type countReply struct {
 	Count int
-	Index uint64 `json:",omitzero"`
+	Index uint64
+	queryMeta
 }
 
 func countEvals(r *route.Request, s *store.Snapshot) (countReply, error) {
@@ -41,7 +42,7 @@ func countEvals(r *route.Request, s *store.Snapshot) (countReply, error) {
 	keep := evalList.Keep(r)
 	kept := slices.DeleteFunc(slices.Collect(rows.Seq), func(eval *model.Eval) bool { return !keep(eval) })
 	evals, err := route.Matching(slices.Values(kept), r.Query.Get("filter"))
-	return countReply{Count: len(evals)}, err
+	return countReply{Count: len(evals), Index: s.Index, queryMeta: queryMeta{KnownLeader: true}}, err
 }
 
 // maxEvalIDs is how many evaluations one command deletes.

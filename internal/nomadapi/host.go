@@ -32,7 +32,7 @@ func (a *API) host(r *route.Request) (hostReply, error) {
 		return hostReply{}, model.Unavailablef("cannot describe the machine: %w", err)
 	}
 	var names []string
-	for _, name := range [][]byte{kernel.Machine[:], kernel.Sysname[:], kernel.Release[:], kernel.Nodename[:], kernel.Version[:]} {
+	for _, name := range [][]byte{kernel.Machine[:], kernel.Nodename[:], kernel.Release[:], kernel.Sysname[:], kernel.Version[:]} {
 		names = append(names, unix.ByteSliceToString(name))
 	}
 	resolvers, _ := os.ReadFile("/etc/resolv.conf") // a machine need have neither
@@ -49,7 +49,7 @@ func (a *API) host(r *route.Request) (hostReply, error) {
 	}
 	for _, partition := range partitions {
 		if use, err := disk.Usage(partition.Mountpoint); err == nil { // some are closed to the agent's user
-			host.Disk[partition.Mountpoint] = api.DiskUsage{DiskMB: int64(use.Total >> 20), UsedMB: int64(use.Used >> 20)}
+			host.Disk[partition.Mountpoint] = api.DiskUsage{DiskMB: int64(use.Total >> 20), UsedMB: int64((use.Total - use.Free) >> 20)}
 		}
 	}
 	return hostReply{a.serverName(), host}, nil

@@ -21,19 +21,28 @@ type searchRequest struct {
 	Context      search.Context
 }
 
-func searchByPrefix(r *route.Request, body *searchRequest) (search.Result[string], error) {
-	return route.Block(r, func(r *route.Request, s *store.Snapshot) (search.Result[string], error) {
-		return search.Query{State: s, Grant: grant(r), Context: body.Context, Namespace: r.Namespace(), Text: body.Prefix}.Prefix()
-	})
+type searchReply[Match any] struct {
+	search.Result[Match]
+	Index uint64
+	queryMeta
 }
 
-func (a *API) searchByName(r *route.Request, body *searchRequest) (result search.Result[api.FuzzyMatch], _ error) {
+func answerSearch[Match any](r *route.Request, context search.Context, text string, find func(search.Query) (search.Result[Match], error)) (searchReply[Match], error) {
+	result, err := route.Block(r, func(r *route.Request, s *store.Snapshot) (search.Result[Match], error) {
+		return find(search.Query{State: s, Grant: grant(r), Context: context, Namespace: r.Namespace(), Text: text})
+	})
+	return searchReply[Match]{result, r.Index(), queryMeta{KnownLeader: true}}, err
+}
+
+func searchByPrefix(r *route.Request, body *searchRequest) (searchReply[string], error) {
+	return answerSearch(r, body.Context, body.Prefix, search.Query.Prefix)
+}
+
+func (a *API) searchByName(r *route.Request, body *searchRequest) (reply searchReply[api.FuzzyMatch], _ error) {
 	settings := a.Config.Server.Search
 	if !settings.FuzzyEnabled {
-		return result, model.Invalidf("fuzzy search is not enabled")
+		return reply, model.Invalidf("fuzzy search is not enabled")
 	}
 	limits := search.Limits{Rows: settings.LimitQuery, Results: settings.LimitResults, MinText: settings.MinTermLength}
-	return route.Block(r, func(r *route.Request, s *store.Snapshot) (search.Result[api.FuzzyMatch], error) {
-		return search.Query{State: s, Grant: grant(r), Context: body.Context, Namespace: r.Namespace(), Text: body.Text}.Fuzzy(limits)
-	})
+	return answerSearch(r, body.Context, body.Text, func(q search.Query) (search.Result[api.FuzzyMatch], error) { return q.Fuzzy(limits) })
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	metrics "github.com/hashicorp/go-metrics/compat"
+
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
@@ -30,9 +32,13 @@ func Run(ctx context.Context, state *store.Store, log store.Writer) error {
 
 	for inFlight := 0; ; {
 		for s.catchUp(); inFlight < maxInFlight && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
-			plan := s.Next(model.Now())
+			began := time.Now()
+			plan := s.Next(model.At(began))
 			if plan == nil {
 				break
+			}
+			if job := store.Jobs.Get(s.feed.Snapshot(), plan.Job); job != nil {
+				metrics.MeasureSince([]string{"nomad", "worker", "invoke_scheduler", string(job.Type)}, began)
 			}
 			writers.Go(func() {
 				_, err := log.Write(ctx, plan)

@@ -1,18 +1,28 @@
 package server
 
 import (
+	"strconv"
+
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
 
 type gaugeFunc = func(name string, value float64, labels ...string)
 
-// Gauges describes the region's work. Only the leader does, so that a sum over servers counts it once.
+// Gauges describes the log and the region's work. Only the leader tells of the work, so that a sum over servers counts it once.
 func (s *Server) Gauges(gauge gaugeFunc) {
+	state, raft := s.Store.Snapshot(), s.Stats()
+	for name, stat := range map[string]string{"raft.appliedIndex": "applied_index", "raft.lastIndex": "last_log_index"} {
+		index, _ := strconv.ParseFloat(raft[stat], 64) // Raft has just formatted it
+		gauge(name, index)
+	}
+	gauge("state.snapshotIndex", float64(state.Index))
 	if !s.Seat().Local {
 		return
 	}
-	state := s.Store.Snapshot()
+	gauge("nomad.plan.queue_depth", float64(s.plansInFlight.Load()))
+	gauge("nomad.broker.total_unacked", float64(s.plansInFlight.Load())) // each holds its job's evaluations
+	blockedGauges(state, gauge)
 	evalGauges(state, gauge)
 	jobGauges(state, gauge)
 	ready := 0.0
@@ -52,6 +62,46 @@ func evalGauges(state *store.Snapshot, gauge gaugeFunc) {
 	}
 }
 
+// blockedGauges is what the work that waits for room would take, by which a fleet can be scaled.
+func blockedGauges(state *store.Snapshot, gauge gaugeFunc) {
+	type place struct{ pool, datacenter, class string }
+	byPlace := map[place]model.Capacity{}
+	for eval := range store.OpenEvals.All(state) {
+		job := store.Jobs.Get(state, eval.JobKey)
+		if eval.Status != model.EvalBlocked || job == nil {
+			continue
+		}
+		var wanted model.Capacity
+		places := map[place]bool{}
+		for _, group := range job.TaskGroups {
+			why := eval.FailedTGAllocs[group.Name]
+			if why == nil || why.NodesExhausted == 0 { // more room would not help
+				continue
+			}
+			each, count := group.Demand(), int64(why.CoalescedFailures+1)
+			wanted = wanted.Plus(model.Capacity{CPU: each.CPU * count, MemoryMB: each.MemoryMB * count})
+			classes := why.ClassExhausted
+			if len(classes) == 0 {
+				classes = map[string]int{"": why.NodesExhausted}
+			}
+			for datacenter := range why.NodesAvailable {
+				for class := range classes {
+					places[place{job.NodePool, datacenter, class}] = true
+				}
+			}
+		}
+		gauge("nomad.blocked_evals.job.cpu", float64(wanted.CPU), "namespace", job.Namespace, "job", job.ID)
+		gauge("nomad.blocked_evals.job.memory", float64(wanted.MemoryMB), "namespace", job.Namespace, "job", job.ID)
+		for at := range places {
+			byPlace[at] = byPlace[at].Plus(wanted)
+		}
+	}
+	for at, wanted := range byPlace {
+		gauge("nomad.blocked_evals.cpu", float64(wanted.CPU), "node_pool", at.pool, "datacenter", at.datacenter, "node_class", at.class)
+		gauge("nomad.blocked_evals.memory", float64(wanted.MemoryMB), "node_pool", at.pool, "datacenter", at.datacenter, "node_class", at.class)
+	}
+}
+
 func jobGauges(state *store.Snapshot, gauge gaugeFunc) {
 	byStatus := map[model.JobStatus]float64{model.JobPending: 0, model.JobRunning: 0, model.JobDead: 0}
 	for job := range store.Jobs.All(state) {
@@ -61,12 +111,13 @@ func jobGauges(state *store.Snapshot, gauge gaugeFunc) {
 		gauge("nomad.job_status."+string(status), count)
 	}
 	for summary := range store.Summaries.All(state) {
+		job := store.Jobs.Get(state, summary.JobKey)
 		for _, g := range summary.Groups {
 			for name, count := range map[string]int{
 				"queued": g.Queued, "starting": g.Starting, "running": g.Running,
 				"complete": g.Complete, "failed": g.Failed, "lost": g.Lost, "unknown": g.Unknown,
 			} {
-				gauge("nomad.job_summary."+name, float64(count), "job", summary.JobID, "task_group", g.Name, "namespace", summary.Namespace)
+				gauge("nomad.job_summary."+name, float64(count), append(job.ParentLabels(), "job", summary.JobID, "task_group", g.Name, "namespace", summary.Namespace)...)
 			}
 		}
 	}

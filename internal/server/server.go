@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster/muster/internal/backup"
 	"github.com/muster/muster/internal/cluster"
@@ -57,6 +58,7 @@ type Server struct {
 	authoritativeRegion string
 	regions             *regions
 	keeper              *trust.Keeper
+	plansInFlight       atomic.Int64
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -127,7 +129,9 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 			workload.Step(pace.Step).On(s.Store),
 			workload.Step(revoke.Expire).On(s.Store),
 			revoke.Revoker{Store: s.Store, Vault: vaultClient, Sign: s.Issuer.ForServers, Logger: logger}.Run,
-			forScheduler(cfg, s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error { return scheduler.Run(ctx, s.Store, log) })),
+			forScheduler(cfg, s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error {
+				return scheduler.Run(ctx, s.Store, planLog{log, &s.plansInFlight})
+			})),
 			func(ctx context.Context, log store.Writer) error { return periodic.Run(ctx, s.Store, log, logger) },
 			func(ctx context.Context, log store.Writer) error { return s.collect(ctx, log, cfg.Server) },
 		},

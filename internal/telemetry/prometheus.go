@@ -44,6 +44,8 @@ func (m *Metrics) WritePrometheus(to io.Writer, sees func(namespace string) bool
 	}
 	now.WritePrometheus(to)
 	m.prometheus.totals.WritePrometheus(to)
+	exposition.WriteProcessMetrics(to)
+	exposition.WriteFDMetrics(to)
 }
 
 // series spells a metric as Prometheus does, such as nomad_raft_apply{host="a"}.

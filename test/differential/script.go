@@ -15,7 +15,7 @@
 //	quiet               compare nothing
 //
 // A field is a path such as TaskGroups.0.Name or Name=web.ID, where Name=web is the first
-// such item of a list. A dot is the whole body, and `status` and `header.NAME` are what they say.
+// such item of a list, and * an object's first value. A dot is the whole body, and `status` and `header.NAME` are what they say.
 // A reply in Prometheus's format is an object of metrics, each an object of its labels.
 package differential
 

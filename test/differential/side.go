@@ -173,6 +173,9 @@ func find(value any, path string) any {
 		if key, wanted, ok := strings.Cut(part, "="); ok {
 			i, err = slices.IndexFunc(list, func(item any) bool { return text(find(item, key)) == wanted }), nil
 		}
+		if part == "*" && len(object) > 0 {
+			part = slices.Min(slices.Collect(maps.Keys(object)))
+		}
 		if value = object[part]; err == nil && 0 <= i && i < len(list) {
 			value = list[i]
 		}

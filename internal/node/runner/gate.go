@@ -51,6 +51,13 @@ func (g *Gate) Ask(alloc *model.Alloc, after []model.ID, admit func()) (obstacle
 	return ""
 }
 
+// Waiting is how many allocations have yet to be admitted.
+func (g *Gate) Waiting() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.waiting)
+}
+
 // Leave frees an allocation's place, or ends its wait.
 func (g *Gate) Leave(id model.ID) {
 	g.mu.Lock()
