@@ -66,6 +66,7 @@ consul { auto_advertise = false, server_auto_join = false, client_auto_join = fa
 client { options = { "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean" } }
 `, filepath.Join(dir, "data"), ports[0], ports[1], ports[2]), 0o644))
 	must(t, os.WriteFile(filepath.Join(dir, "test.hcl"), []byte(config), 0o644))
+	t.Cleanup(func() { killProcessesIn(t, dir) }) // its tasks outlive it
 	startPeer(t, dir, "nomad", "agent", "-config", "base.hcl", "-config", "test.hcl")
 	address = fmt.Sprintf("http://127.0.0.1:%d", ports[0])
 	client, err := api.NewClient(&api.Config{Address: address})

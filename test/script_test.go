@@ -24,9 +24,11 @@ import (
 //	until REGEXP PROGRAM [ARG...]  run a program until its standard output matches
 //	capture NAME [REGEXP]          set a variable to the last standard output, or a group in it
 //	no-processes                   require that all that the script started has ended
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata", setUpScript) }
+
+func runScripts(t *testing.T, dir string, setUp func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", RequireExplicitExec: true, RequireUniqueNames: true, Setup: setUpScript,
+		Dir: dir, RequireExplicitExec: true, RequireUniqueNames: true, Setup: setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"agent":        scriptCommand(1, agentCommand),
 			"exits":        scriptCommand(2, exitsCommand),

@@ -65,7 +65,7 @@ func (n *Node) HostGauges(report func(name string, value float64, labels ...stri
 	})
 	coreMHz := float64(n.Fingerprint().NodeResources.CPU.SharesOf(1))
 	for _, core := range fingerprint.CoreTimes() {
-		gauges("client.host.cpu.", map[string]float64{"total_ticks_count": (core.User + core.System) * coreMHz}, "cpu", core.Name)
+		gauges("client.host.cpu.", map[string]float64{"total_ticks_count": (core.User + core.System) / 100 * coreMHz}, "cpu", core.Name)
 	}
 	for _, core := range stats.CPU {
 		gauges("client.host.cpu.", map[string]float64{

@@ -32,7 +32,12 @@ type selfReply struct {
 type configView struct {
 	*config.Agent
 	TLSConfig *config.TLS
-	Version   struct{ Version, Muster string }
+	// Nomad has lists, and its CLI takes a lone block for an older form.
+	Vault   *struct{} `json:",omitzero"`
+	Consul  *struct{} `json:",omitzero"`
+	Vaults  [1]config.Vault
+	Consuls [1]config.ConsulAgent
+	Version struct{ Version, Muster string }
 }
 
 func (a *API) self(r *route.Request) (selfReply, error) {
@@ -42,6 +47,7 @@ func (a *API) self(r *route.Request) (selfReply, error) {
 			"max_procs": strconv.Itoa(runtime.GOMAXPROCS(0)), "goroutines": strconv.Itoa(runtime.NumGoroutine()),
 		},
 	}}
+	reply.Config.Vaults[0], reply.Config.Consuls[0] = a.Config.Vault, a.Config.ConsulAgent
 	reply.Config.Version.Version, reply.Config.Version.Muster = version.Nomad, version.Muster()
 	if a.Cluster != nil {
 		raft := a.Cluster.Stats()

@@ -21,6 +21,7 @@ var maintenanceRoutes = []route.Route{
 type nodeReply struct {
 	EvalIDs                                 []model.ID
 	EvalCreateIndex, NodeModifyIndex, Index uint64
+	queryMeta
 }
 
 // writeNode commits a command, whose node and evaluations these point at.

@@ -2,6 +2,7 @@ package nomadapi
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 
 	"github.com/muster/muster/internal/acl"
@@ -59,11 +60,16 @@ func matching(r *route.Request, parameter string) func(string) bool {
 }
 
 var volumeList = route.List[*model.HostVolume, volumeStub]{
-	From: route.ByID(store.HostVolumes, func(v *model.HostVolume) model.ID { return v.ID }),
+	From: func(r *route.Request, s *store.Snapshot) (route.Rows[*model.HostVolume], error) {
+		all := &route.Request{Query: maps.Clone(r.Query)}
+		all.Query.Del("prefix") // it may be a name's too
+		return route.ByID(store.HostVolumes, func(v *model.HostVolume) model.ID { return v.ID })(all, s)
+	},
 	Keep: func(r *route.Request) func(*model.HostVolume) bool {
 		seen, node, inPool := visible(r, acl.HostVolumeRead), r.Query.Get("node_id"), matching(r, "node_pool")
+		prefix := r.Query.Get("prefix")
 		return func(v *model.HostVolume) bool {
-			return seen(v.Namespace) && strings.HasPrefix(v.NodeID.String(), node) && inPool(v.NodePool)
+			return seen(v.Namespace) && (v.ID.HasPrefix(prefix) || strings.HasPrefix(v.Name, prefix)) && strings.HasPrefix(v.NodeID.String(), node) && inPool(v.NodePool)
 		}
 	},
 	View: func(*route.Request, *store.Snapshot) (func(*model.HostVolume) volumeStub, error) {

@@ -10,7 +10,7 @@ import (
 // A CoreTime is how a core has spent its time since boot, in the kernel's ticks.
 type CoreTime struct {
 	Name               string
-	User, System, Idle float64
+	User, System, Idle float64 // in hundredths of a second
 }
 
 // reservableCores returns the cores that tasks may reserve: of those that the agent may use, the
