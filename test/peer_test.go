@@ -11,6 +11,9 @@ import (
 
 	consul "github.com/hashicorp/consul/api"
 	"github.com/hashicorp/nomad/api"
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/muster/muster/internal/tmpfs"
 )
 
 // installed returns the path of a real program, such as nomad, or skips the test.
@@ -66,7 +69,13 @@ consul { auto_advertise = false, server_auto_join = false, client_auto_join = fa
 client { options = { "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean" } }
 `, filepath.Join(dir, "data"), ports[0], ports[1], ports[2]), 0o644))
 	must(t, os.WriteFile(filepath.Join(dir, "test.hcl"), []byte(config), 0o644))
-	t.Cleanup(func() { killProcessesIn(t, dir) }) // its tasks outlive it
+	t.Cleanup(func() { // its tasks and their secrets outlive it
+		killProcessesIn(t, dir)
+		mounts, _ := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
+		for _, mount := range mounts {
+			tmpfs.Unmount(mount.Mountpoint)
+		}
+	})
 	startPeer(t, dir, "nomad", "agent", "-config", "base.hcl", "-config", "test.hcl")
 	address = fmt.Sprintf("http://127.0.0.1:%d", ports[0])
 	client, err := api.NewClient(&api.Config{Address: address})
