@@ -164,8 +164,8 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 		level, ok := ParseLogLevel(text)
 		return result(level, ok, "TRACE, DEBUG, INFO, WARN, ERROR or OFF")
 	case Port:
-		n, err := strconv.Atoi(text)
-		return result(max(Port(n), Closed), err == nil && n <= maxPort, "a port up to 65535, or -1 for none")
+		n, ok := wholeNumber(text, math.MinInt32, maxPort)
+		return result(max(Port(n), Closed), ok, "a port up to 65535, or -1 for none")
 	case IDRanges:
 		_, err := IDRanges(text).spans()
 		return result(text, err == nil, `a list of IDs such as "0,10-15"`)
@@ -186,10 +186,16 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 		} else if s.large {
 			most = 1 << 50
 		}
-		f, err := strconv.ParseFloat(text, 64) // programs that write JSON spell whole numbers as 8000.0 or 1e+06
-		return result(f, err == nil && f == math.Trunc(f) && f >= float64(least) && f <= float64(most), fmt.Sprintf("a whole number from %d to %d", least, most))
+		n, ok := wholeNumber(text, least, most)
+		return result(n, ok, fmt.Sprintf("a whole number from %d to %d", least, most))
 	}
 	return reflect.ValueOf(text), nil
+}
+
+// wholeNumber also takes 8000.0 and 1e+06, as programs that write JSON spell them.
+func wholeNumber(text string, least, most int) (int, bool) {
+	f, err := strconv.ParseFloat(text, 64)
+	return int(f), err == nil && f == math.Trunc(f) && f >= float64(least) && f <= float64(most)
 }
 
 // splitCommas never returns nil, which would mean that the list was not set.

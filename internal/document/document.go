@@ -131,7 +131,14 @@ func (s *source) checkHCL(text []byte) error {
 		switch next.Type {
 		case token.COMMENT:
 			continue
+		case token.ILLEGAL:
+			if next.Text == "`" {
+				return fmt.Errorf("%s: a backquote is not allowed here; if it is part of a Markdown fence, remove that", s.at(next.Pos.Offset))
+			}
 		case token.LBRACE, token.LBRACK:
+			if last.Text == "" && next.Type == token.LBRACE {
+				return fmt.Errorf("%s: JSON cannot have comments; remove those before its first brace", s.at(next.Pos.Offset))
+			}
 			if depth++; depth > maxDepth {
 				return s.tooDeep(next.Pos.Offset)
 			}

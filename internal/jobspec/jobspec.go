@@ -124,6 +124,9 @@ func inputs(src Source, report *diag.Report) lang.Inputs {
 	}
 	for _, file := range src.VarFiles {
 		decoded := decodeText(file, report)
+		if strings.TrimSpace(string(decoded.Body)) == "" && !report.Failed() {
+			report.Warnf(hcl.Range{}, "the variable file %s is empty", file.Name)
+		}
 		in.VarFiles = append(in.VarFiles, decoded)
 		size += len(decoded.Body)
 	}

@@ -63,7 +63,9 @@ func (c *remoteCall) policyFlags() func(*consul.ACLPolicy) error {
 			policy.Datacenters = *datacenters
 		}
 		if c.given("rules") {
-			policy.Rules, err = c.textOf(*rules)
+			if policy.Rules, err = c.textOf(*rules); err == nil && *rules != "" && strings.TrimSpace(policy.Rules) == "" {
+				c.Warn("the rules are empty, so the policy grants and denies nothing")
+			}
 		}
 		return err
 	}

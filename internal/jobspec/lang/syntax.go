@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"strings"
 	"bytes"
 	"unicode"
 	"unicode/utf8"
@@ -123,7 +124,14 @@ func (s *Scope) lexWith(lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, h
 
 // parseBody parses an HCL file, or returns nil.
 func (s *Scope) parseBody(name string, text []byte) *hclsyntax.Body {
-	if tokens := s.lex(name, text); s.refused || !s.checkTokens(tokens) {
+	tokens := s.lex(name, text)
+	switch first := nextWord(tokens); {
+	case first == "{":
+		s.refuse(tokens[0].Range, "JSON cannot have comments; remove those before its first brace")
+	case strings.HasPrefix(first, "`"):
+		s.refuse(tokens[0].Range, "the file begins with a Markdown fence; remove the lines of backquotes")
+	}
+	if s.refused || !s.checkTokens(tokens) {
 		return nil
 	}
 	file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
