@@ -22,7 +22,7 @@ const (
 // An exchange is one question on its way to an answer.
 type exchange struct {
 	*Server
-	*zone
+	*prepared
 	ctx context.Context
 	dns.Question
 	reply *dns.Msg
@@ -52,7 +52,7 @@ func (s *Server) reply(ctx context.Context, request *dns.Msg, overUDP bool) *dns
 	case len(request.Question) != 1:
 		return new(dns.Msg).SetRcodeFormatError(request)
 	}
-	x := exchange{Server: s, zone: s.current.Load(), ctx: ctx, Question: request.Question[0], reply: new(dns.Msg).SetReply(request)}
+	x := exchange{Server: s, prepared: s.current.Load(), ctx: ctx, Question: request.Question[0], reply: new(dns.Msg).SetReply(request)}
 	x.reply.RecursionAvailable = x.recurses()
 	edns := request.IsEdns0()
 	room := x.setLimit(edns, overUDP)
@@ -225,7 +225,7 @@ func (x *exchange) follow(host string) []dns.RR {
 		return nil
 	}
 	next := exchange{
-		Server: x.Server, zone: x.zone, ctx: x.ctx, reply: new(dns.Msg), limit: x.limit, aliases: x.aliases + 1,
+		Server: x.Server, prepared: x.prepared, ctx: x.ctx, reply: new(dns.Msg), limit: x.limit, aliases: x.aliases + 1,
 		Question: dns.Question{Name: host, Qtype: x.Qtype, Qclass: dns.ClassINET},
 	}
 	if x.Qtype == dns.TypeSRV {

@@ -37,8 +37,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// A zone is a Config, made ready for answering.
-type zone struct {
+// A prepared is a Config that is ready for answering.
+type prepared struct {
 	Config
 	domains     []string // the longest first, since one may be under the other
 	serviceTTLs map[string]time.Duration
@@ -46,7 +46,7 @@ type zone struct {
 
 // A Server answers on any number of addresses.
 type Server struct {
-	current             atomic.Pointer[zone]
+	current             atomic.Pointer[prepared]
 	source              Source
 	recursions, waiting *semaphore.Weighted
 
@@ -63,7 +63,7 @@ func New(cfg Config, source Source) *Server {
 	s := &Server{source: source}
 	s.recursions, s.waiting = semaphore.NewWeighted(maxRecursions), semaphore.NewWeighted(maxWaiting)
 	s.alive, s.stop = context.WithCancel(context.Background())
-	s.current.Store(newZone(cfg))
+	s.current.Store(prepare(cfg))
 	return s
 }
 
@@ -71,20 +71,20 @@ func New(cfg Config, source Source) *Server {
 func (s *Server) Reconfigure(settings config.DNS, recursors []string) {
 	cfg := s.current.Load().Config
 	cfg.DNS, cfg.Recursors = settings, recursors
-	s.current.Store(newZone(cfg))
+	s.current.Store(prepare(cfg))
 }
 
-func newZone(cfg Config) *zone {
-	z := &zone{Config: cfg, serviceTTLs: map[string]time.Duration{}}
-	z.Domain, z.Datacenter = dns.CanonicalName(cfg.Domain), strings.ToLower(cfg.Datacenter)
-	if z.domains = []string{z.Domain}; cfg.AltDomain != "" {
-		z.domains = append(z.domains, dns.CanonicalName(cfg.AltDomain))
+func prepare(cfg Config) *prepared {
+	p := &prepared{Config: cfg, serviceTTLs: map[string]time.Duration{}}
+	p.Domain, p.Datacenter = dns.CanonicalName(cfg.Domain), strings.ToLower(cfg.Datacenter)
+	if p.domains = []string{p.Domain}; cfg.AltDomain != "" {
+		p.domains = append(p.domains, dns.CanonicalName(cfg.AltDomain))
 	}
-	slices.SortFunc(z.domains, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	slices.SortFunc(p.domains, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for name, ttl := range cfg.ServiceTTL {
-		z.serviceTTLs[strings.ToLower(name)], _ = time.ParseDuration(ttl) // the configuration has checked it
+		p.serviceTTLs[strings.ToLower(name)], _ = time.ParseDuration(ttl) // the configuration has checked it
 	}
-	return z
+	return p
 }
 
 // Listen has the server answer on one more address, over UDP and TCP, and returns the port.

@@ -235,12 +235,12 @@ func (x *exchange) nameServers() (records []dns.RR) {
 }
 
 // serviceTTL is the name's own, or else that of the longest pattern ending in * that matches.
-func (z *zone) serviceTTL(name string) time.Duration {
-	if ttl, ok := z.serviceTTLs[name]; ok || len(z.serviceTTLs) == 0 {
+func (p *prepared) serviceTTL(name string) time.Duration {
+	if ttl, ok := p.serviceTTLs[name]; ok || len(p.serviceTTLs) == 0 {
 		return ttl
 	}
 	for end := len(name); end >= 0; end-- {
-		if ttl, ok := z.serviceTTLs[name[:end]+"*"]; ok {
+		if ttl, ok := p.serviceTTLs[name[:end]+"*"]; ok {
 			return ttl
 		}
 	}

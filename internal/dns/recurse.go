@@ -9,7 +9,7 @@ import (
 // maxRecursions bounds the sockets held for a recursor that is silent, or that sends questions back here.
 const maxRecursions = 1024
 
-func (z *zone) recurses() bool { return len(z.Recursors) > 0 || z.OtherRecursors != nil }
+func (p *prepared) recurses() bool { return len(p.Recursors) > 0 || p.OtherRecursors != nil }
 
 // recurse returns the first real answer that a recursor gives, or nil.
 func (x *exchange) recurse(request *dns.Msg, overUDP bool) *dns.Msg {
