@@ -41,6 +41,12 @@ var scenarios = []scenario{
 	{name: "spread", play: placeSpread},
 	{name: "failover", play: failover},
 	{name: "catalog", play: catalog},
+	{name: "shapes", play: shapes},
+	{name: "deployment", play: deployment},
+	{name: "scheduler-small", play: schedulerSmall},
+	{name: "scheduler-large", play: schedulerLarge},
+	{name: "discovery-small", play: discovery(2)},
+	{name: "discovery-large", play: discovery(1000)},
 	{name: "million", play: million, alone: true},
 	{name: "heartbeats", play: heartbeats, alone: true},
 }
@@ -72,7 +78,7 @@ func main() {
 			theirs = s.run("", *seed, *scale)
 		}
 		for _, ours := range s.run(must(filepath.Abs(*muster)), *seed, *scale) {
-			fmt.Printf("%-64s %10.3f %-4s", s.name+": "+ours.name, ours.value, ours.unit)
+			fmt.Printf("%-76s %10.3f %-4s", s.name+": "+ours.name, ours.value, ours.unit)
 			if i := slices.IndexFunc(theirs, func(f figure) bool { return f.name == ours.name }); i >= 0 {
 				fmt.Printf("  peer %10.3f  %7.1fx", theirs[i].value, theirs[i].value/ours.value)
 			}
