@@ -40,6 +40,18 @@ func (q Inquiry) deployment(explained bool) []Finding {
 	return append([]Finding{finding}, q.rollback(d)...)
 }
 
+// rolls explains the rolling restarts for changed templates.
+func (q Inquiry) rolls() (findings []Finding) {
+	for _, roll := range store.RollsOf(q.State, q.Job.Key()) {
+		finding := Finding{Kind: Restart, Group: roll.Group, Cause: fmt.Sprintf("Its rolling restart is %s: %s.", roll.Status, roll)}
+		if roll.Status == model.RollHalted {
+			finding.Fix = "Correct the value that its templates read."
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
 // rollback explains a job that runs well only because its last change was undone.
 func (q Inquiry) rollback(current *model.Deployment) []Finding {
 	for failed := range store.DeploymentsByJob.Of(q.State, q.Job.Key()) {

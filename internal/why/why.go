@@ -44,6 +44,7 @@ const (
 	Starting   Kind = "starting"
 	Unreached  Kind = "node"
 	Deployment Kind = "deployment"
+	Restart    Kind = "restart"
 )
 
 // An Inquiry is about one job at one time.
@@ -63,7 +64,7 @@ func (q Inquiry) Report() Report {
 	case job.IsParent():
 		return q.parent()
 	}
-	causes := slices.Concat(q.pause(), q.held(), q.unplaced(), q.troubles())
+	causes := slices.Concat(q.pause(), q.held(), q.unplaced(), q.troubles(), q.rolls())
 	return Report{q.sumUp(q.progress()), append(causes, q.deployment(len(causes) > 0)...)}
 }
 
