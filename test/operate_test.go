@@ -110,7 +110,7 @@ func TestMonitorAndProfilesReachNamedAgent(t *testing.T) {
 		{follower, follower, api.PprofOptions{}},
 	} {
 		if commandLine, err := c.through.API.Agent().Lookup("cmdline", c.options, nil); c.target == node {
-			refusedWith(t, err, "profiles need enable_debug")
+			refusedWith(t, err, "needs enable_debug")
 		} else if !strings.Contains(string(commandLine), c.target.Dir) {
 			t.Errorf("%+v reached %q (%v)", c.options, commandLine, err)
 		}
