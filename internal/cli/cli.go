@@ -32,6 +32,7 @@ func commands() []command.Command {
 		operatorCommands(),
 		pluginCommands(),
 		poolCommands(),
+		quotaCommands(),
 		scalingCommands(),
 		schedulerCommands(),
 		raftCommands(),

@@ -97,6 +97,13 @@ func (v namespaceView) show(prefix string) error {
 		v.Out.Heading("Metadata")
 		v.Out.Map(namespace.Meta)
 	}
+	if namespace.Quota != "" {
+		quota, err := v.findQuota(namespace.Quota)
+		if err != nil {
+			return err
+		}
+		v.reportQuota(quota).print(v.Out)
+	}
 	if pools := namespace.NodePoolConfiguration; pools != nil {
 		v.Out.Heading("Node Pool Configuration")
 		v.Out.Fields(func(r *output.Record) {
@@ -115,7 +122,7 @@ func (v namespaceView) show(prefix string) error {
 func namespaceApply(c *remoteCall) func() error {
 	asJSON := c.Flags.Bool("json", false, "Read the file as JSON, in the form that the API takes.")
 	description := c.Flags.String("description", "", "Describe the namespace with this `text`.")
-	c.Flags.Refuse("quota", "muster has no quotas")
+	quota := c.Flags.String("quota", "", "Limit the namespace by the quota of this `name`, or if it is empty by none.")
 	return func() error {
 		namespace, err := c.namespaceToApply(c.Args[0], *asJSON)
 		if err != nil {
@@ -123,6 +130,9 @@ func namespaceApply(c *remoteCall) func() error {
 		}
 		if c.given("description") {
 			namespace.Description = *description
+		}
+		if c.given("quota") {
+			namespace.Quota = *quota
 		}
 		if _, err := c.api.Namespaces().Register(&namespace, nil); err != nil {
 			return fmt.Errorf("applying namespace %q: %w", namespace.Name, err)

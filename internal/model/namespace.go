@@ -14,6 +14,7 @@ import (
 type Namespace struct {
 	Name                  string
 	Description           string
+	Quota                 string            `msg:",omitempty"`
 	Meta                  map[string]string `msg:",omitempty"`
 	Capabilities          *Capabilities
 	NodePoolConfiguration *NamespacePools

@@ -201,12 +201,16 @@ func (z *Capabilities) Msgsize() (s int) {
 func (z *Namespace) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(6)
-	var zb0001Mask uint8 /* 6 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
-	if z.Meta == nil {
+	if z.Quota == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4
+	}
+	if z.Meta == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -220,6 +224,11 @@ func (z *Namespace) MarshalMsg(b []byte) (o []byte, err error) {
 		o = append(o, 0xab, 0x44, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
 		o = msgp.AppendString(o, z.Description)
 		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "Quota"
+			o = append(o, 0xa5, 0x51, 0x75, 0x6f, 0x74, 0x61)
+			o = msgp.AppendString(o, z.Quota)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "Meta"
 			o = append(o, 0xa4, 0x4d, 0x65, 0x74, 0x61)
 			o = msgp.AppendMapHeader(o, uint32(len(z.Meta)))
@@ -289,6 +298,12 @@ func (z *Namespace) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Description, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Description")
+				return
+			}
+		case "Quota":
+			z.Quota, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Quota")
 				return
 			}
 		case "Meta":
@@ -373,7 +388,7 @@ func (z *Namespace) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Namespace) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 12 + msgp.StringPrefixSize + len(z.Description) + 5 + msgp.MapHeaderSize
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Name) + 12 + msgp.StringPrefixSize + len(z.Description) + 6 + msgp.StringPrefixSize + len(z.Quota) + 5 + msgp.MapHeaderSize
 	if z.Meta != nil {
 		for za0001, za0002 := range z.Meta {
 			_ = za0002

@@ -26,7 +26,6 @@ func (a *API) namespaceRoutes() []route.Route {
 // A namespaceView adds the settings of Nomad's that muster does not have.
 type namespaceView struct {
 	*model.Namespace
-	Quota                                    string
 	VaultConfiguration                       *api.NamespaceVaultConfiguration
 	ConsulConfiguration                      *api.NamespaceConsulConfiguration
 	RequiredExtraClaims, OptionalExtraClaims map[string]string
@@ -76,8 +75,6 @@ func (v *namespaceView) unsupported() string {
 			slices.ContainsFunc(c.Allowed, func(name string) bool { return name != "default" && name != "*" }))
 	}
 	switch {
-	case v.Quota != "":
-		return "quota"
 	case chooses(v.VaultConfiguration):
 		return "the vault block"
 	case chooses((*api.NamespaceVaultConfiguration)(v.ConsulConfiguration)):

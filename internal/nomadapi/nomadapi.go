@@ -50,7 +50,7 @@ type API struct {
 func (a *API) Routes() []route.Route {
 	return slices.Concat(
 		[]route.Route{a.Tokens.Route()},
-		a.namespaceRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
+		a.namespaceRoutes(), a.quotaRoutes(), a.poolRoutes(), a.replicationRoutes(), a.searchRoutes(), a.eventRoutes(),
 		a.jobRoutes(), a.submitRoutes(), evalRoutes, allocRoutes, nodeRoutes,
 		versionRoutes, a.childRoutes(), holdRoutes, waitable(a.scalingRoutes()), statusRoutes, a.systemRoutes(),
 		a.fileRoutes(), a.execRoutes(), a.clientRoutes(), a.operatorRoutes(), a.agentRoutes(),

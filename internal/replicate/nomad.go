@@ -30,11 +30,20 @@ var Pools = &Kind[string, model.NodePool, *model.NodePool]{
 var Namespaces = &Kind[string, model.Namespace, *model.Namespace]{
 	Name: "namespaces", Noun: "namespace", Rows: store.Namespaces.Index, Uses: store.NamespaceUses,
 	Key: func(namespace *model.Namespace) string { return namespace.Name },
-	Put: func(rows []model.Namespace) store.Command { return &store.PutNamespaces{Namespaces: rows} },
+	Put: func(rows []model.Namespace) store.Command { return &store.PutNamespaces{Namespaces: rows, Copied: true} },
 	Adopt: func(rows []model.Namespace) store.Command {
-		return &store.PutNamespaces{Namespaces: rows, IfAbsent: true}
+		return &store.PutNamespaces{Namespaces: rows, IfAbsent: true, Copied: true}
 	},
 	Delete: func(names []string) store.Command { return &store.DeleteNamespaces{Names: names} },
+}
+
+// Quotas is the quotas. Each region counts its own usage.
+var Quotas = &Kind[string, model.Quota, *model.Quota]{
+	Name: "quotas", Noun: "quota", Rows: store.Quotas.Index, Uses: store.QuotaUses,
+	Key:    func(quota *model.Quota) string { return quota.Name },
+	Put:    func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas} },
+	Adopt:  func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas, IfAbsent: true} },
+	Delete: func(names []string) store.Command { return &store.DeleteQuotas{Names: names} },
 }
 
 // Policies is the ACL policies.

@@ -60,6 +60,7 @@ var sources = []source{
 	{"nodes", readsNodes, byID(store.Nodes, func(n *model.Node) (model.ID, string) { return n.ID, "" }), namesOf(whole(store.Nodes, func(Query, *model.Node) bool { return true }), nodeNames)},
 	{"node_pools", readsPools, byName(store.Pools, seesPool, func(p *model.NodePool) string { return p.Name }), namesOf(whole(store.Pools, seesPool), poolNames)},
 	{"namespaces", inNamespace, byName(store.Namespaces, seesNamespace, func(n *model.Namespace) string { return n.Name }), namesOf(whole(store.Namespaces, seesNamespace), namespaceNames)},
+	{"quotas", readsQuotas, byName(store.Quotas, func(Query, *model.Quota) bool { return true }, func(q *model.Quota) string { return q.Name }), nil},
 	{"scaling_policy", withAny(acl.ReadJob), policyIDs, nil},
 	{"vars", inNamespace, variablePaths, namesOf(allVariables, variableNames)},
 	{"host_volumes", withAny(acl.HostVolumeRead), volumeIDs, namesOf(whole(store.HostVolumes, seesVolume), volumeNames)},
@@ -115,8 +116,9 @@ func withAny(capabilities acl.Capability) func(Query) bool {
 	}
 }
 
-func readsNodes(q Query) bool { return q.Grant.Has(acl.NodeScope, acl.Read) }
-func readsPools(q Query) bool { return q.Grant.AnyPool(acl.PoolRead) }
+func readsNodes(q Query) bool  { return q.Grant.Has(acl.NodeScope, acl.Read) }
+func readsQuotas(q Query) bool { return q.Grant.Has(acl.QuotaScope, acl.Read) }
+func readsPools(q Query) bool  { return q.Grant.AnyPool(acl.PoolRead) }
 
 func inNamespace(q Query) bool { return q.Namespace == everyNamespace || q.Grant.Sees(q.Namespace) }
 

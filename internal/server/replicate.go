@@ -23,7 +23,7 @@ func (s *Server) newReplicator(cfg *config.Agent, logger *slog.Logger) *replicat
 // replicating follows each shared table by itself, so that a fault in one holds up no other.
 func (s *Server) replicating(withACLs bool) cluster.Controller {
 	r := s.Replicator
-	followers := []cluster.Controller{replicate.Follow(r, replicate.Pools), replicate.Follow(r, replicate.Namespaces)}
+	followers := []cluster.Controller{replicate.Follow(r, replicate.Pools), replicate.Follow(r, replicate.Namespaces), replicate.Follow(r, replicate.Quotas)}
 	if withACLs {
 		followers = append(followers,
 			replicate.Follow(r, replicate.Policies), replicate.Follow(r, replicate.Roles), replicate.Follow(r, replicate.Tokens),

@@ -36,12 +36,16 @@ func Admit(r table.Reader, job *model.JobSpec) error {
 type PutNamespaces struct {
 	Namespaces []model.Namespace
 	IfAbsent   bool `msg:",omitempty"` // leave alone those that exist
+	Copied     bool `msg:",omitempty"` // from another region, so their quotas may be yet to come
 }
 
 func (c *PutNamespaces) apply(tx *Tx) error {
 	for _, namespace := range c.Namespaces {
 		if err := namespace.Validate(); err != nil {
 			return err
+		}
+		if namespace.Quota != "" && !c.Copied && Quotas.Get(tx, namespace.Quota) == nil {
+			return model.Invalidf("namespace %q: quota %q does not exist", namespace.Name, namespace.Quota)
 		}
 		if !c.IfAbsent || Namespaces.Get(tx, namespace.Name) == nil {
 			Namespaces.Put(tx, &namespace)

@@ -82,12 +82,16 @@ func (z *DeleteNamespaces) Msgsize() (s int) {
 func (z *PutNamespaces) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(2)
-	var zb0001Mask uint8 /* 2 bits */
+	zb0001Len := uint32(3)
+	var zb0001Mask uint8 /* 3 bits */
 	_ = zb0001Mask
 	if z.IfAbsent == false {
 		zb0001Len--
 		zb0001Mask |= 0x2
+	}
+	if z.Copied == false {
+		zb0001Len--
+		zb0001Mask |= 0x4
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -108,6 +112,11 @@ func (z *PutNamespaces) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "IfAbsent"
 			o = append(o, 0xa8, 0x49, 0x66, 0x41, 0x62, 0x73, 0x65, 0x6e, 0x74)
 			o = msgp.AppendBool(o, z.IfAbsent)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "Copied"
+			o = append(o, 0xa6, 0x43, 0x6f, 0x70, 0x69, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Copied)
 		}
 	}
 	return
@@ -156,6 +165,12 @@ func (z *PutNamespaces) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "IfAbsent")
 				return
 			}
+		case "Copied":
+			z.Copied, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Copied")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -174,6 +189,6 @@ func (z *PutNamespaces) Msgsize() (s int) {
 	for za0001 := range z.Namespaces {
 		s += z.Namespaces[za0001].Msgsize()
 	}
-	s += 9 + msgp.BoolSize
+	s += 9 + msgp.BoolSize + 7 + msgp.BoolSize
 	return
 }

@@ -105,6 +105,11 @@ func (p *Plan) check(tx *Tx, job *model.Job) error {
 	if d := Deployments.Get(tx, p.Deployment); d != nil && d.Status != p.DeploymentStatus {
 		return fmt.Errorf("%w: deployment %s", ErrStale, d.ID)
 	}
+	if len(p.Place) > 0 {
+		if err := checkQuotaUnchanged(tx, p.Job.Namespace, p.SnapshotIndex); err != nil {
+			return err
+		}
+	}
 	for i := range p.Place {
 		placed := &p.Place[i]
 		if node := Nodes.Get(tx, placed.NodeID); node == nil || node.ModifyIndex > p.SnapshotIndex {

@@ -47,7 +47,7 @@ func (tx *Tx) NewID() model.ID {
 
 // derivations keep up the rows that follow from others. They run after every
 // command, on what it wrote, so that no command can forget them.
-var derivations = []func(*Tx){superviseDeployments, followMoves, followSpecs, followNodes, followVolumes, listAgents, summarize, keepGates, followServices, invalidateSessions, markCatalog, finishRekeying, endVaultAccessors, revokeTaskTokens}
+var derivations = []func(*Tx){superviseDeployments, followMoves, followSpecs, followNodes, followVolumes, listAgents, summarize, keepGates, countUsage, followServices, invalidateSessions, markCatalog, finishRekeying, endVaultAccessors, revokeTaskTokens}
 
 // A Logged is an entry that the log has committed.
 type Logged struct {

@@ -95,6 +95,9 @@ func (c *PutVariable) apply(tx *Tx) error {
 			v.KeyID, v.Ciphertext = old.KeyID, old.Ciphertext
 		}
 	}
+	if err := admitVariable(tx, old, v); err != nil {
+		return err
+	}
 	Variables.Put(tx, v)
 	c.Outcome.Variable = v
 	return nil
