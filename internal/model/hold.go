@@ -32,6 +32,8 @@ type Hold struct {
 	Waiting int `json:",omitzero" msg:"-"`
 	Limit   int `json:",omitzero" msg:"-"`
 
+	// Keeps says that the job is a gang for which room is being set aside.
+	Keeps bool   `json:",omitzero" msg:",omitempty"`
 	Quota string `json:",omitzero" msg:",omitempty"`
 }
 

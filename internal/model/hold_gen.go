@@ -191,8 +191,8 @@ func (z *Gate) Msgsize() (s int) {
 func (z *Hold) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(6)
+	var zb0001Mask uint8 /* 6 bits */
 	_ = zb0001Mask
 	if z.Job == "" {
 		zb0001Len--
@@ -202,9 +202,13 @@ func (z *Hold) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Quota == "" {
+	if z.Keeps == false {
 		zb0001Len--
 		zb0001Mask |= 0x10
+	}
+	if z.Quota == "" {
+		zb0001Len--
+		zb0001Mask |= 0x20
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -228,6 +232,11 @@ func (z *Hold) MarshalMsg(b []byte) (o []byte, err error) {
 			o = msgp.AppendBool(o, z.Stuck)
 		}
 		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "Keeps"
+			o = append(o, 0xa5, 0x4b, 0x65, 0x65, 0x70, 0x73)
+			o = msgp.AppendBool(o, z.Keeps)
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "Quota"
 			o = append(o, 0xa5, 0x51, 0x75, 0x6f, 0x74, 0x61)
 			o = msgp.AppendString(o, z.Quota)
@@ -282,6 +291,12 @@ func (z *Hold) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Stuck")
 				return
 			}
+		case "Keeps":
+			z.Keeps, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Keeps")
+				return
+			}
 		case "Quota":
 			z.Quota, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
@@ -302,7 +317,7 @@ func (z *Hold) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Hold) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(string(z.Kind)) + 7 + msgp.StringPrefixSize + len(z.Reason) + 4 + msgp.StringPrefixSize + len(z.Job) + 6 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.Quota)
+	s = 1 + 5 + msgp.StringPrefixSize + len(string(z.Kind)) + 7 + msgp.StringPrefixSize + len(z.Reason) + 4 + msgp.StringPrefixSize + len(z.Job) + 6 + msgp.BoolSize + 6 + msgp.BoolSize + 6 + msgp.StringPrefixSize + len(z.Quota)
 	return
 }
 

@@ -25,6 +25,8 @@ type Stop struct {
 	ID     ID
 	Reason string
 	Lost   bool `msg:",omitempty"` // its node is gone, and will never report the end
+	// Replace says that it is to be placed anew, where others are no longer wanted.
+	Replace bool `msg:",omitempty"`
 }
 
 // A Followup is an evaluation that waits until allocations may be replaced or given up.

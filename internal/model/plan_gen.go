@@ -461,12 +461,16 @@ func (z *Placement) Msgsize() (s int) {
 func (z *Stop) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
 	if z.Lost == false {
 		zb0001Len--
 		zb0001Mask |= 0x4
+	}
+	if z.Replace == false {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -487,6 +491,11 @@ func (z *Stop) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "Lost"
 			o = append(o, 0xa4, 0x4c, 0x6f, 0x73, 0x74)
 			o = msgp.AppendBool(o, z.Lost)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "Replace"
+			o = append(o, 0xa7, 0x52, 0x65, 0x70, 0x6c, 0x61, 0x63, 0x65)
+			o = msgp.AppendBool(o, z.Replace)
 		}
 	}
 	return
@@ -528,6 +537,12 @@ func (z *Stop) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Lost")
 				return
 			}
+		case "Replace":
+			z.Replace, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Replace")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -542,6 +557,6 @@ func (z *Stop) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Stop) Msgsize() (s int) {
-	s = 1 + 3 + z.ID.Msgsize() + 7 + msgp.StringPrefixSize + len(z.Reason) + 5 + msgp.BoolSize
+	s = 1 + 3 + z.ID.Msgsize() + 7 + msgp.StringPrefixSize + len(z.Reason) + 5 + msgp.BoolSize + 8 + msgp.BoolSize
 	return
 }

@@ -56,6 +56,9 @@ func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err
 	if store.Gates.Get(state, job.Key()).Shut() || job.IsParent() {
 		reply.Holds = store.NewStandings(state).Unmet(&job.JobSpec)
 	}
+	if rehearsal.Hold != nil {
+		reply.Holds = append(reply.Holds, *rehearsal.Hold)
+	}
 	readable := permitted(r, acl.ReadJob|acl.PlanJob)
 	for _, alloc := range rehearsal.Evicted {
 		stub := allocStub{} // another team's shows only in the count

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/model"
-	"github.com/muster/muster/internal/scheduler/place"
 	"github.com/muster/muster/internal/store"
 )
 
@@ -16,32 +15,45 @@ import (
 const maxCoalesced = 1000
 
 // evaluate returns the plan for a job, or nil if it would say nothing new, and what is left waiting for room.
-func (s *Scheduler) evaluate(key model.JobKey, now model.Instant) (plan *store.Plan, wants []place.Want) {
+func (s *Scheduler) evaluate(key model.JobKey, now model.Instant) (plan *store.Plan, wants []want) {
 	state := s.feed.Snapshot()
 	p := newPlanner(state, key, s.ledger, s.random, now)
-	plan = p.plan
+	t := s.queue.jobs[key]
+	plan, p.rank, p.budget = p.plan, t.rank(), s.budget(key.Namespace, t.rank())
 	first, backlog := p.answer(store.OpenEvals.List(state, key))
 	if first == nil {
+		s.followGang(p, t)
 		return nil, nil
 	}
 	defer func() {
 		maps.Copy(s.reserved, p.claims)
+		s.quotas.reserve(key, p.budget)
 		if fault := recover(); fault != nil {
+			p.gangSize = 0
+			s.followGang(p, t)
 			s.unreserve(plan)
 			plan, wants = failure(plan, fmt.Sprintf("a fault in muster: %v\n%s", fault, debug.Stack())), nil
 		}
 	}()
 	needs := p.decide()
+	s.followGang(p, t)
 	if backlog {
-		s.queue.jobs[key].due = true
+		t.due = true
 	}
-	if first.Status == model.EvalBlocked && !plan.Acts() && len(p.wants) > 0 {
+	if first.Status == model.EvalBlocked && !plan.Acts() && p.wants != nil && reasonOf(first.Hold) == reasonOf(plan.Hold) {
 		return nil, p.wants
 	}
 	if first.PlanAnnotations == nil { // or else this plan only goes on from another
 		plan.Annotations = p.annotate(needs)
 	}
 	return plan, p.wants
+}
+
+func reasonOf(hold *model.Hold) string {
+	if hold == nil {
+		return ""
+	}
+	return hold.Reason
 }
 
 // answer has the plan answer the job's due evaluations, newest first, and cancel those

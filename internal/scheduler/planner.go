@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -25,6 +26,8 @@ type planner struct {
 	random  *rand.Rand
 	now     model.Instant
 	pending map[model.ID]bool // the job's evaluations that are not due yet
+	rank    place.Rank
+	outlook outlook // set while a waiting gang is laid out
 	placing *place.Job
 	// asked is the group that reconcile last asked about.
 	asked      *model.TaskGroup
@@ -33,7 +36,10 @@ type planner struct {
 	plan   *store.Plan
 	room   int // in the plan, in bytes
 	claims map[model.ID]place.Claim
-	wants  []place.Want
+	wants  []want
+	budget *budget
+	// gangSize is how many allocations of a gang wait to be placed at once.
+	gangSize int
 }
 
 func newPlanner(state *store.Snapshot, key model.JobKey, ledger *place.Ledger, random *rand.Rand, now model.Instant) *planner {
@@ -81,12 +87,16 @@ func (p *planner) fits(size int) bool {
 func (p *planner) decide() reconcile.Result {
 	allocs, deployment := store.AllocsByJob.List(p.state, p.plan.Job), store.CurrentDeployment(p.state, p.job)
 	p.placing = p.ledger.Job(allocs, p.policy())
-	defer p.placing.Finish()
+	defer func() { p.placing.Finish() }()
 	needs := reconcile.Job(reconcile.Input{
 		Job: p.job, Allocs: allocs, Deployment: deployment, Fleet: p, Pending: p.pending, Now: p.now, Gated: p.gate.Shut() && p.gate.Serving,
 	})
 	if p.gate.Shut() {
 		needs = p.withhold(needs)
+	}
+	together := p.gathers(needs)
+	if together {
+		p.room = math.MaxInt
 	}
 	if p.plan.Rollout = needs.Rollout; deployment != nil {
 		p.plan.Deployment, p.plan.DeploymentStatus = deployment.ID, deployment.Status
@@ -95,6 +105,7 @@ func (p *planner) decide() reconcile.Result {
 		if p.fits(40 + len(stop.Reason)) {
 			p.plan.Stop = append(p.plan.Stop, model.Stop{ID: stop.Alloc.ID, Reason: stop.Reason, Lost: stop.Lost})
 			p.placing.Stop(stop.Alloc)
+			p.budget.free(stop.Alloc)
 		}
 	}
 	p.list(&p.plan.Disconnect, needs.Disconnect)
@@ -105,9 +116,12 @@ func (p *planner) decide() reconcile.Result {
 		}
 	}
 	for _, work := range needs.Groups {
-		if p.list(&p.plan.Update, work.Update); len(work.Place) > 0 && !p.plan.More {
+		if p.list(&p.plan.Update, work.Update); len(work.Place) > 0 && !p.plan.More && !together {
 			p.place(work)
 		}
+	}
+	if together {
+		p.placeGang(needs, allocs)
 	}
 	p.explainIdleGroups(allocs)
 	return needs
@@ -123,13 +137,15 @@ func (p *planner) list(ids *[]model.ID, allocs []*model.Alloc) {
 
 // policy combines the cluster's settings with those of the job's pool.
 func (p *planner) policy() place.Policy {
-	policy := place.Policy{Random: p.random}
+	policy := place.Policy{Random: p.random, Rank: p.rank}
 	if p.job == nil {
 		return policy
 	}
 	config := store.SchedulerConfigOf(p.state, p.job.NodePool)
 	policy.Algorithm, p.plan.Oversubscribe = config.SchedulerAlgorithm, config.MemoryOversubscriptionEnabled
-	if config.PreemptionConfig.Allows(p.job.Type) {
+	if p.outlook != nil {
+		p.foresee(&policy)
+	} else if config.PreemptionConfig.Allows(p.job.Type) {
 		policy.Tenants = func(node model.ID) []*model.Alloc { return store.AllocsByNode.List(p.state, node) }
 	}
 	return policy
@@ -144,23 +160,29 @@ func (p *planner) place(work reconcile.Group) {
 	spec := version.JobSpec
 	spec.Priority = min(spec.Priority, p.job.Priority)
 	g := p.placing.Group(&spec, work.Spec)
+	if p.ledger.Keeping() { // so that the search for nodes starts over only once
+		slices.SortStableFunc(work.Place, func(a, b reconcile.Place) int { return falseFirst(p.yields(a), p.yields(b)) })
+	}
 	sticky := p.stickyClaims(work.Spec)
-	if sticky != nil {
-		slices.SortStableFunc(work.Place, func(a, b reconcile.Place) int { return claimedFirst(sticky[a.Index], sticky[b.Index]) })
+	if sticky != nil { // one without a claim must not take the volume of one that has
+		slices.SortStableFunc(work.Place, func(a, b reconcile.Place) int { return falseFirst(sticky[a.Index] == nil, sticky[b.Index] == nil) })
 	}
 	var firstUnplaced place.Request
+	var firstOverQuota *want
 	// Once one allocation finds no node, so will all that ask the same.
-	unplaced, unreplaced, full := 0, 0, false
+	unplaced, unreplaced, full, roomless := 0, 0, false, false
 	for _, want := range work.Place {
 		if !p.fits(0) {
 			return
 		}
 		request := requestFor(work.Spec, want)
-		request.Sticky = sticky[want.Index]
+		request.Sticky, request.Yields = sticky[want.Index], p.yields(want)
 		ordinary := request.Only.IsZero() && request.Instead == nil && request.Sticky == nil
-		if !full || !ordinary {
+		overQuota := p.overQuota(work.Spec, request)
+		if overQuota == nil && (!full || !ordinary) {
 			if choice, ok := g.Place(request); ok {
 				p.add(work.Spec, like, want, choice)
+				p.budget.spend(work.Spec, p.plan.Oversubscribe, request.Instead)
 				continue
 			}
 		}
@@ -171,7 +193,8 @@ func (p *planner) place(work reconcile.Group) {
 		if unplaced == 0 {
 			firstUnplaced = request
 		}
-		if unplaced, full = unplaced+1, full || ordinary && g.Alike(); request.Instead != nil {
+		firstOverQuota, roomless = cmp.Or(firstOverQuota, overQuota), roomless || overQuota == nil
+		if unplaced, full = unplaced+1, full || ordinary && overQuota == nil && g.Alike(); request.Instead != nil {
 			unreplaced++
 		}
 	}
@@ -184,7 +207,31 @@ func (p *planner) place(work reconcile.Group) {
 	}
 	g.Aim(firstUnplaced)
 	p.fallShort(work.Spec, g.Shortfall(unreplaced == 0), unplaced)
-	p.wants = append(p.wants, g.Want())
+	if firstOverQuota != nil {
+		p.awaitQuota(work.Spec.Name, firstOverQuota)
+	}
+	if roomless {
+		w := want{node: g.Want()}
+		if p.job.Gang {
+			w.lacking = unplaced
+		}
+		p.wants = append(p.wants, w)
+	}
+}
+
+// yields reports whether a placement must leave the room that is kept for a gang. What keeps a running job going need not.
+func (p *planner) yields(want reconcile.Place) bool {
+	return want.Previous == nil && !want.Canary && p.job.Type != model.System && p.outlook == nil
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
 }
 
 func requestFor(group *model.TaskGroup, want reconcile.Place) place.Request {
@@ -196,7 +243,7 @@ func requestFor(group *model.TaskGroup, want reconcile.Place) place.Request {
 	case want.Reschedules != nil:
 		request.Avoid = previous.NodeID
 	}
-	if want.Reason != "" && want.Previous.Live() {
+	if stopsPrevious(want) {
 		request.Instead = want.Previous
 	}
 	return request

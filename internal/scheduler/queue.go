@@ -37,9 +37,12 @@ type ticket struct {
 	arrival  uint64
 	due      bool // it is in ready, or will be once its plan has landed
 	inFlight bool
-	wants    []place.Want
+	wants    []want
+	lacking  int    // how many must have gained a place before it is worth a try; a gang may need several
 	tried    uint64 // the clock when it last looked for room
 }
+
+func (t *ticket) rank() place.Rank { return place.Rank{Priority: t.priority, Arrival: t.arrival} }
 
 func before(a, b *ticket) bool {
 	if a.priority != b.priority {
@@ -119,13 +122,13 @@ func (q *queue) alarm() model.Instant {
 }
 
 // next hands out a job, which is then in flight until done.
-func (q *queue) next(now model.Instant, ledger *place.Ledger) (model.JobKey, bool) {
+func (q *queue) next(now model.Instant, gain func(*ticket, model.ID) int) (model.JobKey, bool) {
 	for q.delayed.Len() > 0 && q.alarm() <= now {
 		eval, _ := q.delayed.PopMin()
 		q.admit(eval)
 	}
 	t, _ := q.ready.Min()
-	if waiting := q.sweep(ledger); waiting != nil && (t == nil || before(waiting, t)) {
+	if waiting := q.sweep(gain); waiting != nil && (t == nil || before(waiting, t)) {
 		t = waiting
 	}
 	// Nothing overtakes a job that is in flight and has room waiting, or it could take that room.
@@ -138,19 +141,20 @@ func (q *queue) next(now model.Instant, ledger *place.Ledger) (model.JobKey, boo
 }
 
 // sweep returns the first blocked job that new room might suit.
-func (q *queue) sweep(ledger *place.Ledger) (found *ticket) {
+func (q *queue) sweep(gain func(*ticket, model.ID) int) (found *ticket) {
 	if len(q.rooms) == 0 {
 		return nil
 	}
 	visit := func(t *ticket) bool {
 		unseen, _ := slices.BinarySearchFunc(q.rooms, t.tried+1, func(r room, at uint64) int { return cmp.Compare(r.at, at) })
+		lacking := t.lacking
 		for _, room := range q.rooms[unseen:] {
-			if slices.ContainsFunc(t.wants, func(want place.Want) bool { return ledger.Suits(room.node, want) }) {
+			if lacking -= gain(t, room.node); lacking <= 0 {
 				found = t
 				return false
 			}
 		}
-		t.tried, q.swept = q.clock, t
+		t.tried, t.lacking, q.swept = q.clock, lacking, t
 		return true
 	}
 	if q.swept == nil {
@@ -165,8 +169,11 @@ func (q *queue) sweep(ledger *place.Ledger) (found *ticket) {
 }
 
 // wait records what a job in flight could not place, which may be nothing.
-func (q *queue) wait(job model.JobKey, wants []place.Want) {
+func (q *queue) wait(job model.JobKey, wants []want) {
 	t := q.jobs[job]
+	if t.lacking = 1; len(wants) == 1 {
+		t.lacking = max(1, wants[0].lacking)
+	}
 	if t.wants, t.tried = wants, q.clock; wants == nil {
 		q.blocked.Delete(t)
 	} else {

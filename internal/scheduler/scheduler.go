@@ -21,8 +21,11 @@ type Scheduler struct {
 	ledger *place.Ledger
 	// reserved holds the claims of placements that are not in the state yet, by allocation.
 	reserved map[model.ID]place.Claim
+	quotas   quotas
 	queue    *queue
-	sequels  []*store.Plan // of plans that have landed, whose jobs are still in flight
+	gangs    map[model.JobKey]*gang // those that wait
+	keepers  map[string]*gang       // by node pool
+	sequels  []*store.Plan          // of plans that have landed, whose jobs are still in flight
 }
 
 // New returns a scheduler that takes up all open evaluations in the store.
@@ -35,7 +38,7 @@ func New(state *store.Store, random *rand.Rand) *Scheduler {
 func (s *Scheduler) reset() {
 	state := s.feed.Snapshot()
 	s.ledger, s.reserved, s.queue = ledgerOf(state), map[model.ID]place.Claim{}, newQueue()
-	s.sequels = nil
+	s.sequels, s.quotas, s.gangs, s.keepers = nil, newQuotas(), map[model.JobKey]*gang{}, map[string]*gang{}
 	for eval := range store.OpenEvals.All(state) {
 		if eval.Status == model.EvalPending || eval.FailedTGAllocs != nil { // the others wait for a gate
 			s.queue.add(eval)
@@ -63,6 +66,7 @@ func (s *Scheduler) catchUp() {
 			s.reset()
 			continue
 		}
+		clear(s.quotas.allowances)
 		for _, change := range store.Nodes.Changes(commit) {
 			if change.New == nil {
 				s.ledger.RemoveNode(change.Old.ID)
@@ -71,8 +75,12 @@ func (s *Scheduler) catchUp() {
 				s.queue.roomOn(change.New.ID)
 			}
 		}
-		if len(store.SchedulerConfig.Changes(commit)) > 0 { // it may now allow preemption
+		reconfigured := limitsChanged(commit) || len(store.SchedulerConfig.Changes(commit)) > 0 // that may now allow preemption
+		if reconfigured {
 			s.queue.retryAll()
+		}
+		if len(s.gangs) > 0 && (reconfigured || fleetChanged(commit)) {
+			s.reconsiderGangs()
 		}
 		for _, change := range store.Allocs.Changes(commit) {
 			s.account(change.Old, change.New)
@@ -90,6 +98,7 @@ func (s *Scheduler) account(old, alloc *model.Alloc) {
 	case holds && !held:
 		if _, ok := s.reserved[alloc.ID]; ok {
 			delete(s.reserved, alloc.ID)
+			s.quotas.release(alloc.Job.Key())
 		} else {
 			s.ledger.Hold(place.ClaimOf(alloc))
 		}
@@ -113,7 +122,7 @@ func (s *Scheduler) Next(now model.Instant) *store.Plan {
 		return nil
 	}
 	for {
-		job, ok := s.queue.next(now, s.ledger)
+		job, ok := s.queue.next(now, s.gain)
 		if !ok {
 			return nil
 		}
@@ -138,6 +147,7 @@ func (s *Scheduler) Landed(plan *store.Plan, refused bool) {
 
 // unreserve releases those of a plan's placements that did not become allocations.
 func (s *Scheduler) unreserve(plan *store.Plan) {
+	s.quotas.release(plan.Job)
 	for i := range plan.Place {
 		if claim, ok := s.reserved[plan.Place[i].ID]; ok {
 			delete(s.reserved, plan.Place[i].ID)

@@ -25,14 +25,3 @@ func (p *planner) stickyClaims(group *model.TaskGroup) (claims map[uint32]*model
 	}
 	return claims
 }
-
-// claimedFirst orders two indexes so that one without a claim cannot take the volume of one that has.
-func claimedFirst(a, b *model.VolumeClaim) int {
-	switch {
-	case a != nil && b == nil:
-		return -1
-	case a == nil && b != nil:
-		return 1
-	}
-	return 0
-}

@@ -116,9 +116,13 @@ func withAny(capabilities acl.Capability) func(Query) bool {
 	}
 }
 
-func readsNodes(q Query) bool  { return q.Grant.Has(acl.NodeScope, acl.Read) }
-func readsQuotas(q Query) bool { return q.Grant.Has(acl.QuotaScope, acl.Read) }
-func readsPools(q Query) bool  { return q.Grant.AnyPool(acl.PoolRead) }
+func readsNodes(q Query) bool { return q.Grant.Has(acl.NodeScope, acl.Read) }
+func readsPools(q Query) bool { return q.Grant.AnyPool(acl.PoolRead) }
+
+// readsQuotas leaves them out of a search of all contexts while there are none, as Nomad's free edition does.
+func readsQuotas(q Query) bool {
+	return q.Grant.Has(acl.QuotaScope, acl.Read) && (q.Context != All || store.Quotas.Len(q.State) > 0)
+}
 
 func inNamespace(q Query) bool { return q.Namespace == everyNamespace || q.Grant.Sees(q.Namespace) }
 

@@ -14,26 +14,6 @@ import (
 // Gates has a row for each job that waits for a dependency, or that is in a queue or was let out of one.
 var Gates = define("gates", func(g *model.Gate) model.JobKey { return g.JobKey }, model.JobKey.Compare)
 
-// Holds returns what a job waits for, other than a node with room.
-func Holds(r table.Reader, job *model.Job) []model.Hold { return NewStandings(r).Holds(job) }
-
-// Holds is the function of that name, for one of many jobs.
-func (s *Standings) Holds(job *model.Job) (holds []model.Hold) {
-	switch gate := Gates.Get(s.state, job.Key()); {
-	case !gate.Shut():
-	case gate.Stage == model.InLine:
-		holds = append(holds, placeInLine(s.state, gate))
-	default:
-		holds = s.Unmet(&job.JobSpec)
-	}
-	for eval := range OpenEvals.Of(s.state, job.Key()) {
-		if eval.Status == model.EvalBlocked && eval.Hold != nil && eval.JobModifyIndex == job.JobModifyIndex {
-			return append(holds, *eval.Hold)
-		}
-	}
-	return holds
-}
-
 // awaitDependencies shuts a gate on a version that somebody has asked for. Scaling and
 // rolling back do not call it, since they are how a job that runs is kept running.
 func awaitDependencies(tx *Tx, old, job *model.Job) {

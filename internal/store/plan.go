@@ -155,6 +155,9 @@ func (p *Plan) settle(tx *Tx) {
 			if alloc.Desired == model.DesiredRun {
 				alloc.Desired, alloc.DesiredDescription = model.DesiredStop, stop.Reason
 			}
+			if stop.Replace {
+				alloc.Transition |= model.Replace
+			}
 			if alloc.AllocModifyIndex = tx.Index; stop.Lost {
 				alloc.Status = model.AllocLost
 			}

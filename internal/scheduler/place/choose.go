@@ -10,6 +10,7 @@ type Request struct {
 	Prefer model.ID           // if it has room
 	Avoid  model.ID           // unless no other has
 	Meek   bool               // evict nothing from Only
+	Yields bool               // see Keep
 	// Instead is a live allocation of the group whose room may be used. It is left as it was if there is none.
 	Instead *model.Alloc
 }

@@ -25,6 +25,7 @@ type Group struct {
 	spreads    []*spread
 	own        census
 	search     search
+	yields     bool   // as the request that it is aimed at does
 	hopeless   bitset // nodes where no eviction would make room
 }
 
@@ -142,6 +143,8 @@ func (g *Group) lacks(s slot) string {
 		return "disk"
 	case a.node.NodeMaxAllocs > 0 && a.claims >= a.node.NodeMaxAllocs:
 		return "max allocation exceeded"
+	case g.encroaches(s):
+		return keptForGang
 	case len(g.volumes) > 0:
 		return g.busyVolume(s)
 	}

@@ -24,6 +24,9 @@ type Policy struct {
 	Algorithm model.Algorithm
 	// Tenants lists a node's allocations, if the job may evict those of lower priority.
 	Tenants func(node model.ID) []*model.Alloc
+	// Patient lets it count on the room of any of the Tenants, for a job that will wait for them to end.
+	Patient bool
+	Rank    Rank
 	Random  *rand.Rand
 }
 

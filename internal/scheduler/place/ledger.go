@@ -22,6 +22,7 @@ type Ledger struct {
 	open    bitset // takes new allocations
 	used    bitset // holds at least one
 	filters map[filterKey]*filter
+	keeps   int
 }
 
 // A slot is a node's place in the ledger's arrays and bitsets.
@@ -35,6 +36,7 @@ type account struct {
 	ports    []model.Address // sorted; twice while a plan hands one over
 	cores    []uint16        // likewise
 	volumes  []model.VolumeUse
+	kept     []keptClaim
 	revision uint32 // rises with each change, which outdates the node's scores
 }
 

@@ -51,7 +51,7 @@ func (g *Group) victims(s slot) []*model.Alloc {
 	}
 	tenants := slices.DeleteFunc(g.Tenants(g.ledger.accounts[s].node.ID), func(alloc *model.Alloc) bool {
 		_, lent := g.lent[alloc.ID]
-		return lent || !alloc.Live() || alloc.Job.Priority > g.spec.Priority-priorityGap || alloc.Job.Key() == g.spec.Key()
+		return lent || !alloc.Live() || alloc.Job.Priority > g.spec.Priority-priorityGap && !g.Patient || alloc.Job.Key() == g.spec.Key()
 	})
 	slices.SortStableFunc(tenants, func(a, b *model.Alloc) int {
 		return cmp.Or(cmp.Compare(a.Job.Priority, b.Job.Priority), cmp.Compare(b.Demand().MemoryMB, a.Demand().MemoryMB))

@@ -66,16 +66,39 @@ type Want struct {
 	job    *model.JobSpec
 	group  *model.TaskGroup
 	demand model.Capacity
+	rank   Rank
+	yields bool
 }
 
 // Want returns what to test nodes with while the group waits.
-func (g *Group) Want() Want { return Want{g.spec, g.group, g.demand} }
+func (g *Group) Want() Want { return Want{g.spec, g.group, g.demand, g.Rank, g.yields} }
 
-// Suits reports whether a node has room for a waiting group and passes its
+// AnyRoom returns a want that any node meets which passes the constraints.
+func (w Want) AnyRoom() Want {
+	w.demand, w.yields = model.Capacity{}, false
+	return w
+}
+
+// Room is at most how many of a waiting group a node has room for, if it passes the group's
 // constraints. It leaves ports and the job's other allocations to Place.
-func (l *Ledger) Suits(id model.ID, want Want) bool {
+func (l *Ledger) Room(id model.ID, want Want) int {
 	s, ok := l.slots[id]
-	return ok && l.open.has(s) && l.free[s].Holds(want.demand) &&
-		l.passes(l.pool(want.job.NodePool), s) && l.passes(l.datacenters(want.job.Datacenters), s) &&
-		l.failed(l.requirements(want.job, want.group), s) == nil
+	if !ok || !l.open.has(s) || !l.free[s].Holds(want.demand) {
+		return 0
+	}
+	free := l.free[s]
+	if want.yields {
+		free = l.unkept(s, want.rank)
+	}
+	if !free.Holds(want.demand) || !l.passes(l.pool(want.job.NodePool), s) || !l.passes(l.datacenters(want.job.Datacenters), s) ||
+		l.failed(l.requirements(want.job, want.group), s) != nil {
+		return 0
+	}
+	times := func(free, each int64) int64 {
+		if each == 0 {
+			return model.MaxCount
+		}
+		return free / each
+	}
+	return int(min(times(free.CPU, want.demand.CPU), times(free.MemoryMB, want.demand.MemoryMB)))
 }

@@ -45,7 +45,10 @@ func (l *Ledger) commonVolumes(job *model.JobSpec, group *model.TaskGroup) (filt
 
 // Aim turns to one allocation of the group, whose volumes may differ from the others'. Shortfall speaks of the last.
 func (g *Group) Aim(request Request) {
-	if len(g.group.Volumes) == 0 {
+	if g.yields != request.Yields && g.ledger.Keeping() {
+		g.search, g.hopeless = search{}, nil
+	}
+	if g.yields = request.Yields; len(g.group.Volumes) == 0 {
 		return
 	}
 	var own []*filter
