@@ -101,7 +101,7 @@ func (p *planner) gangOverQuota(groups []reconcile.Group) *want {
 func (p *planner) awaitGang(groups []reconcile.Group, shortfalls map[string]*model.Shortfall, short []want, over *want) {
 	p.plan.Shortfalls, p.plan.Queued = map[string]*model.Shortfall{}, map[string]int{}
 	for _, work := range groups {
-		name, g := work.Spec.Name, p.placing.Group(&p.job.JobSpec, work.Spec)
+		name, g := work.Spec.Name, p.group(work)
 		p.gangSize += len(work.Place)
 		switch {
 		case over != nil:
@@ -143,34 +143,48 @@ func survivors(needs reconcile.Result, allocs []*model.Alloc) map[*model.Alloc]b
 	return members
 }
 
+// A seat is a place for one member.
+type seat struct {
+	group string
+	index uint32
+	node  model.ID // in a system job
+}
+
+func seatOf(alloc *model.Alloc) seat {
+	if alloc.Job.Type.PerNode() {
+		return seat{group: alloc.Group, node: alloc.NodeID}
+	}
+	return seat{group: alloc.Group, index: alloc.Index}
+}
+
 // broken reports whether a gang lacks a member that it had. One that only waits to grow or to be updated is whole.
 func broken(groups []reconcile.Group, members map[*model.Alloc]bool) bool {
+	filled := map[seat]bool{}
+	for alloc := range members {
+		filled[seatOf(alloc)] = true
+	}
 	return slices.ContainsFunc(groups, func(work reconcile.Group) bool {
 		return slices.ContainsFunc(work.Place, func(want reconcile.Place) bool {
-			return want.Previous != nil && !want.Canary && !members[want.Previous]
+			return want.Previous != nil && !want.Canary && !filled[seatOf(want.Previous)]
 		})
 	})
 }
 
 // hasStraggler reports whether a member has failed that its reschedule block does not let start with the others.
 func (p *planner) hasStraggler(groups []reconcile.Group, allocs []*model.Alloc) bool {
-	type seat struct {
-		group string
-		index uint32
-	}
 	filled := map[seat]bool{}
 	for _, work := range groups {
 		for _, want := range work.Place {
-			filled[seat{work.Spec.Name, want.Index}] = true
+			filled[seat{work.Spec.Name, want.Index, want.Node}] = true
 		}
 	}
 	allocs = slices.DeleteFunc(slices.Clone(allocs), func(a *model.Alloc) bool { return a.Job.JobModifyIndex != p.job.JobModifyIndex || a.Canary })
 	for _, alloc := range allocs {
 		if p.job.Type.Finite() && alloc.Final() {
-			filled[seat{alloc.Group, alloc.Index}] = true
+			filled[seatOf(alloc)] = true
 		}
 	}
 	return !p.job.Type.PerNode() && slices.ContainsFunc(allocs, func(a *model.Alloc) bool {
-		return a.Status == model.AllocFailed && a.Desired == model.DesiredRun && a.Next.IsZero() && !filled[seat{a.Group, a.Index}]
+		return a.Status == model.AllocFailed && a.Desired == model.DesiredRun && a.Next.IsZero() && !filled[seatOf(a)]
 	})
 }

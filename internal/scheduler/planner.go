@@ -151,15 +151,40 @@ func (p *planner) policy() place.Policy {
 	return policy
 }
 
-func (p *planner) place(work reconcile.Group) {
-	version, like := p.job.JobVersion, model.ID{}
+// group turns to the group and version that some work is for.
+func (p *planner) group(work reconcile.Group) *place.Group {
+	spec := p.job.JobSpec
 	if work.Like != nil {
-		version, like = work.Like.Job, work.Like.ID
+		spec = work.Like.Job.JobSpec
 	}
 	// Were an old version to evict at a priority that the job no longer has, two jobs could evict each other for ever.
-	spec := version.JobSpec
 	spec.Priority = min(spec.Priority, p.job.Priority)
-	g := p.placing.Group(&spec, work.Spec)
+	return p.placing.Group(&spec, work.Spec)
+}
+
+// A remainder is what could not be placed of a group.
+type remainder struct {
+	count, unreplaced int
+	first             place.Request
+	overQuota         *want // of the first that was
+	roomless          bool  // some found no node
+}
+
+func (r *remainder) add(request place.Request, overQuota *want) {
+	if r.count++; r.count == 1 {
+		r.first = request
+	}
+	if request.Instead != nil {
+		r.unreplaced++
+	}
+	r.overQuota, r.roomless = cmp.Or(r.overQuota, overQuota), r.roomless || overQuota == nil
+}
+
+func (p *planner) place(work reconcile.Group) {
+	g, like := p.group(work), model.ID{}
+	if work.Like != nil {
+		like = work.Like.ID
+	}
 	if p.ledger.Keeping() { // so that the search for nodes starts over only once
 		slices.SortStableFunc(work.Place, func(a, b reconcile.Place) int { return falseFirst(p.yields(a), p.yields(b)) })
 	}
@@ -167,10 +192,8 @@ func (p *planner) place(work reconcile.Group) {
 	if sticky != nil { // one without a claim must not take the volume of one that has
 		slices.SortStableFunc(work.Place, func(a, b reconcile.Place) int { return falseFirst(sticky[a.Index] == nil, sticky[b.Index] == nil) })
 	}
-	var firstUnplaced place.Request
-	var firstOverQuota *want
-	// Once one allocation finds no node, so will all that ask the same.
-	unplaced, unreplaced, full, roomless := 0, 0, false, false
+	var rest remainder
+	full := false // once one allocation finds no node, so will all that ask the same
 	for _, want := range work.Place {
 		if !p.fits(0) {
 			return
@@ -185,35 +208,34 @@ func (p *planner) place(work reconcile.Group) {
 				p.budget.spend(work.Spec, p.plan.Oversubscribe, request.Instead)
 				continue
 			}
+			full = full || ordinary && g.Alike()
 		}
 		if want.Optional {
 			p.list(&p.plan.Stay, []*model.Alloc{want.Previous})
-			continue
-		}
-		if unplaced == 0 {
-			firstUnplaced = request
-		}
-		firstOverQuota, roomless = cmp.Or(firstOverQuota, overQuota), roomless || overQuota == nil
-		if unplaced, full = unplaced+1, full || ordinary && overQuota == nil && g.Alike(); request.Instead != nil {
-			unreplaced++
+		} else {
+			rest.add(request, overQuota)
 		}
 	}
-	if unplaced == 0 {
-		return
+	if rest.count > 0 {
+		p.await(work.Spec, g, rest)
 	}
-	if rollout, ok := p.plan.Rollout[work.Spec.Name]; ok && version.Type.PerNode() {
-		rollout.DesiredTotal -= unplaced - unreplaced // a node without room does not hold up the others
-		p.plan.Rollout[work.Spec.Name] = rollout
+}
+
+// await records why some of a group is not placed, and what is to wake it.
+func (p *planner) await(group *model.TaskGroup, g *place.Group, rest remainder) {
+	if rollout, ok := p.plan.Rollout[group.Name]; ok && p.job.Type.PerNode() {
+		rollout.DesiredTotal -= rest.count - rest.unreplaced // a node without room does not hold up the others
+		p.plan.Rollout[group.Name] = rollout
 	}
-	g.Aim(firstUnplaced)
-	p.fallShort(work.Spec, g.Shortfall(unreplaced == 0), unplaced)
-	if firstOverQuota != nil {
-		p.awaitQuota(work.Spec.Name, firstOverQuota)
+	g.Aim(rest.first)
+	p.fallShort(group, g.Shortfall(rest.unreplaced == 0), rest.count)
+	if rest.overQuota != nil {
+		p.awaitQuota(group.Name, rest.overQuota)
 	}
-	if roomless {
+	if rest.roomless {
 		w := want{node: g.Want()}
 		if p.job.Gang {
-			w.lacking = unplaced
+			w.lacking = rest.count
 		}
 		p.wants = append(p.wants, w)
 	}

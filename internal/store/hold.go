@@ -50,7 +50,7 @@ func gangAhead(r table.Reader, job *model.Job, blocked *model.Eval) []model.Hold
 	for eval := range keepers.All(r) {
 		gang := Jobs.Get(r, eval.JobKey)
 		if gang == nil || gang.NodePool != job.NodePool && gang.NodePool != model.AllPool && job.NodePool != model.AllPool ||
-			eval.Priority < blocked.Priority || eval.Priority == blocked.Priority && gang.CreateIndex >= blocked.CreateIndex {
+			eval.Priority < blocked.Priority || eval.Priority == blocked.Priority && gang.JobModifyIndex >= blocked.CreateIndex {
 			continue
 		}
 		hold := model.Hold{Kind: model.HeldForGang, Reason: "is behind a gang of another namespace, for which room is kept"}
