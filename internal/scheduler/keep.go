@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/scheduler/place"
+	"github.com/muster/muster/internal/scheduler/reconcile"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
 )
@@ -17,7 +18,7 @@ import (
 // waiting gang that could ever fit is a keeper: the room that it is to have is set aside.
 // Keeps are only the leader's memory. The next one plans in the same order, and makes its own.
 
-// keepLife is how long a keep stands before the gang's next try may find a better one.
+// keepLife is how long a keep stands before its gang is laid out again, since a service may have come or gone.
 const keepLife = time.Minute
 
 // A gang is a job of that kind while it waits.
@@ -72,7 +73,7 @@ func (p *planner) layOut() layout {
 			return found
 		}
 	}
-	reason := fmt.Sprintf("is a gang of %s, which would not fit even if all other work ended", english.Plural(p.gangSize, "allocation", ""))
+	reason := fmt.Sprintf("is a gang, and %s would not fit at once even if all other work ended", english.Plural(p.gangSize, "allocation", ""))
 	if hold.Kind == model.HeldByQuota {
 		reason = "is a gang that is larger than its quota, and " + hold.Reason
 	}
@@ -84,6 +85,23 @@ func (p *planner) foresee(policy *place.Policy) {
 	policy.Patient, policy.Tenants = true, func(node model.ID) []*model.Alloc {
 		return slices.DeleteFunc(store.AllocsByNode.List(p.state, node), func(a *model.Alloc) bool { return !p.outlook(a) })
 	}
+}
+
+// yields reports whether a placement must leave the room that is kept for a gang. What keeps a running job going need not.
+func (p *planner) yields(want reconcile.Place) bool {
+	return want.Previous == nil && !want.Canary && p.job.Type != model.System && p.outlook == nil
+}
+
+// choose has even a placement that need not yield do so, where that costs it neither its disk nor anybody an eviction.
+func (p *planner) choose(g *place.Group, request place.Request) (place.Choice, bool) {
+	if p.ledger.Keeping() && !request.Yields && request.Prefer.IsZero() && request.Only.IsZero() && g.Tenants == nil {
+		elsewhere := request
+		elsewhere.Yields = true
+		if choice, ok := g.Place(elsewhere); ok {
+			return choice, true
+		}
+	}
+	return g.Place(request)
 }
 
 // followGang takes note of how a job's evaluation left it, and completes the plan's hold.
@@ -104,7 +122,7 @@ func (s *Scheduler) followGang(p *planner, t *ticket) {
 	}
 	keeper := s.keepers[g.pool]
 	first := keeper == nil || keeper == g || before(t, keeper.ticket)
-	if g.judged == 0 || g.stuck == nil && first && (keeper != g || g.keep.Rank != t.rank() || p.now.Sub(g.judged) >= keepLife) {
+	if g.judged == 0 || g.stuck == nil && first && (keeper != g || g.keep.Rank != t.rank()) {
 		s.unkeep(g)
 		found := s.layOut(p)
 		if g.stuck, g.judged = found.stuck, p.now; first && g.stuck == nil {
@@ -169,6 +187,16 @@ func (s *Scheduler) nominate(pool string) {
 	}
 	if first != nil {
 		s.queue.retry(first.job)
+	}
+}
+
+// renewKeeps has the keepers tried again whose keeps are old.
+func (s *Scheduler) renewKeeps(now model.Instant) {
+	for _, g := range s.keepers {
+		if now.Sub(g.judged) >= keepLife {
+			g.judged = 0
+			s.queue.retry(g.job)
+		}
 	}
 }
 

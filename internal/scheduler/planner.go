@@ -203,7 +203,7 @@ func (p *planner) place(work reconcile.Group) {
 		ordinary := request.Only.IsZero() && request.Instead == nil && request.Sticky == nil
 		overQuota := p.overQuota(work.Spec, request)
 		if overQuota == nil && (!full || !ordinary) {
-			if choice, ok := g.Place(request); ok {
+			if choice, ok := p.choose(g, request); ok {
 				p.add(work.Spec, like, want, choice)
 				p.budget.spend(work.Spec, p.plan.Oversubscribe, request.Instead)
 				continue
@@ -239,11 +239,6 @@ func (p *planner) await(group *model.TaskGroup, g *place.Group, rest remainder) 
 		}
 		p.wants = append(p.wants, w)
 	}
-}
-
-// yields reports whether a placement must leave the room that is kept for a gang. What keeps a running job going need not.
-func (p *planner) yields(want reconcile.Place) bool {
-	return want.Previous == nil && !want.Canary && p.job.Type != model.System && p.outlook == nil
 }
 
 func falseFirst(a, b bool) int {

@@ -34,7 +34,7 @@ func pick(t *rapid.T, label string, from ...string) string {
 func (w *world) disturb(t *rapid.T) {
 	node, job := pick(t, "node", nodeNames...), pick(t, "job", jobNames...)
 	switch deed := pick(t, "deed", "job", "job", "job", "plan", "plan", "plan", "land", "land", "settle", "settle", "step", "step",
-		"alloc", "alloc", "node", "node", "operate", "operate", "machine", "volume", "wait", "control", "elect", "collect"); deed {
+		"alloc", "alloc", "node", "node", "operate", "operate", "machine", "volume", "wait", "control", "elect", "collect", "hold", "hold", "hold"); deed {
 	case "job":
 		s := settings{"type": jobTypes[job], "image": pick(t, "image", "a", "b"), "memory": "200", "priority": pick(t, "priority", "20", "50", "80")}
 		s["parallel"], s["canary"], s["revert"] = pick(t, "parallel", "1", "2"), pick(t, "canary", "0", "0", "1", "2"), pick(t, "revert", "", "auto")
@@ -58,11 +58,16 @@ func (w *world) disturb(t *rapid.T) {
 			s["lost_after"] = "1m"
 		}
 		s.drawMoves(t)
+		wishHolds(t, s)
 		register, err := s.job(job)
-		if err != nil {
+		if err == nil {
+			err = w.write(register)
+		}
+		if err != nil && !strings.Contains(err.Error(), "would make a cycle") {
 			t.Fatal(err)
 		}
-		w.must(register)
+	case "hold":
+		w.disturbHolds(t)
 	case "plan":
 		w.plan()
 	case "land":
@@ -171,6 +176,7 @@ func TestRollingUpdatesKeepToMaxParallel(t *testing.T) {
 func TestEveryJobConverges(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := disturbed(t, func(*world, *table.Commit) {})
+		_ = w.act([]string{"limit"})
 		w.settle()
 		nodes := slices.Clone(nodeNames)
 		for i := range 24 {
@@ -193,6 +199,9 @@ func TestEveryJobConverges(t *testing.T) {
 		for _, name := range []string{"web", "api"} {
 			job := store.Jobs.Get(w.state(), keyOf(name))
 			var got, want []string
+			if store.Gates.Get(w.state(), keyOf(name)).Shut() {
+				continue
+			}
 			if d := store.CurrentDeployment(w.state(), job); d != nil && d.Status != model.DeploymentSuccessful {
 				// A failed deployment rests where it is, until the next version.
 				if d.Active() && !stalled(w, d) {
@@ -253,6 +262,8 @@ func TestReplayAndRestoreGiveTheSameState(t *testing.T) {
 			sameRows(t, how, w.state(), other, store.History)
 			sameRows(t, how, w.state(), other, store.Summaries)
 			sameRows(t, how, w.state(), other, store.Evals)
+			sameRows(t, how, w.state(), other, store.Gates)
+			sameRows(t, how, w.state(), other, store.QuotaUsages)
 			sameRows(t, how, w.state(), other, store.Allocs)
 			sameRows(t, how, w.state(), other, store.Deployments)
 			sameRows(t, how, w.state(), other, store.Moves)

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,9 +67,9 @@ func (w *world) act(words []string) error {
 		"ineligible": &store.SetEligibility{ID: idOf(name), Eligibility: model.Ineligible},
 		"eligible":   &store.CancelDrain{ID: idOf(name), MarkEligible: true},
 		"drain":      &store.DrainNode{ID: idOf(name), Deadline: s.duration("deadline")},
-		"stop":       &store.StopJob{Job: keyOf(name)},
-		"purge":      &store.StopJob{Job: keyOf(name), Purge: true},
-		"evaluate":   &store.EvaluateJob{Job: keyOf(name), ForceReschedule: s["force"] != ""},
+		"stop":       &store.StopJob{Job: w.jobNamed(name)},
+		"purge":      &store.StopJob{Job: w.jobNamed(name), Purge: true},
+		"evaluate":   &store.EvaluateJob{Job: w.jobNamed(name), ForceReschedule: s["force"] != ""},
 		"promote":    &store.PromoteDeployment{ID: deployment},
 		"pause":      &store.PauseDeployment{ID: deployment, Pause: true},
 		"resume":     &store.PauseDeployment{ID: deployment},
@@ -91,6 +92,8 @@ func (w *world) act(words []string) error {
 		return w.actOnMoves(verb, name)
 	case "settle":
 		w.settle()
+	case "dispatch", "revert", "scale", "quota", "limit", "sweep", "status":
+		return w.actOnHold(verb, name, s)
 	case "wait":
 		d, err := time.ParseDuration(name)
 		w.now = w.now.Add(d)
@@ -150,7 +153,7 @@ func (w *world) name(alloc *model.Alloc) string {
 	if n := store.Nodes.Get(w.state(), alloc.NodeID); n != nil {
 		node = n.Name
 	}
-	return fmt.Sprintf("%s[%d]@%d/%s", alloc.Group, alloc.Index, alloc.Job.Version, node)
+	return fmt.Sprintf("%s[%d]@%d/%s", cmp.Or(alloc.Job.Meta["as"], alloc.Group), alloc.Index, alloc.Job.Version, node)
 }
 
 // tell describes each commit that a user would notice.

@@ -121,6 +121,7 @@ func (s *Scheduler) Next(now model.Instant) *store.Plan {
 	if config := store.SchedulerConfig.Get(s.feed.Snapshot()); config == nil || config.PauseEvalBroker {
 		return nil
 	}
+	s.renewKeeps(now)
 	for {
 		job, ok := s.queue.next(now, s.gain)
 		if !ok {

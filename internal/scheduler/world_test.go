@@ -39,7 +39,7 @@ type world struct {
 func newWorld(t interface{ Fatalf(string, ...any) }) *world {
 	w := &world{t: t, store: store.New(), random: rand.New(rand.NewPCG(1, 2)), now: model.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))}
 	w.beginning = w.store.Follow()
-	w.must(&store.Found{Scheduler: model.DefaultSchedulerConfig()})
+	w.must(&store.Found{Region: "global", Scheduler: model.DefaultSchedulerConfig()})
 	w.elect()
 	return w
 }
@@ -249,7 +249,7 @@ func (s settings) job(name string) (*store.RegisterJob, error) {
 			group.Disconnect = &api.DisconnectStrategy{StopOnClientAfter: new(s.duration(key))}
 		}
 	}
-	spec, _, err := jobspec.Compile(s.withMoves(form.Of(job)))
+	spec, _, err := jobspec.Compile(s.withHolds(s.withMoves(form.Of(job))))
 	if err != nil {
 		return nil, err
 	}

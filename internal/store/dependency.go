@@ -50,7 +50,7 @@ func (s *Standings) Unmet(job *model.JobSpec) (holds []model.Hold) {
 	for _, d := range job.DependsOn {
 		if v := s.of(goalOf(job.Namespace, d)); v.standing != model.DependencyMet {
 			holds = append(holds, model.Hold{
-				Kind: model.HeldByDependency, Reason: awaitingText(d) + ", and that " + v.detail, Job: d.Job, Condition: d.Condition,
+				Kind: model.HeldByDependency, Reason: awaitingText(d) + ", but that job " + v.detail, Job: d.Job, Condition: d.Condition,
 				Standing: v.standing, Stuck: v.standing != model.DependencyUnderway && v.standing != model.DependencyMissing,
 			})
 		}
@@ -102,7 +102,7 @@ func (s *Standings) judge(job *model.Job, condition string) verdict {
 	case s.allWell(job):
 		return verdict{standing: model.DependencyMet}
 	case job.Status != model.JobDead:
-		return verdict{model.DependencyUnderway, "has allocations that are not"}
+		return verdict{model.DependencyUnderway, "does not have all its allocations running well"}
 	case !some(AllocsByJob.Of(s.state, job.Key()), func(a *model.Alloc) bool { return a.Job.JobModifyIndex == job.JobModifyIndex }):
 		return verdict{model.DependencyStopped, "has nothing to run"}
 	}
