@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/input"
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
 )
 
@@ -75,16 +76,19 @@ func (c *remoteCall) findParent(prefix string) (*api.JobListStub, error) {
 func launchesPeriodically(job *api.Job) bool { return job.IsPeriodic() && !job.IsParameterized() }
 
 // children stands in for the allocations in the status of a periodic or parameterized job.
-func (v jobView) children(stub *api.JobListStub, job *api.Job) error {
+func (v jobView) children(stub *api.JobListStub) error {
 	summary, _, err := v.api.Jobs().Summary(stub.ID, inNamespace(stub.Namespace))
 	if err != nil {
 		return err
 	}
-	children, _, err := v.api.Jobs().List(&api.QueryOptions{Namespace: stub.Namespace, Prefix: stub.ID + "/"})
+	children, err := jobapi.Children(v.api, stub.ID, stub.Namespace)
 	if err != nil {
 		return err
 	}
-	children = slices.DeleteFunc(children, func(child *api.JobListStub) bool { return child.ParentID != stub.ID })
+	job, err := jobapi.Info(v.api, stub.ID, inNamespace(stub.Namespace))
+	if err != nil {
+		return err
+	}
 
 	counted, listed, none := "Children Job Summary", "Previously Launched Jobs", "No instances of periodic job found"
 	if job.IsParameterized() {
@@ -94,6 +98,9 @@ func (v jobView) children(stub *api.JobListStub, job *api.Job) error {
 			r.Add("Payload", job.ParameterizedJob.Payload)
 			r.Add("Required Metadata", strings.Join(job.ParameterizedJob.MetaRequired, ", "))
 			r.Add("Optional Metadata", strings.Join(job.ParameterizedJob.MetaOptional, ", "))
+			if limit := job.ParameterizedJob.MaxRunning; limit > 0 {
+				r.Add("Max Running", limit)
+			}
 		})
 	}
 	v.Out.Heading("%s", counted)
@@ -108,9 +115,24 @@ func (v jobView) children(stub *api.JobListStub, job *api.Job) error {
 		return nil
 	}
 	v.Out.Heading("%s", listed)
-	output.Table(v.Out, children, func(r *output.Record, child *api.JobListStub) {
+	slices.SortStableFunc(children, func(a, b jobapi.Stub) int { return placeInLine(a) - placeInLine(b) })
+	queued := placeInLine(children[len(children)-1]) > 0
+	output.Table(v.Out, children, func(r *output.Record, child jobapi.Stub) {
 		r.Add("ID", child.ID)
 		r.Add("Status", child.Status)
+		if place := placeInLine(child); place > 0 {
+			r.Add("Place in Line", place)
+		} else if queued {
+			r.Add("Place in Line", "-")
+		}
 	})
 	return nil
+}
+
+// placeInLine is 0 for a job that is in none.
+func placeInLine(job jobapi.Stub) int {
+	if len(job.Holds) == 0 {
+		return 0
+	}
+	return job.Holds[0].Place
 }

@@ -56,8 +56,11 @@ func jobPlan(c *remoteCall) func() error {
 	}
 }
 
-func dryRun(p *output.Printer, plan *api.JobPlanResponse) {
+func dryRun(p *output.Printer, plan *jobapi.Planned) {
 	p.Styledf(output.Bold, "Scheduler dry-run:")
+	for _, hold := range plan.Holds {
+		p.Styledf(output.Yellow, "- If submitted now, it %s.", hold.Reason)
+	}
 	if len(plan.FailedTGAllocs) == 0 {
 		p.Styledf(output.Green, "- All tasks successfully allocated.")
 	} else {

@@ -109,6 +109,9 @@ func (v jobView) show(prefix string) error {
 		r.Add("Namespace", orZero(job.Namespace))
 		r.Add("Node Pool", orZero(job.NodePool))
 		r.Add("Status", jobState(stub))
+		if stub.StatusDescription != "" {
+			r.Add("Status Description", stub.StatusDescription)
+		}
 		r.Add("Periodic", stub.Periodic)
 		r.Add("Parameterized", stub.ParameterizedJob)
 		if token := orZero(job.DispatchIdempotencyToken); token != "" {
@@ -122,7 +125,7 @@ func (v jobView) show(prefix string) error {
 		return nil
 	}
 	if job.IsPeriodic() || job.IsParameterized() {
-		return v.children(stub, job)
+		return v.children(stub)
 	}
 	report, err := v.report(stub)
 	if err != nil {

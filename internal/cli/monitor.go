@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/cli/watch"
 )
@@ -77,6 +78,9 @@ func (c *remoteCall) monitor(id string) error {
 		return err
 	}
 	outcome := c.reportEval(eval)
+	if eval.BlockedEval != "" {
+		outcome = cmp.Or(c.reportHolds(eval), outcome)
+	}
 	if eval.DeploymentID == "" || outcome != nil && !errors.Is(outcome, notPlaced) {
 		return outcome
 	}
@@ -119,6 +123,18 @@ func (c *remoteCall) reportEval(eval *api.Evaluation) (err error) {
 		c.stamped(detail, "%s", c.waitingForRoom(eval))
 	}
 	return notPlaced
+}
+
+// reportHolds says what else a job waits for. That is no failure if it needs only time.
+func (c *remoteCall) reportHolds(eval *api.Evaluation) (outcome error) {
+	// Nomad has no such route, and the job may have been purged since.
+	holds, _, _ := jobapi.Holds(c.api, eval.JobID, inNamespace(eval.Namespace))
+	for _, hold := range holds {
+		if c.stamped(milestone, "Job %q %s", eval.JobID, hold.Reason); hold.Stuck {
+			outcome = notPlaced
+		}
+	}
+	return outcome
 }
 
 func (c *remoteCall) waitingForRoom(eval *api.Evaluation) string {

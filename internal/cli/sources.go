@@ -44,6 +44,7 @@ func (c *remoteCall) sources() []command.Source {
 		{Slots: "DEPLOYMENT", List: identified(c.api.Deployments().List, func(d *api.Deployment) (string, string) { return d.ID, d.JobID + ", " + d.Status })},
 		{Slots: "NAMESPACE -namespace", List: named(c.api.Namespaces().List, func(n *api.Namespace) (string, string) { return n.Name, n.Description })},
 		{Slots: "POOL -node-pool", List: named(c.api.NodePools().List, func(p *api.NodePool) (string, string) { return p.Name, p.Description })},
+		{Slots: "QUOTA -quota", List: named(c.listQuotas, func(q *api.QuotaSpec) (string, string) { return q.Name, q.Description })},
 		{Slots: "SERVICE", List: named(c.services, func(s *api.ServiceRegistrationStub) (string, string) { return s.ServiceName, "" })},
 		{Slots: "ACCESSOR", List: identified(c.api.ACLTokens().List, func(t *api.ACLTokenListStub) (string, string) { return t.AccessorID, t.Name })},
 		{Slots: "-policy", List: policies},

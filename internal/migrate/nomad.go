@@ -24,7 +24,7 @@ const (
 func nomadKinds() []kind {
 	return []kind{
 		{name: poolKind, part: tenancyPart, list: listPools},
-		staying("quotas", tenancyPart, "/v1/quotas", "Nomad Enterprise's quotas are not copied: take each off its namespaces, or those cannot be copied either"),
+		{name: "quotas", part: tenancyPart, list: listQuotas},
 		{name: namespaceKind, part: tenancyPart, list: listNamespaces},
 		{name: policyKind, part: aclPart, list: listPolicies},
 		{name: roleKind, part: aclPart, list: listRoles},
@@ -60,6 +60,17 @@ func listPools(ctx context.Context, from *reader) (objects []*object, _ error) {
 // putAt is the write of an object that one request creates or replaces.
 func putAt[T any](path string, value T) func(context.Context, *destination, *object) error {
 	return func(ctx context.Context, to *destination, _ *object) error { return to.put(ctx, path, value, nil) }
+}
+
+func listQuotas(ctx context.Context, from *reader) (objects []*object, _ error) {
+	quotas, err := listAll[*api.QuotaSpec](ctx, from, "/v1/quotas")
+	for _, quota := range quotas {
+		o := &object{id: quota.Name, name: quota.Name, write: putAt("/v1/quota", quota)}
+		var content model.Quota
+		content, o.refusal = model.QuotaOf(quota)
+		o.digest, objects = digestOf(content), append(objects, o)
+	}
+	return objects, err
 }
 
 func listNamespaces(ctx context.Context, from *reader) (objects []*object, _ error) {

@@ -61,7 +61,7 @@ func putQuota(r *route.Request, in *api.QuotaSpec) (route.Empty, error) {
 	if in.Name = cmp.Or(in.Name, named); named != "" && named != in.Name {
 		return route.Empty{}, model.Invalidf("Quota name does not match request path")
 	}
-	quota, err := quotaOf(in)
+	quota, err := model.QuotaOf(in)
 	if err != nil {
 		return route.Empty{}, err
 	}

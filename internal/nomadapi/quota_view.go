@@ -12,57 +12,7 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-const (
-	mebibyte = 1 << 20
-	// maxVariablesMB keeps the limit in bytes from overflowing.
-	maxVariablesMB = 1 << 40
-)
-
-func quotaOf(in *api.QuotaSpec) (model.Quota, error) {
-	quota := model.Quota{Name: in.Name, Description: in.Description}
-	for _, limit := range in.Limits {
-		if limit == nil {
-			return quota, model.Invalidf("quota %q: a limit is null", in.Name)
-		}
-		most, err := mostOf(limit)
-		if err != nil {
-			return quota, model.Invalidf("quota %q, region %q: %w", in.Name, limit.Region, err)
-		}
-		quota.Limits = append(quota.Limits, model.QuotaLimit{Region: limit.Region, Most: most})
-	}
-	return quota, quota.Validate()
-}
-
-func mostOf(limit *api.QuotaLimit) (model.Usage, error) {
-	number := func(n *int) int64 { return int64(*cmp.Or(n, new(0))) }
-	r := cmp.Or(limit.RegionLimit, new(api.QuotaResources))
-	storage := cmp.Or(r.Storage, new(api.QuotaStorageResources))
-	older := number(limit.VariablesLimit) //nolint:staticcheck // clients still send it
-	variables := cmp.Or(int64(storage.VariablesMB), older)
-	unenforced := func(name string) (model.Usage, error) {
-		return model.Usage{}, fmt.Errorf("muster does not enforce a limit on %s; remove the setting", name)
-	}
-	switch {
-	case len(r.Devices) > 0:
-		return unenforced("device")
-	case r.NUMA != nil:
-		return unenforced("numa")
-	case number(r.SecretsMB) != 0:
-		return unenforced("secrets")
-	case len(r.NodePools) > 0:
-		return unenforced("node_pool")
-	case storage.HostVolumesMB != 0:
-		return unenforced("host_volumes")
-	case older != 0 && older != variables:
-		return model.Usage{}, fmt.Errorf("variables_limit is %d, but storage has variables = %d", older, variables)
-	case variables > maxVariablesMB:
-		return model.Usage{}, fmt.Errorf("variables cannot be more than %d; 0 is no limit", int64(maxVariablesMB))
-	}
-	return model.Usage{
-		CPU: number(r.CPU), Cores: number(r.Cores), MemoryMB: number(r.MemoryMB), MemoryMaxMB: number(r.MemoryMaxMB),
-		VariableBytes: max(variables, -1) * mebibyte,
-	}, nil
-}
+const mebibyte = 1 << 20
 
 // newLimitView shows amounts under a limit's region and hash, by which clients pair a usage with its limit.
 func newLimitView(limit model.QuotaLimit, amounts model.Usage) *api.QuotaLimit {

@@ -30,7 +30,9 @@ var Pools = &Kind[string, model.NodePool, *model.NodePool]{
 var Namespaces = &Kind[string, model.Namespace, *model.Namespace]{
 	Name: "namespaces", Noun: "namespace", Rows: store.Namespaces.Index, Uses: store.NamespaceUses,
 	Key: func(namespace *model.Namespace) string { return namespace.Name },
-	Put: func(rows []model.Namespace) store.Command { return &store.PutNamespaces{Namespaces: rows, Copied: true} },
+	Put: func(rows []model.Namespace) store.Command {
+		return &store.PutNamespaces{Namespaces: rows, Copied: true}
+	},
 	Adopt: func(rows []model.Namespace) store.Command {
 		return &store.PutNamespaces{Namespaces: rows, IfAbsent: true, Copied: true}
 	},

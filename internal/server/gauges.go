@@ -35,14 +35,18 @@ func (s *Server) Gauges(gauge gaugeFunc) {
 }
 
 func evalGauges(state *store.Snapshot, gauge gaugeFunc) {
-	var ready, behind, waiting, blocked float64
+	var ready, behind, waiting, blocked, overQuota, gated float64
 	var lastReady model.JobKey
 	byType := map[model.JobType]float64{"service": 0, "batch": 0, "system": 0, "sysbatch": 0}
 	now := model.Now()
 	for eval := range store.OpenEvals.All(state) { // in order of job
 		switch {
+		case eval.Status == model.EvalBlocked && eval.FailedTGAllocs == nil:
+			gated++
 		case eval.Status == model.EvalBlocked:
-			blocked++
+			if blocked++; eval.QuotaLimitReached != "" {
+				overQuota++
+			}
 		case eval.WaitUntil > now:
 			waiting++
 		case eval.JobKey == lastReady:
@@ -57,6 +61,8 @@ func evalGauges(state *store.Snapshot, gauge gaugeFunc) {
 	gauge("nomad.broker.total_pending", behind)
 	gauge("nomad.broker.total_waiting", waiting)
 	gauge("nomad.blocked_evals.total_blocked", blocked)
+	gauge("nomad.blocked_evals.total_quota_limit", overQuota)
+	gauge("nomad.blocked_evals.total_held", gated)
 	for jobType, count := range byType {
 		gauge("nomad.broker."+string(jobType)+".ready", count)
 	}
@@ -68,7 +74,7 @@ func blockedGauges(state *store.Snapshot, gauge gaugeFunc) {
 	byPlace := map[place]model.Capacity{}
 	for eval := range store.OpenEvals.All(state) {
 		job := store.Jobs.Get(state, eval.JobKey)
-		if eval.Status != model.EvalBlocked || job == nil {
+		if eval.Status != model.EvalBlocked || eval.FailedTGAllocs == nil || job == nil {
 			continue
 		}
 		var wanted model.Capacity
@@ -111,6 +117,9 @@ func jobGauges(state *store.Snapshot, gauge gaugeFunc) {
 		gauge("nomad.job_status."+string(status), count)
 	}
 	for summary := range store.Summaries.All(state) {
+		if gate := store.Gates.Get(state, summary.JobKey); gate.Shut() && gate.Queue != "" { // a long line would swamp the rest
+			continue
+		}
 		job := store.Jobs.Get(state, summary.JobKey)
 		for _, g := range summary.Groups {
 			for name, count := range map[string]int{

@@ -3,11 +3,13 @@ package jobapi
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/jobspec/form"
+	"github.com/muster/muster/internal/model"
 )
 
 // Register submits a job. The request's own Job is not used.
@@ -19,9 +21,15 @@ func Register(client *api.Client, job *form.Job, request api.JobRegisterRequest,
 	return reply, err
 }
 
+// Planned is the answer to Plan.
+type Planned struct {
+	api.JobPlanResponse
+	Holds []model.Hold
+}
+
 // Plan asks what submitting a job would do.
-func Plan(client *api.Client, job *form.Job, diff bool) (*api.JobPlanResponse, error) {
-	var reply api.JobPlanResponse
+func Plan(client *api.Client, job *form.Job, diff bool) (*Planned, error) {
+	var reply Planned
 	_, err := client.Raw().Write(path(*job.ID)+"/plan", struct {
 		Job  *form.Job
 		Diff bool
@@ -56,6 +64,24 @@ func Versions(client *api.Client, id string, options api.VersionsOptions, where 
 	}
 	_, err := client.Raw().Query(path(id)+"/versions?"+query.Encode(), &reply, where)
 	return reply.Versions, reply.Diffs, err
+}
+
+// Holds returns what a job waits for, other than a node with room.
+func Holds(client *api.Client, id string, where *api.QueryOptions) (holds []model.Hold, meta *api.QueryMeta, err error) {
+	meta, err = client.Raw().Query(path(id)+"/holds", &holds, where)
+	return holds, meta, err
+}
+
+// A Stub is a job in a list.
+type Stub struct {
+	api.JobListStub
+	Holds []model.Hold
+}
+
+// Children lists the jobs that a job has launched or dispatched.
+func Children(client *api.Client, id, namespace string) (children []Stub, err error) {
+	_, err = client.Raw().Query("/v1/jobs", &children, &api.QueryOptions{Namespace: namespace, Prefix: id + "/"})
+	return slices.DeleteFunc(children, func(child Stub) bool { return child.ParentID != id }), err
 }
 
 func path(id string) string { return "/v1/job/" + url.PathEscape(id) }

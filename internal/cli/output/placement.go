@@ -41,5 +41,8 @@ func Reasons(m *api.AllocationMetric, indent string) string {
 	}
 	each("Class %q exhausted on %d nodes", m.ClassExhausted)
 	each("Dimension %q exhausted on %d nodes", m.DimensionExhausted)
+	for _, limit := range m.QuotaExhausted {
+		add("Quota limit hit %q", limit)
+	}
 	return strings.Join(lines, "\n")
 }

@@ -31,16 +31,21 @@ func (r *run) introduce(job *api.Job) {
 	}
 }
 
-// watchChildren tells of each child that does not fit. Unlike a job from a file, one
+// watchChildren tells of each child that waits or does not fit. Unlike a job from a file, one
 // such does not end the run: the others may be at work.
 func (r *run) watchChildren(ctx context.Context) error {
 	told := map[string]bool{}
 	_, err := watch.Until(ctx, everywhere(r.api.Evaluations().List), func(evals []*api.Evaluation) bool {
 		for _, eval := range evals {
 			child := slices.ContainsFunc(r.jobs, func(job *api.Job) bool { return descends(eval.JobID, job) })
-			if child && len(eval.FailedTGAllocs) > 0 && !told[eval.JobID] {
+			switch {
+			case !child:
+			case len(eval.FailedTGAllocs) > 0 && !told[eval.JobID]:
 				told[eval.JobID] = true
 				r.explain(output.Yellow, "does not fit at present", eval)
+			case len(eval.FailedTGAllocs) == 0 && eval.Status == api.EvalStatusBlocked && !told[eval.ID]:
+				told[eval.ID] = true
+				r.status.Linef("==> Job %q %s", eval.JobID, eval.StatusDescription)
 			}
 		}
 		return false

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/muster/muster/internal/cli/jobapi"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/cli/watch"
 )
@@ -97,6 +98,10 @@ func (r *run) awaitBatchWork(ctx context.Context, failure *api.Evaluation) (last
 
 func (r *run) explain(style output.Style, verdict string, failure *api.Evaluation) {
 	lines := []string{fmt.Sprintf("==> Job %q %s", failure.JobID, verdict)}
+	holds, _, _ := jobapi.Holds(r.api, failure.JobID, &api.QueryOptions{Namespace: failure.Namespace}) // they only add detail
+	for _, hold := range holds {
+		lines = append(lines, "It "+hold.Reason)
+	}
 	for _, group := range output.Keys(failure.FailedTGAllocs) {
 		lines = append(lines, output.Shortfall(group, failure.FailedTGAllocs[group], "    "))
 	}

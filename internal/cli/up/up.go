@@ -57,8 +57,11 @@ func Run(ctx context.Context, program string, client *api.Client, files []*jobsp
 	listening, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
 	watchers.Go(func() { end(relay.follow(running, listening, func([]*api.AllocationListStub) bool { return false })) })
-	for _, job := range r.jobs {
+	for i, job := range r.jobs {
 		watchers.Go(func() { end(r.guardPlacement(running, job)) })
+		if len(files[i].Job.DependsOn) > 0 {
+			watchers.Go(func() { end(r.guardDependencies(running, job)) })
+		}
 	}
 	if slices.ContainsFunc(r.jobs, isParent) {
 		watchers.Go(func() { end(r.watchChildren(running)) })
