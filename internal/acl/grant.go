@@ -128,6 +128,11 @@ func (g *Grant) Variable(namespace, path string, anyOf Capability) bool {
 	return allows&Deny == 0 && allows&anyOf != 0 && !g.denied(namespace)
 }
 
+// AnyVariable reports whether there could be such a variable.
+func (g *Grant) AnyVariable(anyOf Capability) bool {
+	return g.somewhere(func(p *Policy) []Rule { return p.Variables }, anyOf)
+}
+
 func ownsVariable(w *model.Workload, path string) bool {
 	parts := strings.Split(path, "/")
 	own := []string{"nomad", "jobs", w.JobID, w.Group, w.Task}

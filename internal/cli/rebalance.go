@@ -117,20 +117,11 @@ func (r *rebalancer) run() error {
 	return r.follow(plan.ID)
 }
 
-var measureNames = map[model.Aim]string{
-	model.AimSpread: "Distance from the spread blocks", model.AimCrowding: "Pairs of a group on one node",
-	model.AimPacking: "Nodes in use", model.AimLoad: "Deviation of the nodes' load, in %",
-}
-
 func (r *rebalancer) show(plan rebalancePlan) {
 	output.Table(r.Out, plan.Measures, func(row *output.Record, m model.Measure) {
-		digits := 0
-		if m.Aim == model.AimSpread || m.Aim == model.AimLoad {
-			digits = 1
-		}
-		row.Add("Measure", measureNames[m.Aim])
-		row.Add("Before", strconv.FormatFloat(m.Before, 'f', digits, 64))
-		row.Add("After", strconv.FormatFloat(m.After, 'f', digits, 64))
+		row.Add("Measure", m.Name())
+		row.Add("Before", m.Figure(m.Before))
+		row.Add("After", m.Figure(m.After))
 	})
 	r.leftAlone(plan)
 	if r.Out.Heading("Moves"); len(plan.Moves) == 0 {

@@ -91,6 +91,14 @@ func (g *Grant) MayAny(level Level, resource Resource) bool {
 	return false
 }
 
+// RequireEitherEnd lets whoever may read the intentions of its source or of its destination see one.
+func (g *Grant) RequireEitherEnd(source, destination string) error {
+	if source != "*" && g.May(Read, Intention, source) {
+		return nil
+	}
+	return g.Require(Read, Intention, destination)
+}
+
 func (g *Grant) mayAllUnder(level Level, resource Resource, prefix string) bool {
 	for target := range g.targets(resource, prefix) {
 		if !g.allows(level, target) {

@@ -32,20 +32,12 @@ func (a *API) intentionRoutes() []route.Route {
 	}
 }
 
-// mayRead lets either end of an intention see it.
-func mayRead(g *consulacl.Grant, source, destination string) error {
-	if source != intention.Wildcard && g.May(consulacl.Read, consulacl.Intention, source) {
-		return nil
-	}
-	return g.Require(consulacl.Read, consulacl.Intention, destination)
-}
-
 func listIntentions(r *route.Request, s *store.Snapshot) ([]*api.Intention, error) {
 	all, err := trust.Intentions(s)
 	if err != nil {
 		return nil, err
 	}
-	return filter(r, readable(r, all, func(i *api.Intention) bool { return mayRead(grant(r), i.SourceName, i.DestinationName) == nil }))
+	return filter(r, readable(r, all, func(i *api.Intention) bool { return grant(r).RequireEitherEnd(i.SourceName, i.DestinationName) == nil }))
 }
 
 // ends are the source and the destination that a request's parameters name.
@@ -70,7 +62,7 @@ func readIntention(r *route.Request, s *store.Snapshot) (*api.Intention, error) 
 	if i < 0 {
 		return nil, errNoIntention
 	}
-	return candidates[i], mayRead(grant(r), candidates[i].SourceName, candidates[i].DestinationName)
+	return candidates[i], grant(r).RequireEitherEnd(candidates[i].SourceName, candidates[i].DestinationName)
 }
 
 func intentionCandidates(r *route.Request, s *store.Snapshot) ([]*api.Intention, func(*api.Intention) bool, error) {
@@ -82,7 +74,7 @@ func intentionCandidates(r *route.Request, s *store.Snapshot) ([]*api.Intention,
 		return all, func(i *api.Intention) bool { return i.ID == id }, err
 	}
 	source, destination, err := ends(r)
-	if err = cmp.Or(err, mayRead(grant(r), source, destination)); err != nil {
+	if err = cmp.Or(err, grant(r).RequireEitherEnd(source, destination)); err != nil {
 		return nil, nil, err
 	}
 	some, err := trust.IntentionsTo(s, destination)

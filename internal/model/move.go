@@ -1,6 +1,9 @@
 package model
 
-import "cmp"
+import (
+	"cmp"
+	"strconv"
+)
 
 //go:generate go tool msgp -io=false -tests=false
 //msgp:ignore Seat
@@ -59,6 +62,22 @@ const (
 type Measure struct {
 	Aim           Aim
 	Before, After float64
+}
+
+// Name says what is measured.
+func (m Measure) Name() string {
+	return map[Aim]string{
+		AimSpread: "Distance from the spread blocks", AimCrowding: "Pairs of a group on one node",
+		AimPacking: "Nodes in use", AimLoad: "Deviation of the nodes' load, in %",
+	}[m.Aim]
+}
+
+// Figure spells one of its values, with a fraction unless it is a count.
+func (m Measure) Figure(value float64) string {
+	if m.Aim == AimSpread || m.Aim == AimLoad {
+		return strconv.FormatFloat(value, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(value, 'f', 0, 64)
 }
 
 // A MoveKey orders the moves of all rebalances.

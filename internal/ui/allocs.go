@@ -37,7 +37,7 @@ func (v *visit) filteredAllocs(f *filters, allocs []*model.Alloc) listing[allocR
 	inState := v.choose(f, "status", "All statuses", "running", "pending", "restarting", "unhealthy", "unknown", "stopping", "complete", "failed", "lost")
 	if s := v.State.Unwatched(); f.Narrowed() {
 		allocs = slices.DeleteFunc(allocs, func(a *model.Alloc) bool {
-			return !inState(allocMark(a).Text) || f.Text != "" && !f.match(a.Name(), a.ID.String(), nodeNameOf(s, a))
+			return !inState(allocMark(a).Text) || f.Text != "" && !f.match(a.Name(), a.ID.String(), nodeName(s, a.NodeID))
 		})
 	}
 	slices.SortFunc(allocs, compareAllocs)
@@ -65,7 +65,7 @@ type allocRow struct {
 func (v *visit) allocRows() func(*model.Alloc) allocRow {
 	s, seesNodes := v.State.Unwatched(), v.May(nomad("GET /v1/nodes"))
 	return func(a *model.Alloc) allocRow {
-		row := allocRow{Alloc: a, Mark: allocMark(a), Node: link{Label: nodeNameOf(s, a)}}
+		row := allocRow{Alloc: a, Mark: allocMark(a), Node: link{Label: nodeName(s, a.NodeID)}}
 		if seesNodes {
 			row.Node.URL = nodeURL(a.NodeID)
 		}
@@ -76,11 +76,11 @@ func (v *visit) allocRows() func(*model.Alloc) allocRow {
 	}
 }
 
-func nodeNameOf(s *store.Snapshot, a *model.Alloc) string {
-	if node := store.Nodes.Get(s, a.NodeID); node != nil {
+func nodeName(s *store.Snapshot, id model.ID) string {
+	if node := store.Nodes.Get(s, id); node != nil {
 		return node.Name
 	}
-	return a.NodeID.Short()
+	return id.Short()
 }
 
 // allocMark tells more than the node's status, which hides a task that keeps failing and a check that does.

@@ -18,6 +18,7 @@ func forms() []form {
 	return slices.Concat(
 		[]form{{"call", pressButton}},
 		accountForms(), jobForms(), editorForms(), rebalanceForms(),
+		nodeForms(), poolForms(), intentionForms(), kvForms(), variableForms(), accessForms(),
 	)
 }
 

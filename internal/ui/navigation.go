@@ -17,19 +17,20 @@ type entry struct {
 
 func (v *visit) entries() []entry {
 	jobs, nodes := v.May(nomad("GET /v1/jobs?namespace=*")), v.May(nomad("GET /v1/nodes"))
-	allocs, discovers := v.May(nomad("GET /v1/allocations?namespace=*")), v.Consul.MayAny(consulacl.Read, consulacl.Service)
+	allocs := v.May(nomad("GET /v1/allocations?namespace=*"))
 	all := []entry{
 		{Label: "Overview", Icon: "layout-dashboard", Key: "o", Path: "/ui/", Shown: jobs || nodes},
 		{Group: "Work", Label: "Jobs", Icon: "boxes", Key: "j", Path: "/ui/jobs", Shown: jobs},
 		{Group: "Work", Label: "Allocations", Icon: "box", Key: "a", Path: "/ui/allocations", Shown: allocs},
-		{Group: "Work", Label: "Variables", Icon: "braces", Key: "v", Path: "/ui/variables", Shown: v.has(nomadFace) && (jobs || v.Grant.Kind != acl.Anonymous)},
-		{Group: "Discovery", Label: "Services", Icon: "waypoints", Key: "s", Path: "/ui/services", Shown: discovers || allocs},
-		{Group: "Discovery", Label: "Intentions", Icon: "arrow-right-left", Key: "i", Path: "/ui/intentions", Shown: discovers},
+		{Group: "Work", Label: "Variables", Icon: "braces", Key: "v", Path: "/ui/variables", Shown: v.seesVariables()},
+		{Group: "Discovery", Label: "Services", Icon: "waypoints", Key: "s", Path: "/ui/services", Shown: v.seesServices()},
+		{Group: "Discovery", Label: "Catalog nodes", Icon: "globe", Key: "c", Path: "/ui/catalog", Shown: v.seesCatalog()},
+		{Group: "Discovery", Label: "Intentions", Icon: "arrow-right-left", Key: "i", Path: "/ui/intentions", Shown: mayReadIntentions(v) == nil},
 		{Group: "Discovery", Label: "Key/value", Icon: "database", Key: "k", Path: "/ui/kv", Shown: v.Consul.MayAny(consulacl.Read, consulacl.Key)},
 		{Group: "Cluster", Label: "Nodes", Icon: "server", Key: "n", Path: "/ui/clients", Shown: nodes},
 		{Group: "Cluster", Label: "Pools", Icon: "layers", Key: "p", Path: "/ui/pools", Shown: v.Grant.AnyPool(acl.PoolRead)},
-		{Group: "Cluster", Label: "Servers", Icon: "scroll-text", Key: "r", Path: "/ui/servers", Shown: v.May(nomad("GET /v1/agent/members"))},
-		{Group: "Cluster", Label: "Access", Icon: "shield", Key: "t", Path: "/ui/administration", Shown: v.Grant.Kind == acl.Management},
+		{Group: "Cluster", Label: "Servers", Icon: "scroll-text", Key: "r", Path: "/ui/servers", Shown: v.seesServers()},
+		{Group: "Cluster", Label: "Access", Icon: "shield", Key: "t", Path: accessPath, Shown: v.administers(nomadFace) || v.administers(consulFace)},
 	}
 	return slices.DeleteFunc(all, func(e entry) bool { return !e.Shown })
 }

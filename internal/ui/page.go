@@ -27,10 +27,16 @@ func pages() []page {
 		overviewPages(),
 		jobListPages(), jobPages(), editorPages(), evalPages(),
 		allocListPages(), allocPages(),
+		nodeListPages(), nodePages(), poolPages(), serverPages(),
+		servicePages(), catalogNodePages(), intentionPages(), kvPages(),
+		variablePages(), accessPages(),
 	)
 }
 
 func noPage(v *visit) (view, error) {
+	if address, ok := v.consulLink(); ok {
+		return view{}, movedTo(address)
+	}
 	if path, ok := strings.CutSuffix(v.URL.EscapedPath(), "/"); ok {
 		return view{}, movedTo(path)
 	}
@@ -70,6 +76,16 @@ func like(c call) func(*visit) error {
 	return func(v *visit) error {
 		path := wildcard.ReplaceAllStringFunc(c.Path, func(name string) string { return escape(v.PathValue(name[1 : len(name)-1])) })
 		return v.Check(call{c.Face, c.Method, path})
+	}
+}
+
+// onlyIf is for a page whose calls let anybody in and filter what they show.
+func onlyIf(allowed func(*visit) bool) func(*visit) error {
+	return func(v *visit) error {
+		if !allowed(v) {
+			return model.ErrForbidden
+		}
+		return nil
 	}
 }
 

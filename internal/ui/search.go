@@ -21,6 +21,8 @@ func sources() []source {
 		findPages,
 		findJobs,
 		findAllocs,
+		findServices, findNodes, findPools, findCatalogNodes,
+		findVariables, findKeys, findPolicies,
 	}
 }
 
@@ -77,6 +79,20 @@ func findAllocs(v *visit, f *filters) iter.Seq[hit] {
 		}
 		for a := range withPrefix(v.State, store.Allocs, prefix) {
 			if readable(a.Job.Namespace) && !yield(hit{"box", a.ID.Short(), "allocation " + a.Name(), allocURL(a.ID)}) {
+				return
+			}
+		}
+	}
+}
+
+// hitsAmong yields those that find accepts, if the user may look at all.
+func hitsAmong[Row any](allowed bool, rows iter.Seq[Row], find func(Row) (hit, bool)) iter.Seq[hit] {
+	return func(yield func(hit) bool) {
+		if !allowed {
+			return
+		}
+		for row := range rows {
+			if found, ok := find(row); ok && !yield(found) {
 				return
 			}
 		}

@@ -64,7 +64,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"route", "cluster store"},
 	{"nomadapi/execstream", "route driver"},
 	{"nomadapi", "why nomadapi/** driver login acl access catalog identity keyring variables pki events search replicate workload/** route cluster gossip store node jobspec config telemetry scheduler connect"},
-	{"ui", "audit route store cluster config acl consulacl catalog intention jobspec/** why"},
+	{"ui", "audit route store cluster config acl consulacl catalog kv trust intention jobspec/** why"},
 	{"registration", "document"},
 	{"local", "registration"},
 	{"consulapi", "local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},

@@ -4,7 +4,7 @@ import { inRegion, request } from "./agent.js";
 import { $, sleep, tellTimes } from "./dom.js";
 
 let watching = new AbortController();
-let shownPath;
+let shownPath, shownAddress;
 
 export async function fetchPage(address, signal) {
   const reply = await request(address, { signal });
@@ -67,6 +67,10 @@ function report(trouble) {
 const isWidget = (node) => node.localName?.startsWith("muster-");
 
 function draw(page) {
+  // What has been typed outlasts the object that it was meant for, and a page that fails.
+  const draft = $("form[data-precious][data-edited]");
+  if (draft && shownAddress === location.href && !$("form[data-precious]", page)) return;
+  shownAddress = location.href;
   document.title = `${page.dataset.title} · muster`;
   tellTimes(page);
   if (shownPath === location.pathname) {
@@ -89,7 +93,8 @@ export function loadWidgets() {
   }
 }
 
-const inUse = (node) => node.matches?.("dialog[open], form[data-edited], form[aria-busy]");
+// A focused field keeps its value, so the rest of its form, which may hold that value's index, has to stay too.
+const inUse = (node) => node.matches?.("dialog[open], form[data-edited], form[aria-busy], form[data-precious]:focus-within");
 
 function beforeNodeMorphed(old, fresh) {
   if (!isWidget(old)) return !inUse(old);

@@ -1,4 +1,4 @@
-// <muster-plots> samples an allocation's use of CPU and memory while the page is in view. Nodes keep no history.
+// <muster-plots> samples an allocation's or a node's use of CPU and memory while the page is in view. Nodes keep no history.
 
 import { fromNode, request } from "../agent.js";
 import { $, sleep } from "../dom.js";
@@ -15,6 +15,13 @@ function plot(figure, samples, reserved, unit) {
   $(".area", figure).setAttribute("d", `M${points[0][0]} 100L${points.join(" ")}V100z`);
   $(".since", figure).textContent = `${Math.round(shown / 1000)} s ago`;
   $("output", figure).value = `${Math.round(samples.at(-1)[1]).toLocaleString()} of ${reserved.toLocaleString()} ${unit}`;
+}
+
+async function measure({ alloc, node }, signal) {
+  const stats = await (await request(node ? fromNode("stats", { node_id: node }) : fromNode(`allocation/${alloc}/stats`), { signal })).json();
+  if (node) return { cpu: stats.CPUTicksConsumed, bytes: stats.Memory.Used };
+  const { CpuStats, MemoryStats } = stats.ResourceUsage;
+  return { cpu: CpuStats.TotalTicks, bytes: MemoryStats.Usage || MemoryStats.RSS };
 }
 
 customElements.define("muster-plots", class extends HTMLElement {
@@ -34,9 +41,8 @@ customElements.define("muster-plots", class extends HTMLElement {
 
   async sample(signal) {
     try {
-      const reply = await request(fromNode(`allocation/${this.dataset.alloc}/stats`), { signal });
-      const { CpuStats, MemoryStats } = (await reply.json()).ResourceUsage, at = Date.now();
-      this.samples = [...this.samples.filter((s) => at - s.at < span), { at, cpu: CpuStats.TotalTicks, memory: (MemoryStats.Usage || MemoryStats.RSS) / 2 ** 20 }];
+      const { cpu, bytes } = await measure(this.dataset, signal), at = Date.now();
+      this.samples = [...this.samples.filter((s) => at - s.at < span), { at, cpu, memory: bytes / 2 ** 20 }];
       plot(this.children[0], this.samples.map((s) => [s.at, s.cpu]), Number(this.dataset.cpu), "MHz");
       plot(this.children[1], this.samples.map((s) => [s.at, s.memory]), Number(this.dataset.memory), "MiB");
     } catch (error) {
