@@ -23,7 +23,7 @@ func migrateCommands() []command.Command {
 		{
 			Name: "migrate copy", Define: migrateCopy,
 			Summary: "Copy what Nomad and Consul hold",
-			Help: "It only reads the source, deletes nothing, and can be run again. Jobs arrive stopped; see \"migrate start\". " +
+			Help: "It only reads the source, and can be run again. It deletes only the tokens, policies and other grants that the source has deleted since. Jobs arrive stopped; see \"migrate start\". " +
 				"The exit code is 2 if something needs your attention.",
 		},
 		{
@@ -91,7 +91,7 @@ func migrateCopy(c *command.Call) func() error {
 	toNomad, toConsul := destinationFlags(c, migrate.Nomad), destinationFlags(c, migrate.Consul)
 	var options migrate.CopyOptions
 	c.Flags.BoolVar(&options.DryRun, "dry-run", false, "Say what would happen, and write nothing.")
-	c.Flags.BoolVar(&options.Overwrite, "overwrite", false, "Also replace what has been changed at the destination, and bring back what has been deleted there. Never a job that has been started.")
+	c.Flags.BoolVar(&options.Overwrite, "overwrite", false, "Also replace or revoke what has been changed at the destination, and bring back what has been deleted there. Never a job that has been started.")
 	c.Flags.BoolVar(&options.WithoutACLs, "without-acls", false, "Copy from a source that has ACLs to a destination that has none.")
 	c.Flags.StringVar(&options.Record, "record", "muster-migration.json", "Remember in this `file` what was copied, by default muster-migration.json.")
 	only := c.Flags.List("only", "Copy only these `parts`, separated by commas: "+strings.Join(migrate.Parts(), ", ")+".")

@@ -131,7 +131,7 @@ func (v migrationView) printReport(report *migrate.Report) {
 	v.print(all)
 	v.Warn(report.Notes...)
 	outcomes := slices.DeleteFunc([]migrate.Outcome{
-		migrate.Created, migrate.Updated, migrate.Started, migrate.Unchanged, migrate.Kept, migrate.Skipped,
+		migrate.Created, migrate.Updated, migrate.Revoked, migrate.Started, migrate.Unchanged, migrate.Kept, migrate.Skipped,
 		migrate.Incomplete, migrate.Gone, migrate.Conflict, migrate.Refused,
 	}, func(outcome migrate.Outcome) bool {
 		return !slices.ContainsFunc(report.Kinds, func(kind *migrate.Tally) bool { return kind.Counts[outcome] > 0 })

@@ -36,6 +36,7 @@ func listConsulPolicies(ctx context.Context, from *reader) ([]*object, error) {
 	}
 	rows = slices.DeleteFunc(rows, func(row tokenRow) bool { return !row.Legacy || row.AccessorID == "" })
 	upgraded, err := inFull(ctx, rows, tokenRow.id, func(ctx context.Context, row tokenRow, o *object) error {
+		o.id, o.name = legacyPolicyID(row.AccessorID), legacyPolicyName(row.AccessorID)
 		token, err := readConsulToken(ctx, from, row)
 		if err != nil {
 			return err
@@ -43,8 +44,7 @@ func listConsulPolicies(ctx context.Context, from *reader) ([]*object, error) {
 		if token.Rules == "" {
 			return errLapsed
 		}
-		policy := &consul.ACLPolicy{ID: legacyPolicyID(row.AccessorID), Name: legacyPolicyName(row.AccessorID), Description: "The rules of a legacy token"}
-		o.id, o.name = policy.ID, policy.Name
+		policy := &consul.ACLPolicy{ID: o.id, Name: o.name, Description: "The rules of a legacy token"}
 		if policy.Rules, err = consulacl.UpgradeRules(token.Rules); err != nil {
 			return err
 		}
@@ -115,6 +115,8 @@ func (r tokenRow) id() string {
 	return r.AccessorID
 }
 
+func (r tokenRow) path() string { return "/v1/acl/token/" + url.PathEscape(r.AccessorID) }
+
 // consulTokenRows waits a little for a legacy token that has no accessor, since Consul gives it one moments after it is made.
 func consulTokenRows(ctx context.Context, from *reader) ([]tokenRow, error) {
 	for tries := 1; ; tries++ {
@@ -139,7 +141,7 @@ func readConsulToken(ctx context.Context, from *reader, row tokenRow) (consulTok
 	if row.AccessorID == "" {
 		return consulToken{}, errors.New("it is a legacy token that Consul has yet to give an accessor: copy again")
 	}
-	token, err := get[consulToken](ctx, from, "/v1/acl/token/"+url.PathEscape(row.AccessorID))
+	token, err := get[consulToken](ctx, from, row.path())
 	switch {
 	case says(err, "ACL not found"):
 		return token, errLapsed
@@ -155,7 +157,7 @@ func listConsulTokens(ctx context.Context, from *reader) ([]*object, error) {
 		return nil, err
 	}
 	return inFull(ctx, rows, tokenRow.id, func(ctx context.Context, row tokenRow, o *object) error {
-		o.name = tokenName(o.id, row.Description)
+		o.name, o.path = tokenName(o.id, row.Description), row.path()
 		read, err := readConsulToken(ctx, from, row)
 		if err != nil {
 			return err

@@ -25,7 +25,7 @@ type CopyOptions struct {
 	Progress func(kind string, done int)
 }
 
-// Copy brings each route's destination up to date with its source. It deletes no object, and starts no job.
+// Copy brings each route's destination up to date with its source. It starts no job, and deletes only the access that the source has revoked.
 // Along with an error, the report says how far it came.
 func Copy(ctx context.Context, routes []Route, options CopyOptions) (report *Report, err error) {
 	report = new(Report)
@@ -73,6 +73,8 @@ type copier struct {
 	report  *Report
 	amiss   map[reference]bool // what the destination lacks, or has in another form
 
+	leftovers []leftover // to be revoked, once nothing that stays refers to them
+
 	seen map[string]bool // the IDs of the present kind, at either end
 	mu   sync.Mutex
 	done int
@@ -94,6 +96,9 @@ func (c *copier) run(ctx context.Context) error {
 	}
 	if c.from.acls && !c.to.acls {
 		c.report.Notes = append(c.report.Notes, fmt.Sprintf("%s's policies, roles and tokens are not copied, since the destination has ACLs off", c.from.program))
+	}
+	if err := c.revoke(ctx); err != nil {
+		return fmt.Errorf("revoking what the source has deleted: %w", err)
 	}
 	return nil
 }
@@ -159,9 +164,7 @@ func (c *copier) copyPage(ctx context.Context, k kind, list lister) error {
 		c.conclude(k, s, digests)
 	}
 	for _, have := range held.unmatched(steps) {
-		if digests[have.id] == have.digest && have.digest != "" && have.inUse == "" && k.name != jobKind { // a job is purged there to be started here
-			c.report.add(Result{k.name, have.name, Gone, []string{"the source no longer has it, and a copy deletes nothing: delete it at the destination too"}})
-		}
+		c.abandon(k, have, digests[have.id])
 	}
 	return nil
 }

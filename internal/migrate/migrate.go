@@ -74,6 +74,7 @@ type object struct {
 	name   string // for people
 	digest string // of its content, without what each cluster assigns
 	index  uint64 // for a compare-and-set
+	path   string // of an ACL object, by which it is revoked
 
 	// alias is a second thing that no two may share, such as a role's name. By it an object
 	// finds one that the destination has under another ID, and is that one's equal if rights is.

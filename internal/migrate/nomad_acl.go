@@ -21,8 +21,8 @@ func readEach[T any](ctx context.Context, from *reader, list, one string, id fun
 		return nil, err
 	}
 	return inFull(ctx, rows, id, func(ctx context.Context, row stub, o *object) error {
-		o.name = cmp.Or(row.Name, o.id)
-		whole, err := get[T](ctx, from, one+"/"+url.PathEscape(o.id))
+		o.name, o.path = cmp.Or(row.Name, o.id), one+"/"+url.PathEscape(o.id)
+		whole, err := get[T](ctx, from, o.path)
 		if err != nil {
 			return err
 		}

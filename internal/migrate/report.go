@@ -9,6 +9,7 @@ type Outcome string
 const (
 	Created   Outcome = "created"
 	Updated   Outcome = "updated"
+	Revoked   Outcome = "revoked" // it granted access, and the source has deleted it
 	Started   Outcome = "started"
 	Unchanged Outcome = "unchanged"
 	Kept      Outcome = "kept"    // only the destination has changed since the last copy
