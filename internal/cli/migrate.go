@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/muster/muster/internal/agent"
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/input"
 	"github.com/muster/muster/internal/jobspec"
@@ -60,7 +61,7 @@ func migrateCheck(c *command.Call) func() error {
 			inputs.VarFiles = append(inputs.VarFiles, file)
 		}
 		if len(c.Args) > 0 {
-			if err := survey.CheckFiles(ctx, c.Args, inputs); err != nil {
+			if err := survey.CheckFiles(ctx, c.Args, inputs, agent.Validate); err != nil {
 				return err
 			}
 		}

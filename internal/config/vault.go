@@ -93,7 +93,8 @@ func (l *loader) checkVault() {
 	if v.Name != "default" {
 		l.refuse("vault.name", `must be "default", not %q: muster uses one Vault`, v.Name)
 	}
-	if address, err := url.Parse(v.Address); err != nil || address.Scheme != "unix" && !isWebURL(address) {
+	// Generated files often have a placeholder here while the block is off.
+	if address, err := url.Parse(v.Address); v.Enabled && (err != nil || address.Scheme != "unix" && !isWebURL(address)) {
 		l.refuse("vault.address", `must be a URL such as "https://vault.example.com:8200"`)
 	}
 	if (v.CertFile == "") != (v.KeyFile == "") {

@@ -23,10 +23,11 @@ const (
 	Unsupported Verdict = "unsupported"
 )
 
-func worse(a, b Verdict) Verdict {
-	order := []Verdict{Works, Differs, Unchecked, Unsupported}
-	return order[max(slices.Index(order, a), slices.Index(order, b), 0)]
-}
+var bestFirst = []Verdict{Works, Differs, Unchecked, Unsupported}
+
+func (v Verdict) gravity() int { return slices.Index(bestFirst, v) }
+
+func worse(a, b Verdict) Verdict { return bestFirst[max(a.gravity(), b.gravity(), 0)] }
 
 // A Survey is the result of a check. It holds no secret and no value.
 type Survey struct {
@@ -46,7 +47,7 @@ type Count struct {
 type Subject struct {
 	Kind, Name string
 	Verdict    Verdict
-	Findings   []Finding `json:",omitempty"`
+	Findings   []Finding `json:",omitempty"` // the worst first
 }
 
 // A Finding is one way in which a subject does not work as it is. Its message has the fix.
@@ -63,6 +64,7 @@ func findings(verdict Verdict, messages ...string) (all []Finding) {
 }
 
 func (s *Survey) add(kind, name string, found []Finding) {
+	slices.SortStableFunc(found, func(a, b Finding) int { return b.Verdict.gravity() - a.Verdict.gravity() })
 	subject := Subject{kind, name, Works, found}
 	for _, finding := range found {
 		subject.Verdict = worse(subject.Verdict, finding.Verdict)
