@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/internal/gossip"
 	"github.com/muster/muster/internal/store"
@@ -37,11 +39,18 @@ type Config struct {
 	StatusListener net.Listener
 	// Gossip lacks only what the folder and the fields above say.
 	Gossip gossip.Config
-	// Credentials make the connections to other servers.
-	Credentials *transport.Credentials
+	// Dial makes the connections to other servers.
+	Dial transport.Dialer
 	// Multiplier stretches Raft's timeouts for slow links.
 	Multiplier int
+	Compaction Compaction
 	Logger     *slog.Logger
+}
+
+// Compaction says how much of the log is kept. A field that is 0 has its default.
+type Compaction struct {
+	MinBacklog      int64 // bytes, below which no snapshot is taken
+	TrailingEntries uint64
 }
 
 // A Cluster is one server's part in the log.
@@ -62,8 +71,8 @@ type Cluster struct {
 	complaints   complaints
 
 	budgets      budgets
-	writing      sync.RWMutex // shared by writes; a handover has it alone
-	admitting    sync.Mutex   // so that no server is added while the format level rises
+	writing      *semaphore.Weighted // a write takes one, and a handover all
+	admitting    sync.Mutex          // so that no server is added while the format level rises
 	seating      seating
 	founding     atomic.Bool
 	pilot        atomic.Pointer[pilot] // of the last term in which this server led
@@ -82,10 +91,11 @@ type Cluster struct {
 func Open(config Config) (_ *Cluster, err error) {
 	c := &Cluster{
 		Store: store.New(), config: config, budgets: newBudgets(), peersChanged: make(chan struct{}, 1), interludes: make(chan func()),
+		writing: semaphore.NewWeighted(allWrites),
 		timeout: heartbeatTimeout * time.Duration(max(1, config.Multiplier)), started: time.Now(), opened: make(chan struct{}),
 	}
 	c.alive, c.end = context.WithCancelCause(context.Background())
-	c.machine, c.statusClient, c.libraryLog = newMachine(c.Store, c.end), c.newStatusClient(), raftLogger(config.Logger)
+	c.machine, c.statusClient, c.libraryLog = newMachine(c.Store, cmp.Or(config.Compaction.MinBacklog, minBacklog), c.end), c.newStatusClient(), raftLogger(config.Logger)
 	if c.disk, err = openDisk(config.Dir, c.libraryLog, c.end); err != nil {
 		return nil, err
 	}
@@ -104,7 +114,7 @@ func Open(config Config) (_ *Cluster, err error) {
 	settings.LocalID, settings.Logger, settings.ShutdownOnRemove = c.disk.serverID, c.libraryLog, false
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.timeout, c.timeout, c.timeout
 	settings.BatchApplyCh, settings.MaxAppendEntries = true, 256
-	settings.TrailingLogs, settings.SnapshotThreshold = trailingEntries, math.MaxUint64 // see compact
+	settings.TrailingLogs, settings.SnapshotThreshold = cmp.Or(config.Compaction.TrailingEntries, trailingEntries), math.MaxUint64 // see compact
 	if err := c.startRaft(settings); err != nil {
 		return nil, errors.Join(err, c.wire.Close(), c.Gossip.Close(), c.disk.Close())
 	}

@@ -54,7 +54,7 @@ func tryLoner(t *testing.T, dir string, controllers ...Controller) (*loner, erro
 	c, err := Open(Config{
 		Dir: dir, Address: listener.Addr().String(), Listener: mux.Listener(transport.Raft), StatusListener: mux.Listener(transport.Status),
 		Gossip: gossip.Config{BindIP: "127.0.0.1", Advertise: "127.0.0.1", Name: "a", Self: gossip.Profile{Region: "global", Expect: 1, Format: store.FormatLevel, Version: "0.1.0"}},
-		Logger: slog.New(slog.DiscardHandler),
+		Dial:   (*transport.Credentials)(nil).Dial, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ func openAtFormat(t *testing.T, name string, expect, format int, join *Cluster) 
 	mux := transport.NewMux(listener, nil, transport.Admission{})
 	c, err := Open(Config{
 		Dir: t.TempDir(), Address: listener.Addr().String(), Multiplier: 10, Logger: slog.New(slog.DiscardHandler),
-		Listener: mux.Listener(transport.Raft), StatusListener: mux.Listener(transport.Status),
+		Listener: mux.Listener(transport.Raft), StatusListener: mux.Listener(transport.Status), Dial: (*transport.Credentials)(nil).Dial,
 		Gossip: gossip.Config{Name: name, BindIP: "127.0.0.1", Advertise: "127.0.0.1", Self: gossip.Profile{Region: "r", Expect: expect, Format: format}},
 	})
 	if err != nil {

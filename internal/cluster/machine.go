@@ -20,8 +20,9 @@ const (
 
 // A machine applies the log to the store.
 type machine struct {
-	store *store.Store
-	fail  func(error)
+	store      *store.Store
+	fail       func(error)
+	minBacklog int64
 	// unreadable is set at an entry or snapshot that could not be read. Nothing applies after it.
 	unreadable error
 
@@ -30,8 +31,8 @@ type machine struct {
 	due          chan struct{} // a snapshot is
 }
 
-func newMachine(s *store.Store, fail func(error)) *machine {
-	return &machine{store: s, fail: fail, due: make(chan struct{}, 1)}
+func newMachine(s *store.Store, minBacklog int64, fail func(error)) *machine {
+	return &machine{store: s, fail: fail, minBacklog: minBacklog, due: make(chan struct{}, 1)}
 }
 
 // An outcome is what became of an entry.
@@ -66,7 +67,7 @@ func (m *machine) ApplyBatch(batch []*raft.Log) []any {
 		outcomes[i] = outcome{entries[i].Command, refusal}
 	}
 	// In proportion to the state, snapshots cost a fixed share of all writing.
-	if m.backlog.Load() > max(minBacklog, 2*m.snapshotSize.Load()) {
+	if m.backlog.Load() > max(m.minBacklog, 2*m.snapshotSize.Load()) {
 		m.backlog.Store(0)
 		select {
 		case m.due <- struct{}{}:

@@ -148,8 +148,10 @@ func (c *Cluster) handOver(ctx context.Context, candidates ...raft.Server) error
 	if err != nil {
 		return err
 	}
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	if err := c.writing.Acquire(ctx, allWrites); err != nil {
+		return err
+	}
+	defer c.writing.Release(allWrites)
 	return unapplied(c.await(c.raft.LeadershipTransferToServer(heir.ID, heir.Address)))
 }
 

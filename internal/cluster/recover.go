@@ -31,7 +31,7 @@ func (c *Cluster) recoverQuorum(settings *raft.Config) error {
 	}
 	servers, err := parsePeers(content, c.disk.serverID)
 	if err == nil {
-		scratch := newMachine(store.New(), c.end)
+		scratch := newMachine(store.New(), minBacklog, c.end)
 		err = raft.RecoverCluster(settings, scratch, c.disk.log, c.disk.log, c.disk.snapshots, c.wire, raft.Configuration{Servers: servers})
 	}
 	if err != nil {

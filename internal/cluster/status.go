@@ -82,7 +82,7 @@ func (c *Cluster) newStatusClient() *http.Client {
 	return &http.Client{Timeout: statusPatience, Transport: &http.Transport{
 		IdleConnTimeout: time.Minute,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return c.config.Credentials.Dial(ctx, address, transport.Status)
+			return c.config.Dial(ctx, address, transport.Status)
 		},
 	}}
 }

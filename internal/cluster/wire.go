@@ -36,7 +36,7 @@ func (s stream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Con
 	}
 	ctx, cancel := context.WithTimeout(c.alive, timeout)
 	defer cancel()
-	conn, err := c.config.Credentials.Dial(ctx, string(address), transport.Raft)
+	conn, err := c.config.Dial(ctx, string(address), transport.Raft)
 	if err != nil {
 		return nil, err
 	}

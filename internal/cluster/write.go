@@ -20,6 +20,8 @@ const (
 	budget = 2 << 20
 	// minCharge bounds the number of entries on their way as well.
 	minCharge = budget / 256
+	// allWrites is more than can be on their way at once.
+	allWrites = 1 << 30
 )
 
 type budgets [store.Classes]*semaphore.Weighted
@@ -53,8 +55,10 @@ func (c *Cluster) write(ctx context.Context, entry store.Entry) (uint64, error) 
 	}
 	defer share.Release(charge)
 
-	c.writing.RLock()
-	defer c.writing.RUnlock()
+	if err := c.writing.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer c.writing.Release(1)
 	future := c.raft.Apply(data, 0)
 	switch err := unapplied(c.await(future)); {
 	case err == nil:

@@ -65,10 +65,15 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	if err := register(ctx); err != nil {
 		return err
 	}
+	// A leader that has been replaced would have the node drop all that its successor has placed.
+	seat := t.config.Cluster.Seat()
+	if err := t.config.Cluster.Confirm(ctx, seat); err != nil {
+		return err
+	}
 	welcome := nodelink.Welcome{
 		Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Restored: l.state.Snapshot().Floor,
 		Guarded: t.config.Guarded, DiscoveryGuarded: t.config.DiscoveryGuarded,
-		Servers: t.config.Cluster.Peers(), Term: t.config.Cluster.Seat().Term,
+		Servers: t.config.Cluster.Peers(), Term: seat.Term,
 	}
 	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome, Ineligible: l.ineligible()}); err != nil {
 		return err

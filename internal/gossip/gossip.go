@@ -37,8 +37,13 @@ type Config struct {
 	RejoinAfterLeave bool
 	Name             string
 	Self             Profile
-	Logger           *slog.Logger
+	// Transport, if set, stands in for the ports.
+	Transport Transport
+	Logger    *slog.Logger
 }
+
+// A Transport carries gossip's packets and streams.
+type Transport = memberlist.Transport
 
 // A Pool is this server's view of all servers.
 type Pool struct {
@@ -88,15 +93,16 @@ func Open(config Config) (*Pool, error) {
 		return nil, err
 	}
 	p.keyring = network.Keyring
-	door, err := openDoor(config, network)
-	if err != nil {
-		return nil, fmt.Errorf("cannot gossip: %w", err)
+	if network.Transport = config.Transport; network.Transport == nil {
+		if network.Transport, err = openDoor(config, network); err != nil {
+			return nil, fmt.Errorf("cannot gossip: %w", err)
+		}
 	}
-	if network.Transport = door; config.WANPort != nil {
+	if config.WANPort != nil {
 		p.wanPort = *config.WANPort
 	}
 	if p.serf, err = serf.Create(settings); err != nil {
-		_ = door.Shutdown()
+		_ = network.Transport.Shutdown()
 		return nil, fmt.Errorf("cannot gossip: %w", err)
 	}
 	p.running.Go(func() { p.announce(events, settings.NodeName) })

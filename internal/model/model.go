@@ -5,6 +5,7 @@
 package model
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -47,8 +48,13 @@ func At(t time.Time) Instant {
 	return Instant(t.UnixNano())
 }
 
-// Now is the present.
-func Now() Instant { return At(time.Now()) }
+// Now is the present by the wall clock, which may jump. What must last its full time, such as a lease, goes by time.Now.
+func Now() Instant { return At(time.Now()) + Instant(skew.Load()) }
+
+var skew atomic.Int64
+
+// SkewClock sets how far Now is ahead of the machine's clock, for a simulation of one that jumps.
+func SkewClock(ahead time.Duration) { skew.Store(int64(ahead)) }
 
 // Add returns the instant d later.
 func (i Instant) Add(d time.Duration) Instant { return i + Instant(d) }

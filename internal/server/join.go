@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/version"
 )
 
-func gossipConfig(cfg *config.Agent) gossip.Config {
+func gossipConfig(cfg *config.Agent, transport gossip.Transport) gossip.Config {
 	s := cfg.Server
 	var wan *int
 	if cfg.DiscoveryOnly && cfg.Consul.WANPort != config.Closed {
@@ -19,7 +19,7 @@ func gossipConfig(cfg *config.Agent) gossip.Config {
 	}
 	return gossip.Config{
 		Name: cfg.Name, BindIP: cfg.Addresses.Serf, BindPort: cfg.Ports.Serf, Advertise: cfg.Advertise.Serf,
-		Key: s.Encrypt, WANPort: wan, DiscoveryOnly: cfg.DiscoveryOnly, RejoinAfterLeave: s.RejoinAfterLeave,
+		Key: s.Encrypt, WANPort: wan, DiscoveryOnly: cfg.DiscoveryOnly, RejoinAfterLeave: s.RejoinAfterLeave, Transport: transport,
 		Self: gossip.Profile{
 			Region: cfg.Region, Datacenter: cfg.Datacenter, Expect: s.BootstrapExpect, NonVoter: s.NonVotingServer,
 			Zone: s.RedundancyZone, Version: version.Muster(), UpgradeVersion: s.UpgradeVersion, Format: store.FormatLevel,

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/events"
 	"github.com/muster/muster/internal/fleet"
+	"github.com/muster/muster/internal/gossip"
 	"github.com/muster/muster/internal/identity"
 	"github.com/muster/muster/internal/keyring"
 	"github.com/muster/muster/internal/kv"
@@ -65,7 +66,19 @@ type Server struct {
 }
 
 // Start takes over the listener, which is the server's RPC port.
-func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentials, logger *slog.Logger) (_ *Server, err error) {
+func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentials, logger *slog.Logger) (*Server, error) {
+	return Seams{Dial: credentials.Dial}.Start(cfg, rpc, credentials, logger)
+}
+
+// Seams are what a simulation replaces: the ways to the region's other servers, and how soon the log is compacted.
+type Seams struct {
+	Dial       transport.Dialer
+	Gossip     gossip.Transport // nil for the configured ports
+	Compaction cluster.Compaction
+}
+
+// Start starts a server with these in place.
+func (seams Seams) Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentials, logger *slog.Logger) (_ *Server, err error) {
 	providers, err := keyProviders(cfg.Keyrings)
 	if err != nil {
 		return nil, errors.Join(err, rpc.Close())
@@ -78,8 +91,8 @@ func Start(cfg *config.Agent, rpc net.Listener, credentials *transport.Credentia
 	s := &Server{RPC: transport.NewMux(rpc, credentials, admission), Vault: vaultClient, authoritativeRegion: cfg.Server.AuthoritativeRegion}
 	if s.Cluster, err = cluster.Open(cluster.Config{
 		Dir: cfg.Server.DataDir, Address: cfg.Advertise.RPC, Listener: s.RPC.Listener(transport.Raft),
-		StatusListener: s.RPC.Listener(transport.Status), Gossip: gossipConfig(cfg),
-		Credentials: credentials, Multiplier: cfg.Server.RaftMultiplier, Logger: logger,
+		StatusListener: s.RPC.Listener(transport.Status), Gossip: gossipConfig(cfg, seams.Gossip),
+		Dial: seams.Dial, Compaction: seams.Compaction, Multiplier: cfg.Server.RaftMultiplier, Logger: logger,
 	}); err != nil {
 		return nil, errors.Join(err, s.RPC.Close())
 	}

@@ -17,6 +17,9 @@ import (
 // ErrUntrusted marks a server whose certificate will not do.
 var ErrUntrusted = errors.New("the server is not trusted")
 
+// A Dialer connects to the RPC address of a server, as Credentials.Dial does.
+type Dialer func(ctx context.Context, address string, protocol Protocol) (net.Conn, error)
+
 // Dial connects to the RPC address of a server in the agent's own region.
 func (c *Credentials) Dial(ctx context.Context, address string, protocol Protocol) (net.Conn, error) {
 	return c.DialRegion(ctx, "", address, protocol)

@@ -3,6 +3,7 @@ package variables
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
@@ -11,22 +12,22 @@ import (
 
 // Leases holds the time at which each lock lapses. Only the leader knows these, so a renewal
 // costs no write. A new leader gives every lock a whole TTL: an election may lengthen a
-// lease, and never cuts one short.
+// lease, and never cuts one short. Nor does a jump of the wall clock, since these times are monotonic.
 type Leases struct {
 	mu     sync.Mutex
-	lapses map[model.ID]model.Instant // nil between terms
+	lapses map[model.ID]time.Time // nil between terms
 }
 
 // Renew gives a lock another TTL, and reports false if it has lapsed already.
 func (l *Leases) Renew(lock *model.VariableLock) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := model.Now()
+	now := time.Now()
 	lapse, timed := l.lapses[lock.ID]
-	if timed && now < lapse { // one that is not timed yet gets its TTL when it is
+	if timed && now.Before(lapse) { // one that is not timed yet gets its TTL when it is
 		l.lapses[lock.ID] = now.Add(lock.TTL)
 	}
-	return !timed || now < lapse
+	return !timed || now.Before(lapse)
 }
 
 // Expire releases each lock that has lapsed, once its delay has passed too. It runs for a leader's term.
@@ -42,14 +43,14 @@ func (l *Leases) Expire(ctx context.Context, state *store.Store, log store.Write
 func (l *Leases) step(state *store.Snapshot, now model.Instant) (due store.Command, next model.Instant) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	lapses := make(map[model.ID]model.Instant, len(l.lapses))
+	lapses := make(map[model.ID]time.Time, len(l.lapses))
 	for v := range store.VariablesByLock.All(state) {
 		lapse, timed := l.lapses[v.Lock.ID]
 		if !timed {
-			lapse = model.Now().Add(v.Lock.TTL) // not now, which may be from before a renewal
+			lapse = time.Now().Add(v.Lock.TTL)
 		}
 		lapses[v.Lock.ID] = lapse
-		if free := lapse.Add(v.Lock.LockDelay); free <= now {
+		if free := now.Add(time.Until(lapse.Add(v.Lock.LockDelay))); free <= now {
 			due = &store.UnlockVariable{Key: v.Key(), Holder: v.Lock.ID}
 		} else if next == 0 || free < next {
 			next = free

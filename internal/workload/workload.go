@@ -24,7 +24,7 @@ func (step Step) run(ctx context.Context, state *store.Store, log store.Writer) 
 		waiting, cancel := context.WithCancel(ctx)
 		if next != 0 {
 			cancel()
-			waiting, cancel = context.WithDeadline(ctx, next.Time())
+			waiting, cancel = context.WithTimeout(ctx, next.Sub(model.Now()))
 		}
 		index, _ := state.Query(waiting, after, decide)
 		timeUp := waiting.Err() != nil
