@@ -70,9 +70,6 @@ func (w *world) unrest() error {
 		if !slices.ContainsFunc(peers, func(p cluster.Peer) bool { return p.Address == m.rpc() && p.Voter }) {
 			return fmt.Errorf("%s is not among the voters of %+v", m, peers)
 		}
-		if index := m.running.Load().Store.Snapshot().Index; index != state.Index {
-			return fmt.Errorf("%s is at index %d, and the leader at %d", m, index, state.Index)
-		}
 	}
 	for _, m := range w.nodes {
 		if err := m.unrest(state); err != nil {
@@ -82,6 +79,11 @@ func (w *world) unrest() error {
 	for job := range store.Jobs.All(state) {
 		if err := w.jobUnrest(state, job); err != nil {
 			return fmt.Errorf("%s job %s, version %d: %w", job.Type, job.ID, job.Version, err)
+		}
+	}
+	for _, m := range w.servers { // last, since a write that is on its way would hide a lasting trouble
+		if index := m.running.Load().Store.Snapshot().Index; index != state.Index {
+			return fmt.Errorf("%s is at index %d, and the leader at %d", m, index, state.Index)
 		}
 	}
 	return nil
@@ -134,7 +136,7 @@ func (w *world) jobUnrest(state *store.Snapshot, job *model.Job) error {
 		}
 	case slices.ContainsFunc(store.Holds(state, job), func(h model.Hold) bool { return h.Stuck }): // a drain's deadline cut its dependency short
 	case job.Status != model.JobDead:
-		return fmt.Errorf("it is %s, held by %+v", job.Status, store.Holds(state, job))
+		return fmt.Errorf("it is %s, held by %+v, with the evaluation %+v", job.Status, store.Holds(state, job), store.OpenEvals.First(state, job.Key()))
 	default:
 		for i := range uint32(count) {
 			if !slices.ContainsFunc(allocs, func(a *model.Alloc) bool { return a.Index == i && a.Final() }) {
