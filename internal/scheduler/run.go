@@ -33,7 +33,7 @@ func Run(ctx context.Context, state *store.Store, log store.Writer) error {
 	for inFlight := 0; ; {
 		for s.catchUp(); inFlight < maxInFlight && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
 			began := time.Now()
-			plan := s.Next(model.At(began))
+			plan := s.Next(model.Now())
 			if plan == nil {
 				break
 			}
