@@ -21,7 +21,7 @@ func newLimitView(limit model.QuotaLimit, amounts model.Usage) *api.QuotaLimit {
 	if amounts.VariableBytes%mebibyte > 0 {
 		variables++
 	}
-	return &api.QuotaLimit{Region: limit.Region, Hash: hash[:], RegionLimit: &api.QuotaResources{
+	return &api.QuotaLimit{Region: limit.Region, Hash: hash[:], VariablesLimit: &variables, RegionLimit: &api.QuotaResources{
 		CPU: new(int(amounts.CPU)), Cores: new(int(amounts.Cores)), MemoryMB: new(int(amounts.MemoryMB)), MemoryMaxMB: new(int(amounts.MemoryMaxMB)),
 		Storage: &api.QuotaStorageResources{VariablesMB: variables},
 	}}

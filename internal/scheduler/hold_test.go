@@ -269,6 +269,7 @@ func TestAGangLargerThanAPlanIsOneEntry(t *testing.T) {
 func BenchmarkBesideAQueue(b *testing.B) {
 	for _, waiting := range []int{1000, 100_000} {
 		w := newWorld(b)
+		w.beginning = nil // or it would keep every commit in memory
 		w.must(settings{}.node("n1"))
 		_ = w.act([]string{"job", "calls", "type=batch", "queue=1"})
 		dispatch := func() {
