@@ -30,7 +30,7 @@ func mostOf(limit *api.QuotaLimit) (Usage, error) {
 	number := func(n *int) int64 { return int64(*cmp.Or(n, new(0))) }
 	r := cmp.Or(limit.RegionLimit, new(api.QuotaResources))
 	storage := cmp.Or(r.Storage, new(api.QuotaStorageResources))
-	older := number(limit.VariablesLimit) //nolint:staticcheck // clients still send it
+	older := number(limit.VariablesLimit) // the earlier spelling, which clients still send
 	variables := cmp.Or(int64(storage.VariablesMB), older)
 	unenforced := func(name string) (Usage, error) {
 		return Usage{}, fmt.Errorf("muster does not enforce a limit on %s; remove the setting", name)
