@@ -32,7 +32,7 @@ func openBrowser(t *testing.T, base string) *tab {
 	t.Helper()
 	chromium := launcher.New().Bin(installed(t, "chromium")).Leakless(false).NoSandbox(os.Geteuid() == 0).
 		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("ignore-certificate-errors").
-		Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
+		Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*.*.*, EXCLUDE localhost")
 	control, err := chromium.Launch()
 	must(t, err)
 	browser := rod.New().ControlURL(control).NoDefaultDevice()

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -189,6 +190,24 @@ func TestUIDrainsAndRebalances(t *testing.T) {
 	b.shoot("servers")
 }
 
+func TestUIFollowsServersThatFail(t *testing.T) {
+	t.Parallel()
+	zone := func(name string) string { return fmt.Sprintf("server { redundancy_zone = %q }", name) }
+	r := startRegion(t, "autopilot { cleanup_dead_servers = false }", zone("east"), zone("west"), zone("north"))
+	b := openBrowser(t, r.servers[0].URL)
+	b.visit("/ui/servers")
+	b.see("#servers", "outlasts the loss of 1 server")
+	b.see("#servers", "north")
+	r.servers[2].Kill()
+	b.see(".title", "unhealthy")
+	b.see("#servers", "would not outlast")
+	b.shoot("servers-unhealthy")
+	r.servers[1].Kill()
+	b.see(".title", "no leader")
+	b.see("#servers tr", r.servers[0].Name)
+	b.shoot("servers-leaderless")
+}
+
 func TestUIEditsVariablesAndAccess(t *testing.T) {
 	t.Parallel()
 	a := startAgent(t, loneServer+aclsOn)
@@ -225,13 +244,14 @@ func TestUIEditsVariablesAndAccess(t *testing.T) {
 	}
 	put()
 	b.search("shop/db", "variable in")
+	b.see("h1", "shop/db")
 	b.press("Edit")
 	b.fill(".item [name=value]", "mine")
 	odd["a"] = "theirs"
 	put()
 	b.press("Save")
 	b.see(".result", "Somebody has changed this variable")
-	b.see(".result summary", "Their a")
+	b.see(".result summary", "Their value of a")
 	b.shoot("variable-conflict")
 	b.press("Replace theirs")
 	b.see("#items", "3 items")
@@ -239,6 +259,17 @@ func TestUIEditsVariablesAndAccess(t *testing.T) {
 	must(t, err)
 	odd["a"] = "mine"
 	assert.Equal(t, odd, stored.Items)
+
+	t.Log("a namespace shows the use of its quota")
+	must(t, failureOf(a.API.Quotas().Register(&api.QuotaSpec{Name: "thrifty", Limits: []*api.QuotaLimit{{Region: "global", RegionLimit: &api.QuotaResources{
+		CPU: new(2000), MemoryMB: new(4096), Storage: &api.QuotaStorageResources{VariablesMB: 1},
+	}}}}, nil)))
+	must(t, failureOf(a.API.Namespaces().Register(&api.Namespace{Name: "lab", Description: hostile, Quota: "thrifty"}, nil)))
+	b.click(".menu a", "Namespaces")
+	b.see(".limits", "0 B of 1.0 MiB")
+	must(t, errorOf(a.API.Variables().Create(&api.Variable{Namespace: "lab", Path: "x", Items: api.VariableItems{"k": strings.Repeat("x", 60<<10)}}, nil)))
+	b.see(".limits", "60 KiB of 1.0 MiB")
+	b.shoot("namespaces")
 
 	t.Log("a policy, a role and a token are made")
 	b.click(".menu a", "Access")
@@ -297,6 +328,7 @@ func TestUIEditsVariablesAndAccess(t *testing.T) {
 	b.click("tbody a", "shop/db")
 	b.see("#items", "3 items")
 	b.miss(".head :is(button, .button)", "")
+	b.neverTells("thrifty", "/ui/namespaces")
 	b.neverTells("shop//db", "/ui/variables", "/ui/search?q=shop")
 	b.isRefused("/ui/variables/var/%2Fshop%2F%2Fdb@default", "/ui/variables/var/shop/db@default/edit", "/ui/variables/new",
 		"/ui/administration/policies/shop", "/ui/administration/new-token", "/ui/administration/tokens/"+token.AccessorID)

@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -11,6 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
+
+// updatesAfter makes a change, and waits until the page has been sent anew.
+func (b *tab) updatesAfter(change func()) {
+	b.t.Helper()
+	must(b.t, failureOf(b.Eval(`() => performance.clearResourceTimings()`)))
+	change()
+	b.until(`() => performance.getEntriesByType("resource").some((e) => e.name.includes("index=") && e.responseStatus === 200) ? "" : "no update came"`)
+}
 
 func TestUIEditsKeys(t *testing.T) {
 	t.Parallel()
@@ -46,15 +55,16 @@ func TestUIEditsKeys(t *testing.T) {
 	b.see("#value", "two")
 	b.shoot("key")
 	b.press("Edit")
+	b.until(`() => document.querySelector("[name=value]").focus() ?? ""`)
+	b.updatesAfter(func() { put("shop/motd", []byte("theirs")) })
 	b.fill("[name=value]", "mine\n"+hostile)
-	put("shop/motd", []byte("theirs"))
 	b.press("Save")
 	b.see(".result pre", "theirs")
 	b.shoot("key-conflict")
 	assert.Equal(t, "theirs", string(stored("shop/motd").Value))
 
 	t.Log("what was typed outlasts the key")
-	must(t, failureOf(c.Consul.KV().Delete("shop/motd", nil)))
+	b.updatesAfter(func() { must(t, failureOf(c.Consul.KV().Delete("shop/motd", nil))) })
 	b.press("Replace theirs")
 	b.press("Create it again")
 	b.see("#value", hostile)
@@ -75,6 +85,11 @@ func TestUIEditsKeys(t *testing.T) {
 		require.True(t, bytes.Equal(append(binary, 0, 0, 0), stored(key).Value), key)
 	}
 	b.shoot("key-binary")
+	big := bytes.Repeat([]byte("é"), 100_000)
+	put("big", big)
+	b.visit("/ui/kv/big")
+	b.see("#value", "the start of its 195 KiB")
+	b.until(`(want) => document.querySelector("[download]").href.endsWith("," + want) ? "" : "the download differs"`, base64.StdEncoding.EncodeToString(big))
 
 	t.Log("a file is stored byte for byte")
 	file := filepath.Join(t.TempDir(), "notes")

@@ -30,6 +30,10 @@
 // its template. A form that has been typed in, and an open dialog, are left alone by live updates, so a
 // hidden field keeps the index at which the editing began. One marked data-precious asks before it is left.
 //
+// An editor sends that index along, and answers a mismatch with a conflict (draft.go). Such a form is also
+// left alone while it has the focus, and stays when its page would no longer have it. A value that a text
+// area would change goes through spellValue.
+//
 // # Scripts and styles
 //
 // The policy allows nothing inline, not even a style attribute: use the classes of assets/style.css, and

@@ -23,6 +23,7 @@ func (v *visit) entries() []entry {
 		{Group: "Work", Label: "Jobs", Icon: "boxes", Key: "j", Path: "/ui/jobs", Shown: jobs},
 		{Group: "Work", Label: "Allocations", Icon: "box", Key: "a", Path: "/ui/allocations", Shown: allocs},
 		{Group: "Work", Label: "Variables", Icon: "braces", Key: "v", Path: "/ui/variables", Shown: v.seesVariables()},
+		{Group: "Work", Label: "Namespaces", Icon: "users", Key: "m", Path: "/ui/namespaces", Shown: v.seesNamespaces()},
 		{Group: "Discovery", Label: "Services", Icon: "waypoints", Key: "s", Path: "/ui/services", Shown: v.seesServices()},
 		{Group: "Discovery", Label: "Catalog nodes", Icon: "globe", Key: "c", Path: "/ui/catalog", Shown: v.seesCatalog()},
 		{Group: "Discovery", Label: "Intentions", Icon: "arrow-right-left", Key: "i", Path: "/ui/intentions", Shown: mayReadIntentions(v) == nil},

@@ -29,7 +29,7 @@ func pages() []page {
 		allocListPages(), allocPages(),
 		nodeListPages(), nodePages(), poolPages(), serverPages(),
 		servicePages(), catalogNodePages(), intentionPages(), kvPages(),
-		variablePages(), accessPages(),
+		variablePages(), namespacePages(), accessPages(),
 	)
 }
 

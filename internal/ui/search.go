@@ -22,7 +22,7 @@ func sources() []source {
 		findJobs,
 		findAllocs,
 		findServices, findNodes, findPools, findCatalogNodes,
-		findVariables, findKeys, findPolicies,
+		findVariables, findKeys, findNamespaces, findPolicies,
 	}
 }
 
