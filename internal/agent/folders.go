@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/muster/muster/internal/config"
 )
 
 // claimFolders makes the agent's folders, and keeps any other agent out of them.
@@ -23,6 +25,9 @@ func (a *Agent) claimFolders() error {
 			return err
 		}
 		cfg.UseDataDir(dir)
+	}
+	if err := refuseOthersFolders(cfg); err != nil {
+		return err
 	}
 	var claimed []fs.FileInfo
 	for _, folder := range []struct {
@@ -43,6 +48,23 @@ func (a *Agent) claimFolders() error {
 		}
 		if err := a.lock(folder.path, &claimed); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// refuseOthersFolders knows Nomad's and Consul's folders by a file that only they make. An agent that started
+// in one would seem to have lost all that was there, and would share the folders of tasks that may still run.
+func refuseOthersFolders(cfg *config.Agent) error {
+	for _, other := range []struct {
+		used               bool
+		folder, file, kind string
+	}{
+		{cfg.DataDir != "", cfg.DataDir, "serf/local.snapshot", "Consul agent"},
+		{cfg.Client.Enabled, cfg.Client.StateDir, "state.db", "Nomad client"},
+	} {
+		if _, err := os.Stat(filepath.Join(other.folder, other.file)); other.used && err == nil {
+			return fmt.Errorf("%s holds the state of a %s, which muster cannot read: give muster a data_dir of its own", other.folder, other.kind)
 		}
 	}
 	return nil
