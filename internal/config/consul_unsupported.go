@@ -71,7 +71,7 @@ const consulProtective = `
 > remove it to do without
 : disable_keyring_file server_rejoin_age_max
 acl: msp_disable_bootstrap
-> give each client a cert_file and a key_file
+> give each client a cert_file and a key_file, which "consul tls cert create -client" makes, and remove it
 auto_config: enabled
 auto_encrypt: tls
 > run a cluster for each

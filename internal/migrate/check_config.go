@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -90,7 +91,7 @@ func (s *Survey) checkConfigs(program Program, files []*configFile, validate Val
 	for _, f := range files {
 		part, own := config.ReadFragment(dialect, f.entries)
 		part.Discovery.Enabled = true // or another file may turn it on, which is for the whole to show
-		paths, found[f.path] = append(paths, f.path), append(own, faultsOf(part, validate)...)
+		paths, found[f.path] = append(paths, f.path), slices.Concat(own, faultsOf(part, validate), envoysOf(f.entries))
 		if len(descend(f.entries, []string{"data_dir"})) > 0 {
 			roots = append(roots, f.path)
 		}
@@ -158,4 +159,24 @@ func changedDefaults(entries []document.Entry, agent *config.Agent) (found []con
 		})
 	}
 	return found
+}
+
+// envoysOf finds the services that an agent would register as it should, but whose proxies it cannot drive.
+func envoysOf(entries []document.Entry) (found []config.Finding) {
+	for _, service := range slices.Concat(descend(entries, []string{"service"}), descend(entries, []string{"services"})) {
+		if textOf(service, "kind") != "" || len(descend(service.Entries, []string{"connect", "sidecar_service"})) > 0 {
+			found = append(found, config.Finding{
+				At: service.At, Problem: fmt.Sprintf("the proxy or gateway of the service %q is listed, but muster cannot configure Envoy for it", textOf(service, "name")),
+				Fix: "run the service as a job with a sidecar_service, or keep Consul",
+			})
+		}
+	}
+	return found
+}
+
+func textOf(block document.Entry, name string) (text string) {
+	for _, e := range descend(block.Entries, []string{name}) {
+		text = strings.Join(e.Values, "")
+	}
+	return text
 }

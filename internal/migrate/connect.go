@@ -3,11 +3,13 @@ package migrate
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	consul "github.com/hashicorp/consul/api"
 	"github.com/hashicorp/nomad/api"
@@ -41,7 +43,7 @@ func (r Route) connect(ctx context.Context) (*reader, *destination, error) {
 	to := &destination{newReader(r.Program, r.To), newClient(newTransport(r.To))}
 	switch err := to.identify(ctx); {
 	case err != nil:
-		return nil, nil, fmt.Errorf("the destination for %s, %s: %w", r.Program, to.address.URL, err)
+		return nil, nil, fmt.Errorf("the destination for %s, %s: %w", r.Program, to.address.URL, adviseOnTLS(err, "-to-", r.Program))
 	case from.muster == to.muster && sameCluster(from.servers, to.servers):
 		return nil, nil, fmt.Errorf("%s and %s are the same cluster: the source cannot be the destination", from.address.URL, to.address.URL)
 	case !to.muster:
@@ -58,9 +60,25 @@ func openSource(ctx context.Context, program Program, address Address) (*reader,
 		err = from.checkSeesAll(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the source %s, %s: %w", program, from.address.URL, err)
+		return nil, fmt.Errorf("the source %s, %s: %w", program, from.address.URL, adviseOnTLS(err, "-from-", program))
 	}
 	return from, nil
+}
+
+// adviseOnTLS names the flag that a failed handshake calls for.
+func adviseOnTLS(err error, end string, program Program) error {
+	flag := end + strings.ToLower(string(program))
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return fmt.Errorf("%w; give its authority in %s-ca-cert", err, flag)
+	case errors.As(err, new(x509.HostnameError)):
+		return fmt.Errorf("%w; give a name that the certificate has, often localhost, in %s-tls-server-name", err, flag)
+	case strings.Contains(err.Error(), "remote error: tls:"): // the type of an alert is not exported
+		return fmt.Errorf("%w; it may want %s-client-cert and %[2]s-client-key", err, flag)
+	case says(err, "HTTP request to an HTTPS server"):
+		return fmt.Errorf("it speaks TLS: start %s with https://", flag)
+	}
+	return err
 }
 
 var errPartial = errors.New("this takes a management token, since another may see only a part of the cluster")
