@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/muster/muster/internal/agent"
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/input"
@@ -133,6 +135,11 @@ func migrateStart(c *command.Call) func() error {
 	c.Flags.StringVar(&options.Namespace, "namespace", "", "The jobs' `namespace`: by default \"default\", and with -all every one.")
 	c.Flags.BoolVar(&options.DryRun, "dry-run", false, "Say what would happen, and start nothing.")
 	view := migrationViewFlags(c, "Name every job, however many there are.")
+	c.Sources = func() []command.Source {
+		there := &remoteCall{Call: c, config: api.DefaultConfig()}
+		there.config.Address, there.config.SecretID, there.config.Namespace = to.url, to.token, options.Namespace
+		return there.sources()
+	}
 	return func() error {
 		switch options.Jobs = c.Args; {
 		case *all == (len(c.Args) > 0):
