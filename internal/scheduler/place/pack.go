@@ -22,14 +22,30 @@ func (b *balancer) pack() {
 	}
 }
 
+// empty looks at each node once for each group: as a group's pieces leave, a node that was no good gets no better.
 func (b *balancer) empty(from slot, among []slot) bool {
+	var last *team
+	var rest []slot
+	var barred []bool // the classes that would harm the group's spread
 	for _, p := range b.largestFirst(from) {
-		moved := func(to slot) bool {
-			return b.free[to].Holds(p.demand) && to != from && b.work[to] > 0 && p.harmless(from, to) && b.move(p, to, model.AimPacking)
+		if p.team != last {
+			last, rest, barred = p.team, among, make([]bool, len(p.classes.numbers))
 		}
-		if !slices.ContainsFunc(among, moved) {
+		at := slices.IndexFunc(rest, func(to slot) bool {
+			class := p.classes.of[to]
+			if barred[class] || !b.free[to].Holds(p.demand) || to == from || b.work[to] == 0 {
+				return false
+			}
+			if !p.harmless(from, to) {
+				barred[class] = len(p.axes) > 0 && p.cost(from, to).spread > 0
+				return false
+			}
+			return b.move(p, to, model.AimPacking)
+		})
+		if at < 0 {
 			return false
 		}
+		rest = rest[at:]
 	}
 	return true
 }

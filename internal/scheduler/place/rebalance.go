@@ -67,6 +67,9 @@ type balancer struct {
 	work    []int     // how many allocations keep it in use, which a system job's do not
 	load    []float64 // the share of its processor or memory that is taken, whichever is greater
 
+	// The nodes that the team being scattered had best leave, and go to.
+	givers, takers ranking
+
 	properties map[string]*partition
 	classes    map[string]*partition
 }

@@ -2,6 +2,8 @@ package place
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/model"
@@ -13,12 +15,17 @@ const enoughPairs = 4096
 // scatter takes the move that gains a group the most, until none gains anything. With one
 // spread block or none the cost is convex, so that reaches the best placement in the fewest moves.
 func (b *balancer) scatter(t *team) {
+	held := slices.Collect(maps.Keys(t.pieces))
+	if !slices.ContainsFunc(held, func(s slot) bool { return !t.content(s) }) {
+		return
+	}
+	b.givers.reset(t.classes, held,
+		func(s slot) rating { return rating{-t.squeeze(t.own[s] - 1), b.appeal(s), s} },
+		func(s slot) bool { return len(t.pieces[s]) > 0 })
+	b.takers.reset(t.classes, b.nodes, func(s slot) rating { return rating{t.squeeze(t.own[s]), -b.appeal(s), s} }, t.hosts)
 	for {
-		sources := b.sources(t)
-		if len(sources) == 0 {
-			return
-		}
-		targets := b.targets(t)
+		sources, targets, taken := b.sources(t), b.takers.best(), len(b.hops)
+		slices.Sort(targets)
 		from, to, least := b.steepest(t, sources, targets)
 		if least == (cost{}) || !b.take(t, from, to, least) {
 			return
@@ -27,6 +34,12 @@ func (b *balancer) scatter(t *team) {
 		sources = slices.DeleteFunc(sources, func(s slot) bool { return s == from })
 		targets = slices.DeleteFunc(targets, func(s slot) bool { return s == to })
 		b.takeEquals(t, sources, targets, least)
+		for _, h := range b.hops[taken:] {
+			for _, s := range []slot{h.from, h.to} {
+				b.givers.update(s)
+				b.takers.update(s)
+			}
+		}
 	}
 }
 
@@ -63,9 +76,16 @@ func (b *balancer) takeEquals(t *team, sources, targets []slot, expected cost) {
 
 // steepest returns the move that costs the least, or a cost of zero if none gains.
 func (b *balancer) steepest(t *team, sources, targets []slot) (from, to slot, least cost) {
+	if len(targets) == 0 {
+		return from, to, least
+	}
+	floor := t.floor(targets)
 	for i, source := range sources {
 		if least != (cost{}) && i*len(targets) >= enoughPairs {
 			break
+		}
+		if !floor(source).less(cost{}) { // or learning that nothing gains would take every pair
+			continue
 		}
 		for _, target := range targets {
 			c := t.cost(source, target)
@@ -78,22 +98,28 @@ func (b *balancer) steepest(t *team, sources, targets []slot) (from, to slot, le
 	return from, to, least
 }
 
+// floor returns a function for the least that a move from a node to any of the targets could cost.
+func (t *team) floor(targets []slot) func(from slot) cost {
+	squeeze, prices := int64(math.MaxInt64), slices.Repeat([]int64{math.MaxInt64}, len(t.axes))
+	for _, s := range targets {
+		squeeze = min(squeeze, t.squeeze(t.own[s]))
+		for i, a := range t.axes {
+			prices[i] = min(prices[i], a.price(a.share(s), a.counts[a.share(s)]))
+		}
+	}
+	return func(from slot) cost {
+		c := cost{crowding: squeeze - t.squeeze(t.own[from]-1)}
+		for i, a := range t.axes { // a move within a share costs nothing
+			c.spread += min(0, prices[i]-a.price(a.share(from), a.counts[a.share(from)]-1))
+		}
+		return c
+	}
+}
+
 // sources returns the best node to leave in each class where leaving could gain anything, the most promising first.
 func (b *balancer) sources(t *team) (sources []slot) {
-	best := map[int]slot{}
-	for s := range t.pieces {
-		if t.content(s) {
-			continue
-		}
-		other, ok := best[t.classes.of[s]]
-		if !ok || cmp.Or(cmp.Compare(t.squeeze(t.own[other]-1), t.squeeze(t.own[s]-1)), cmp.Compare(b.appeal(s), b.appeal(other)), cmp.Compare(s, other)) < 0 {
-			best[t.classes.of[s]] = s
-		}
-	}
 	var most cost
-	for _, s := range best {
-		sources = append(sources, s)
-	}
+	sources = slices.DeleteFunc(b.givers.best(), t.content) // if a class's best is content, so are the rest
 	slices.Sort(sources)
 	for i, s := range sources {
 		if saving := t.price(s, -1); i == 0 || most.less(saving) {
@@ -108,32 +134,6 @@ func (t *team) content(s slot) bool {
 	return t.own[s] <= t.tolerated && !slices.ContainsFunc(t.axes, func(a *axis) bool {
 		return a.due != nil || a.of[s] == noValue || a.counts[a.of[s]] > 1
 	})
-}
-
-// targets returns the best node to go to in each class.
-func (b *balancer) targets(t *team) (targets []slot) {
-	type candidate struct {
-		position int // in targets, from 1
-		squeeze  int64
-		appeal   float64
-	}
-	best := make([]candidate, len(t.classes.numbers))
-	for _, s := range b.nodes {
-		c, appeal := &best[t.classes.of[s]], b.appeal(s)
-		if c.position > 0 && c.squeeze == 0 && appeal <= c.appeal {
-			continue
-		}
-		squeeze := t.squeeze(t.own[s])
-		if c.position > 0 && cmp.Or(cmp.Compare(squeeze, c.squeeze), cmp.Compare(c.appeal, appeal)) >= 0 || !t.hosts(s) {
-			continue
-		}
-		if c.position == 0 {
-			targets = append(targets, s)
-			c.position = len(targets)
-		}
-		targets[c.position-1], c.squeeze, c.appeal = s, squeeze, appeal
-	}
-	return targets
 }
 
 // appeal is how much the algorithm likes a node to have more.
