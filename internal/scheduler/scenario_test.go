@@ -172,7 +172,8 @@ func (w *world) tell(feed *table.Feed) (story []string) {
 		story = append(story, w.tellMoves(commit)...)
 		for _, change := range store.Evals.Changes(commit) {
 			if eval := change.New; eval != nil && eval.Status == model.EvalComplete {
-				for group, why := range eval.FailedTGAllocs {
+				for _, group := range slices.Sorted(maps.Keys(eval.FailedTGAllocs)) {
+					why := eval.FailedTGAllocs[group]
 					story = append(story, fmt.Sprintf("%s: %d wait; filtered %v, exhausted %v", group, eval.QueuedAllocations[group], why.ConstraintFiltered, why.DimensionExhausted))
 				}
 			}
