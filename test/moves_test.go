@@ -79,6 +79,7 @@ func TestMovesStartBeforeTheyStop(t *testing.T) {
 	must(t, rebalance.Start())
 	t.Cleanup(func() { _ = rebalance.Process.Kill() })
 	awaitNodes(first, first, second)
+	first.saysWhy("web", 2, `^web runs 2 of 2 allocations`, `^It is being rebalanced: 1 of 1 move left`)
 	first.prints(false, "is being rebalanced already", "job", "rebalance", "web")
 	awaitValue(t, 3, func() int {
 		registered, _, _ := first.API.Services().Get("web", nil)
@@ -96,6 +97,7 @@ func TestMovesStartBeforeTheyStop(t *testing.T) {
 	node := first.wanted("web")[0].NodeID
 	first.prints(true, "strategy set", "node", "drain", "-enable", "-detach", node)
 	awaitNodes(first, second, second)
+	first.saysWhy("web", 2, `^web runs 2 of 2 allocations`, `^A drain is moving allocation \w+ on `+first.Name)
 	first.prints(true, "strategy unset", "node", "drain", "-disable", node)
 	awaitNodes(first, second)
 	first.prints(true, "strategy set", "node", "drain", "-enable", "-detach", node)

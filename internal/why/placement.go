@@ -62,7 +62,9 @@ func (b blockage) finding() Finding {
 		finding.Cause = fmt.Sprintf("Not placed on %s. ", english.Plural(b.queued, "node", ""))
 	}
 	finding.Cause += b.obstacles()
-	finding.Fix = b.remedy()
+	if finding.Fix = b.remedy(); b.behindGang() {
+		finding.Fix += " While room is kept for the gang, this job may need the higher priority too."
+	}
 	return finding
 }
 

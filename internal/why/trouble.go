@@ -49,11 +49,17 @@ func (q Inquiry) merge(allocs []*model.Alloc) (findings []Finding) {
 		}
 	}
 	for i, count := range counts {
-		if count > 1 {
-			findings[i].Cause += fmt.Sprintf(" Likewise in %s.", english.Plural(count-1, "other allocation", ""))
-		}
+		findings[i].Cause += likewise(count - 1)
 	}
 	return findings
+}
+
+// likewise ends a cause that other allocations may share.
+func likewise(others int) string {
+	if others == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" Likewise in %s.", english.Plural(others, "other allocation", ""))
 }
 
 func (q Inquiry) troubleOf(alloc *model.Alloc) (trouble, bool) {

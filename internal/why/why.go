@@ -3,6 +3,7 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,7 @@ const (
 	Unreached  Kind = "node"
 	Deployment Kind = "deployment"
 	Restart    Kind = "restart"
+	Move       Kind = "move"
 )
 
 // An Inquiry is about one job at one time.
@@ -64,7 +66,7 @@ func (q Inquiry) Report() Report {
 	case job.IsParent():
 		return q.parent()
 	}
-	causes := slices.Concat(q.pause(), q.held(), q.unplaced(), q.troubles(), q.rolls())
+	causes := slices.Concat(q.pause(), q.moves(), q.held(), q.unplaced(), q.troubles(), q.rolls())
 	return Report{q.sumUp(q.progress()), append(causes, q.deployment(len(causes) > 0)...)}
 }
 
@@ -89,14 +91,15 @@ func (q Inquiry) current() []*model.Alloc {
 }
 
 func (q Inquiry) progress() string {
-	var running, complete, wanted int
+	var complete, wanted int
 	allocs := q.current()
+	running := map[model.Seat]bool{} // one that moves may run beside its replacement
 	for _, alloc := range allocs {
 		switch {
 		case alloc.Status == model.AllocComplete:
 			complete++
 		case alloc.Status == model.AllocRunning && !slices.ContainsFunc(alloc.Tasks, restarting):
-			running++
+			running[alloc.Seat()] = true
 		}
 	}
 	for _, group := range q.Job.TaskGroups {
@@ -113,9 +116,9 @@ func (q Inquiry) progress() string {
 	}
 	noun := english.PluralWord(wanted, "allocation", "")
 	if q.Job.Type.Finite() {
-		return fmt.Sprintf("has completed %d of %d %s, and runs %d", complete, wanted, noun, running)
+		return fmt.Sprintf("has completed %d of %d %s, and runs %d", complete, wanted, noun, len(running))
 	}
-	return fmt.Sprintf("runs %d of %d %s", running, wanted, noun)
+	return fmt.Sprintf("runs %d of %d %s", len(running), wanted, noun)
 }
 
 func (q Inquiry) pause() []Finding {
@@ -125,7 +128,7 @@ func (q Inquiry) pause() []Finding {
 	return []Finding{{Kind: Paused, Cause: "The scheduler is paused.", Fix: "Run `muster operator scheduler set-config -pause-eval-broker=false`."}}
 }
 
-// parent explains the oldest of a parent's children that have not ended, or else the one that ended last.
+// parent explains the oldest running child, the pending one that is furthest on, and the one that ended last.
 func (q Inquiry) parent() Report {
 	counts := store.Summaries.Get(q.State, q.Job.Key()).Children
 	how := "on a schedule"
@@ -136,17 +139,29 @@ func (q Inquiry) parent() Report {
 	if q.Job.Periodic != nil && !q.Job.Periodic.Enabled {
 		report.Findings = append(report.Findings, Finding{Kind: Stopped, Cause: "Its periodic block has enabled = false.", Fix: "Remove that line."})
 	}
-	var oldest, last *model.Job
+	var running, pending, gated, last *model.Job
+	older := func(child, other *model.Job) *model.Job {
+		if other == nil || child.CreateIndex < other.CreateIndex {
+			return child
+		}
+		return other
+	}
 	for _, child := range store.Children(q.State, q.Job.Key()) {
 		switch {
 		case child.Stop:
-		case child.Status != model.JobDead && (oldest == nil || child.CreateIndex < oldest.CreateIndex):
-			oldest = child
-		case child.Status == model.JobDead && (last == nil || child.ModifyIndex > last.ModifyIndex):
-			last = child
+		case child.Status == model.JobRunning:
+			running = older(child, running)
+		case child.Status == model.JobDead:
+			if last == nil || child.ModifyIndex > last.ModifyIndex {
+				last = child
+			}
+		case store.Gates.Get(q.State, child.Key()).Shut():
+			gated = older(child, gated)
+		default:
+			pending = older(child, pending)
 		}
 	}
-	for _, child := range []*model.Job{oldest, last} {
+	for _, child := range []*model.Job{running, cmp.Or(pending, gated), last} {
 		if q.Job = child; child != nil {
 			for _, finding := range q.Report().Findings {
 				finding.Cause = child.ID + ": " + finding.Cause

@@ -84,14 +84,22 @@ func (r *region) run(d *datadriven.TestData) string {
 	spec, _, err := jobspec.Compile(parsed.Job)
 	require.NoError(r, err)
 	require.NoError(r, r.write(&store.RegisterJob{Spec: *spec}))
-	r.settle()
-	for _, alloc := range store.AllocsByJob.List(r.store.Snapshot(), spec.Key()) {
-		report := model.AllocReport{ID: alloc.ID, Status: model.AllocRunning, Health: model.Healthy, Deployment: alloc.Deployment}
-		require.NoError(r, r.write(&store.ReportAllocs{Node: alloc.NodeID, Reports: []model.AllocReport{report}}))
+	r.start(spec.Key())
+	told := r.explain(d)
+	if !d.HasArg("keep") {
+		require.NoError(r, r.write(&store.StopJob{Job: spec.Key(), Purge: true}))
+		r.settle()
 	}
+	return told
+}
 
+func keyOf(d *datadriven.TestData) model.JobKey {
+	return model.JobKey{Namespace: model.DefaultNamespace, JobID: d.CmdArgs[0].Key}
+}
+
+func (r *region) explain(d *datadriven.TestData) string {
 	state := r.store.Snapshot()
-	report := why.Inquiry{State: state, Job: store.Jobs.Get(state, spec.Key()), Now: r.now, SeesNodes: !d.HasArg("blind")}.Report()
+	report := why.Inquiry{State: state, Job: store.Jobs.Get(state, keyOf(d)), Now: r.now, SeesNodes: !d.HasArg("blind")}.Report()
 	lines := []string{report.Summary}
 	for _, finding := range report.Findings {
 		lines = append(lines, fmt.Sprintf("%s: %s", finding.Kind, finding.Cause))
@@ -99,24 +107,52 @@ func (r *region) run(d *datadriven.TestData) string {
 			lines = append(lines, "  "+finding.Fix)
 		}
 	}
-	if !d.HasArg("keep") {
-		require.NoError(r, r.write(&store.StopJob{Job: spec.Key(), Purge: true}))
-		r.settle()
-	}
 	return strings.Join(lines, "\n")
+}
+
+// dispatch explains a parent once its new child runs, if that is placed.
+func (r *region) dispatch(d *datadriven.TestData) string {
+	dispatch := &store.DispatchJob{Job: keyOf(d)}
+	require.NoError(r, r.write(dispatch))
+	r.start(dispatch.Child.Key())
+	return r.explain(d)
+}
+
+// start has what can be placed of a job run well.
+func (r *region) start(job model.JobKey) {
+	r.settle()
+	for _, alloc := range store.AllocsByJob.List(r.store.Snapshot(), job) {
+		report := model.AllocReport{ID: alloc.ID, Status: model.AllocRunning, Health: model.Healthy, Deployment: alloc.Deployment}
+		require.NoError(r, r.write(&store.ReportAllocs{Node: alloc.NodeID, Reports: []model.AllocReport{report}}))
+	}
+}
+
+func (r *region) limit(d *datadriven.TestData) {
+	var most model.Usage
+	d.ScanArgs(r, "memory", &most.MemoryMB)
+	require.NoError(r, r.write(&store.PutQuotas{Quotas: []model.Quota{{Name: "team", Limits: []model.QuotaLimit{{Most: most, Region: "global"}}}}}))
+	require.NoError(r, r.write(&store.PutNamespaces{Namespaces: []model.Namespace{{Name: model.DefaultNamespace, Quota: "team"}}}))
 }
 
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		r := &region{T: t, store: store.New(), now: model.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))}
-		require.NoError(t, r.write(&store.Found{Scheduler: model.DefaultSchedulerConfig()}))
+		require.NoError(t, r.write(&store.Found{Region: "global", Scheduler: model.DefaultSchedulerConfig()}))
 		r.scheduler = scheduler.New(r.store, rand.New(rand.NewPCG(1, 2)))
 		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
-			if d.Cmd == "job" {
+			switch d.Cmd {
+			case "job":
 				return r.run(d)
-			}
-			for line := range strings.Lines(d.Input) {
-				r.addNode(line)
+			case "dispatch":
+				return r.dispatch(d)
+			case "stop":
+				require.NoError(t, r.write(&store.StopJob{Job: keyOf(d)}))
+			case "quota":
+				r.limit(d)
+			default:
+				for line := range strings.Lines(d.Input) {
+					r.addNode(line)
+				}
 			}
 			return ""
 		})
