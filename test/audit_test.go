@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,8 +57,8 @@ func auditTrail(t *testing.T, paths ...string) (told []string, text string) {
 
 func (a *agent) auditLog() string { return filepath.Join(a.Dir, "data", "audit", "audit.log") }
 
-func statusOf(t *testing.T, method, url, token, body string) (int, string) {
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+func statusOf(t *testing.T, method, address, token, body string) (int, string) {
+	request, err := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(body))
 	must(t, err)
 	request.Header.Set("X-Nomad-Token", token)
 	reply, err := http.DefaultClient.Do(request)
@@ -127,6 +129,60 @@ func TestAuditNamesCallersAndKeepsNoSecret(t *testing.T) {
 		require.NotContains(t, text, secret)
 	}
 	require.Equal(t, strings.Count(text, "OperationReceived"), strings.Count(text, "OperationComplete"))
+}
+
+func TestAuditCoversTheUI(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, loneServer+aclsOn+"audit { enabled = true }")
+	a.unplaced("web", "shop")
+	a.unplaced("vault", "hush")
+	must(t, failureOf(a.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "web", Rules: `namespace "web" {
+		policy = "read"
+		variables {
+			path "db" { capabilities = ["write", "read"] }
+		}
+	}`}, nil)))
+	ann := a.makeToken(api.ACLToken{Name: "ann", Type: "client", Policies: []string{"web"}})
+	const key, guess = "the-key-of-this-session", "00000000-0000-0000-0000-00000000dead"
+	jar, err := cookiejar.New(nil)
+	must(t, err)
+	send := func(method, path string, form url.Values) string {
+		request, err := http.NewRequestWithContext(t.Context(), method, a.URL+path, strings.NewReader(form.Encode()))
+		must(t, err)
+		request.Header = http.Header{"X-Muster-Key": {key}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		reply, err := (&http.Client{Jar: jar}).Do(request)
+		must(t, err)
+		defer reply.Body.Close()
+		text, err := io.ReadAll(reply.Body)
+		must(t, err)
+		return string(text)
+	}
+	press := func(method, path, body string) string {
+		return send("POST", "/ui/do/call", url.Values{"face": {"nomad"}, "method": {method}, "path": {path}, "body": {body}})
+	}
+
+	require.Contains(t, send("POST", "/ui/do/sign-in", url.Values{"token": {guess}}), "not known")
+	require.Contains(t, send("POST", "/ui/do/sign-in", url.Values{"token": {ann.SecretID}}), "Signed in")
+	require.Contains(t, send("GET", "/ui/jobs?ott="+guess, nil), "shop")
+	press("PUT", "/v1/var/db?namespace=web", `{"Items": {"password": "hunter2"}}`)
+	press("DELETE", "/v1/job/hush?namespace=vault", "")
+
+	told, text := auditTrail(t, a.auditLog())
+	require.Subset(t, told, []string{
+		`unknown Nomad GET /v1/acl/token/self?stale 403`,
+		`client ann Nomad GET /v1/acl/token/self?stale 200`,
+		`client ann UI GET /ui/jobs?ott=<hidden> 200`,
+		`client ann Nomad PUT /v1/var/db?namespace=web 200 [{"Namespace":"web","Path":"db"}]`,
+		`client ann Nomad DELETE /v1/job/hush?namespace=vault 403`,
+	}, strings.Join(told, "\n"))
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, `"name":"ann"`) {
+			require.Contains(t, line, `"via":"ui"`)
+		}
+	}
+	for _, secret := range []string{ann.SecretID, guess, key, "hunter2"} {
+		require.NotContains(t, text, secret)
+	}
 }
 
 func TestAuditOnAFullDisk(t *testing.T) {

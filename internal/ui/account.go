@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -100,6 +101,9 @@ func signIn(s *submission) (outcome, error) {
 
 // keep stores a token for each face that knows it. A new one of the scheduler's is a new user, and so ends the other.
 func (s *submission) keep(token model.Secret) (outcome, error) {
+	if err := s.present(token); err != nil {
+		return outcome{}, err
+	}
 	errScheduler := errNotAsked
 	if s.has(nomadFace) {
 		errScheduler = keepFor(s, nomadFace, s.ui.Scheduler.tokens, token)
@@ -117,6 +121,28 @@ func (s *submission) keep(token model.Secret) (outcome, error) {
 		}
 	}
 	return outcome{}, model.Forbiddenf("This token is not known, or has expired.")
+}
+
+// present shows a token to the APIs until one knows it, so that an audit log has each sign-in, and each that fails.
+// Their refusal is left for keep to judge, since they also take tokens that they cannot describe.
+func (s *submission) present(token model.Secret) error {
+	as := s.admitted.Clone(s.admitted.Context())
+	as.Header.Set(schedulerToken, string(token))
+	as.Header.Set(discoveryToken, string(token))
+	var faces []face
+	if s.has(nomadFace) && s.ui.Scheduler.tokens.Enabled(token) {
+		faces = append(faces, nomadFace)
+	}
+	if s.ui.Discovery.tokens.Enabled(token) {
+		faces = append(faces, consulFace)
+	}
+	for _, f := range faces {
+		err := s.ui.callerOf(as).Ask(call{f, http.MethodGet, "/v1/acl/token/self?stale"}, nil, nil)
+		if refused := new(refusal); err == nil || errors.As(err, &refused) && refused.Status >= http.StatusInternalServerError {
+			return err
+		}
+	}
+	return nil
 }
 
 var errNotAsked = model.Forbiddenf("this face asks for no token")
