@@ -16,9 +16,9 @@ var rebalanceRoutes = []route.Route{
 	{Get: "/v1/job/{job}/rebalance", Allow: inNamespace(acl.ReadJob), Do: route.Read(oneJob.read)},
 	{Put: "/v1/job/{job}/rebalance", Allow: both(inNamespace(acl.ReadJob), inNamespace(acl.AllocLifecycle)), Do: route.With(oneJob.rebalance)},
 	{Delete: "/v1/job/{job}/rebalance", Allow: both(inNamespace(acl.ReadJob), inNamespace(acl.AllocLifecycle)), Do: route.Do(oneJob.cancel)},
-	{Get: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), anywhere(acl.ReadJob)), Do: route.Read(wholePool.read)},
-	{Put: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), anywhere(acl.AllocLifecycle)), Do: route.With(wholePool.rebalance)},
-	{Delete: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), anywhere(acl.AllocLifecycle)), Do: route.Do(wholePool.cancel)},
+	{Get: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), listing(acl.ReadJob)), Do: route.Read(wholePool.read)},
+	{Put: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), listing(acl.AllocLifecycle)), Do: route.With(wholePool.rebalance)},
+	{Delete: "/v1/node/pool/{pool}/rebalance", Allow: both(onPools(acl.PoolRead), listing(acl.AllocLifecycle)), Do: route.Do(wholePool.cancel)},
 }
 
 // perEntry is how many moves or jobs go into one entry of the log.

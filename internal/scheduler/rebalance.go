@@ -128,5 +128,8 @@ func unrest(state *store.Snapshot, job *model.Job, group *model.TaskGroup, alloc
 	if len(allocs) != group.Count {
 		return "the group is not at its count"
 	}
+	if quota := store.AllowanceOf(state, job.Namespace); quota != nil && group.StartsBeforeStop() && len(allocs) > 0 && quota.Exhausted(allocs[0].Usage()) != nil {
+		return "start_before_stop needs quota to spare"
+	}
 	return ""
 }

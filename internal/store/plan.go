@@ -148,7 +148,7 @@ func (p *Plan) settle(tx *Tx) {
 	}
 	evaluated := jobSet{}
 	for _, id := range p.Stay {
-		endMove(tx, BegunMoves.First(tx, id), model.MoveDropped, "its new node can no longer take it", evaluated)
+		endMove(tx, BegunMoves.First(tx, id), model.MoveDropped, "its new node or its quota can no longer take it", evaluated)
 	}
 	for _, stop := range p.Stop {
 		editAlloc(tx, stop.ID, func(alloc *model.Alloc) {
