@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -45,31 +46,36 @@ func listNodes(v *visit) (nodeList, error) {
 
 	// Allocations are read only for the rows that are shown, unless the order depends on them.
 	v.choose(f, "order", "Troubled first", "most CPU", "most memory", "most allocations")
-	load, row := nodeLoads[v.Query.Get("order")], v.withAllocs(v.State)
-	slices.SortStableFunc(nodes, func(a, b mappedNode) int { return cmp.Or(a.urgency()-b.urgency(), cmp.Compare(a.Name, b.Name)) })
-	if load != nil {
+	rank, row := mappedNode.urgency, v.withAllocs(v.State)
+	if load := nodeLoads[v.Query.Get("order")]; load != nil {
 		store.Allocs.Watch(v.State, nil)
 		fill := v.withAllocs(v.State.Unwatched())
 		for i, n := range nodes {
 			nodes[i] = fill(n)
 		}
-		slices.SortStableFunc(nodes, func(a, b mappedNode) int { return cmp.Compare(load(b), load(a)) })
-		row = itself
+		rank, row = func(n mappedNode) int { return -load(n) }, itself
 	}
+	slices.SortFunc(nodes, func(a, b mappedNode) int {
+		if by := rank(a) - rank(b); by != 0 {
+			return by
+		}
+		return cmp.Or(strings.Compare(a.Name, b.Name), a.ID.Compare(b.ID))
+	})
 	none := empty{Icon: "server", Title: "No nodes yet", Text: "An agent with its client enabled shows here once it has joined.", Command: "muster agent -client -servers ADDRESS"}
 	return nodeList{tally, list(v, f, nodes, row, none), !v.Grant.IsManagement()}, nil
 }
 
-var nodeLoads = map[string]func(mappedNode) float64{
-	"most CPU":         func(n mappedNode) float64 { return float64(n.Taken.CPU) / float64(max(n.Capacity().CPU, 1)) },
-	"most memory":      func(n mappedNode) float64 { return float64(n.Taken.MemoryMB) / float64(max(n.Capacity().MemoryMB, 1)) },
-	"most allocations": func(n mappedNode) float64 { return float64(n.Live()) },
+// nodeLoads give shares in thousandths.
+var nodeLoads = map[string]func(mappedNode) int{
+	"most CPU":         func(n mappedNode) int { return int(1000 * n.Taken.CPU / max(n.Capacity().CPU, 1)) },
+	"most memory":      func(n mappedNode) int { return int(1000 * n.Taken.MemoryMB / max(n.Capacity().MemoryMB, 1)) },
+	"most allocations": mappedNode.Live,
 }
 
 // urgency puts a node that has been set aside before the many that are well.
 func (n mappedNode) urgency() int {
 	if n.Mark.Tone == good {
-		return mark{Tone: idle}.urgency() + 1
+		return math.MaxInt8
 	}
 	return n.Mark.urgency()
 }
