@@ -14,7 +14,7 @@ var faults = []func(*world){
 	(*world).crashServer, (*world).crashServer, (*world).crashAll, (*world).crashNode, (*world).cutPower,
 	(*world).isolateServer, (*world).isolateServer, (*world).isolateNode, (*world).isolateNode, (*world).split, (*world).cutOneWay,
 	(*world).degrade, (*world).degrade, (*world).resetConnections, (*world).jumpClock, (*world).jumpClock,
-	(*world).handOver, (*world).failTask, (*world).failTask,
+	(*world).handOver, (*world).handOver, (*world).deposeServer, (*world).deposeServer, (*world).failTask, (*world).failTask,
 	(*world).restartOne, (*world).restartOne, (*world).restartAll, (*world).restartAll, (*world).restartAll,
 	(*world).heal, (*world).heal, (*world).heal, (*world).heal,
 }
@@ -69,6 +69,17 @@ func (w *world) restartAll() {
 
 func (w *world) isolateServer() { w.isolate(w.victim()) }
 func (w *world) isolateNode()   { w.isolate(pick(w.random, w.nodes...)) }
+
+// deposeServer cuts one off from the other servers alone, so that nodes still reach it.
+func (w *world) deposeServer() { w.depose(w.victim()) }
+
+func (w *world) depose(m *serverMachine) {
+	w.tell("cut %s off from the other servers", m)
+	for _, other := range w.servers {
+		w.setRoute(m, other, route{cut: true})
+		w.setRoute(other, m, route{cut: true})
+	}
+}
 
 // split puts a server and a node on one side.
 func (w *world) split() { w.isolate(w.victim(), pick(w.random, w.nodes...)) }
@@ -130,10 +141,20 @@ func (w *world) jump(by time.Duration) {
 	model.SkewClock(w.skew)
 }
 
+// handOver favours the first server, which in some seeds is the slowest to notice that it has been replaced.
 func (w *world) handOver() {
-	w.tell("hand over the leadership")
-	w.users.Go(func() {
-		_ = w.request(func(ctx context.Context, s *server.Server) error { return s.TransferToAny(ctx) }) // it may well fail
+	m := pick(w.random, w.servers[0], pick(w.random, w.servers...))
+	w.tell("hand the leadership to %s", m)
+	w.users.Go(func() { w.handTo(m) })
+}
+
+func (w *world) handTo(m *serverMachine) {
+	_ = w.request(func(ctx context.Context, s *server.Server) error { // it may well fail
+		peer, err := s.FindPeer("", m.rpc())
+		if err != nil || peer.Leader {
+			return err
+		}
+		return s.TransferLeadership(ctx, peer)
 	})
 }
 

@@ -25,13 +25,14 @@ func TestSeeds(t *testing.T) {
 	for seed := *first; seed < *first+*seeds; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			// One that is slow to notice that it is cut off is much like one that was paused.
-			multipliers := [][3]int{{1, 1, 1}, {3, 3, 3}, {10, 2, 2}, {2, 10, 10}}[seed%4]
+			multipliers := [][3]int{{1, 1, 1}, {3, 3, 3}, {10, 1, 1}, {10, 2, 2}}[seed%4]
 			simulate(t, seed, multipliers, (*world).live)
 		})
 	}
 }
 
 func (w *world) live() {
+	w.elect(w.servers[0])
 	for range 4 {
 		w.addNode(1000).start()
 	}

@@ -8,19 +8,7 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-// These tests are the shortest stories of faults that seeds have found.
-
-// elect makes a server the leader.
-func (w *world) elect(m *serverMachine) {
-	w.await(m.name+" to lead", func() bool {
-		if leader := w.leader(); leader != nil && leader != m.running.Load() {
-			if peer, err := leader.FindPeer("", m.rpc()); err == nil {
-				_ = leader.TransferLeadership(w.ctx, peer) // it is tried again
-			}
-		}
-		return m.running.Load().Seat().Local
-	})
-}
+// These tests are the shortest stories of faults that muster has had.
 
 func TestLocksLastTheirLeaseWhateverTheWallClock(t *testing.T) {
 	for _, jump := range []time.Duration{time.Hour, -time.Hour} {
@@ -50,10 +38,7 @@ func TestDeposedLeaderStopsNoTask(t *testing.T) {
 		w.elect(deposed)
 		node.start()
 		time.Sleep(time.Second)
-		for _, m := range others {
-			w.setRoute(m, deposed, route{cut: true})
-			w.setRoute(deposed, m, route{cut: true})
-		}
+		w.depose(deposed)
 		w.await("a successor to take a job", func() bool {
 			s := w.leader()
 			if s == nil || s == deposed.running.Load() {

@@ -17,7 +17,7 @@ import (
 var deeds = []func(*world){
 	(*world).deploy, (*world).deploy, (*world).deploy, (*world).deploySystem, (*world).stopJob, (*world).stopAlloc,
 	(*world).runBatch, (*world).runBatch, (*world).runGang, (*world).runPipeline, (*world).dispatch, (*world).dispatch,
-	(*world).drain, (*world).undrain, (*world).purgeNode, (*world).collect,
+	(*world).drain, (*world).undrain, (*world).purgeNode, (*world).collect, (*world).evaluateAll,
 	(*world).putKey, (*world).putKey, (*world).putKey, (*world).readKeys, (*world).readKeys,
 }
 
@@ -151,6 +151,14 @@ func (w *world) stopAlloc() {
 			w.write(&store.StopAlloc{ID: alloc.ID})
 		}
 	})
+}
+
+// evaluateAll should change nothing: it shows whether what is on record still accounts for each job.
+func (w *world) evaluateAll() {
+	w.tell("evaluate every job")
+	for job := range store.Jobs.All(w.checker.newestState()) {
+		w.users.Go(func() { w.write(&store.EvaluateJob{Job: job.Key()}) })
+	}
 }
 
 func (w *world) drain() {

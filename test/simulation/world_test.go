@@ -146,6 +146,14 @@ func (w *world) leader() *server.Server {
 	return nil
 }
 
+// elect makes a server the leader.
+func (w *world) elect(m *serverMachine) {
+	w.await(m.name+" to lead", func() bool {
+		w.handTo(m)
+		return m.running.Load().Seat().Local
+	})
+}
+
 // patience is how long a user waits for a leader and its answer.
 const patience = 5 * time.Second
 
