@@ -131,7 +131,21 @@ func (p *Plan) check(tx *Tx, job *model.Job) error {
 			return fmt.Errorf("%w: allocation %s", ErrStale, id)
 		}
 	}
+	if job != nil && job.Type.Finite() && p.redoes(tx) {
+		return fmt.Errorf("%w: work of job %s has finished", ErrStale, p.Job.JobID)
+	}
 	return nil
+}
+
+// redoes reports whether the plan stops or replaces an allocation of the job's version that has completed since it was read.
+func (p *Plan) redoes(tx *Tx) bool {
+	finished := func(id model.ID) bool {
+		alloc := Allocs.Get(tx, id)
+		return alloc != nil && alloc.ModifyIndex > p.SnapshotIndex && alloc.Job.JobModifyIndex == p.JobModifyIndex &&
+			alloc.Desired == model.DesiredRun && alloc.Status == model.AllocComplete
+	}
+	return slices.ContainsFunc(p.Stop, func(stop model.Stop) bool { return finished(stop.ID) }) ||
+		slices.ContainsFunc(p.Place, func(placed model.Placement) bool { return !placed.Previous.IsZero() && finished(placed.Previous) })
 }
 
 // settle changes the statuses of allocations.
