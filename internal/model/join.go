@@ -64,7 +64,7 @@ func ParseInvitation(token Secret) (*Invitation, error) {
 	b, err := base64.RawURLEncoding.Strict().DecodeString(text)
 	if end := len(b) - crc32.Size; err == nil && end > 0 && crc32.ChecksumIEEE(b[:end]) == binary.BigEndian.Uint32(b[end:]) {
 		invitation := new(Invitation)
-		if _, err := invitation.UnmarshalMsg(b[:end]); err == nil && len(invitation.Servers) > 0 {
+		if err := Unpack(b[:end], invitation); err == nil && len(invitation.Servers) > 0 {
 			return invitation, nil
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
+
+	"github.com/muster/muster/internal/model"
 )
 
 const (
@@ -56,6 +58,5 @@ func (c Conn) Receive(message msgp.Unmarshaler, timeout time.Duration) error {
 	if _, err := io.ReadFull(c, body); err != nil {
 		return err
 	}
-	_, err := message.UnmarshalMsg(body)
-	return err
+	return model.Unpack(body, message)
 }

@@ -8,6 +8,7 @@ package replicate
 import (
 	"github.com/tinylib/msgp/msgp"
 
+	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
 )
@@ -67,6 +68,9 @@ func (k *Kind[K, V, R]) shares(row R) bool { return k.Fixed == nil || !k.Fixed(k
 
 // rowsOf undoes Copy.
 func (k *Kind[K, V, R]) rowsOf(whole Copy) (rows []V, err error) {
+	if err := model.CheckPacked(whole.Rows); err != nil {
+		return nil, err
+	}
 	for rest := whole.Rows; len(rest) > 0; {
 		var row V
 		if rest, err = R(&row).UnmarshalMsg(rest); err != nil {

@@ -113,7 +113,7 @@ func Decode(b []byte) (Entry, error) {
 		return Entry{}, fmt.Errorf("this muster does not know the command %q; run a newer one", h.Kind)
 	}
 	c := reflect.New(k.typ.Elem()).Interface().(Command)
-	_, err = c.UnmarshalMsg(b)
+	err = model.Unpack(b, c)
 	return Entry{c, h.Time, h.Seed, h.Fence}, err
 }
 

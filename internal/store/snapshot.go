@@ -123,7 +123,7 @@ func readSections(tx *table.Tx, in *msgp.Reader) ([]SectionStats, error) {
 		return nil, err
 	}
 	var contents Contents
-	if _, err := contents.UnmarshalMsg(chunk); err != nil {
+	if err := model.Unpack(chunk, &contents); err != nil {
 		return nil, err
 	}
 	if contents.Format > FormatLevel {
@@ -146,6 +146,9 @@ func readSections(tx *table.Tx, in *msgp.Reader) ([]SectionStats, error) {
 			}
 			if len(chunk) == 0 {
 				break
+			}
+			if err := model.CheckPacked(chunk); err != nil {
+				return nil, err
 			}
 			for rest := chunk; len(rest) > 0; stats[n].Count++ {
 				if rest, err = sections[i].load(tx, &versions, rest); err != nil {

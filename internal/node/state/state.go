@@ -68,7 +68,15 @@ func Open(dir string, volatile bool) (_ *DB, records []*Record, err error) {
 			}
 		}
 	}()
-	db.bolt, err = bbolt.Open(path, 0o600, &bbolt.Options{
+	// A new file has its name only once it is whole, so an empty one is damage and not a first start.
+	opened := path
+	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		opened = path + ".new"
+		_ = os.Remove(opened) // left by a crash, if it is there
+	} else if err == nil && info.Size() == 0 {
+		return nil, nil, errors.New("the file is damaged: it is empty; delete it to join as a new node")
+	}
+	db.bolt, err = bbolt.Open(opened, 0o600, &bbolt.Options{
 		Timeout: time.Second, NoSync: volatile, NoGrowSync: volatile, NoStatistics: true,
 	})
 	if errors.Is(err, bbolterrors.ErrTimeout) {
@@ -84,12 +92,19 @@ func Open(dir string, volatile bool) (_ *DB, records []*Record, err error) {
 		}
 		return err
 	})
-	if err == nil && db.ID.IsZero() {
-		if err = db.bolt.Update(db.makeIdentity); err == nil && !volatile {
-			err = syncDir(dir)
-		}
+	if err != nil || !db.ID.IsZero() {
+		return db, records, err
 	}
-	return db, records, err
+	if opened == path {
+		return db, nil, errors.New("the file is damaged: the node's identity is missing; delete it to join as a new node")
+	}
+	if err = db.bolt.Update(db.makeIdentity); err == nil {
+		err = os.Rename(opened, path)
+	}
+	if err == nil && !volatile {
+		err = syncDir(dir)
+	}
+	return db, nil, err
 }
 
 func syncDir(path string) error {
@@ -142,7 +157,7 @@ func (db *DB) readRecords(tx *bbolt.Tx) (records []*Record, err error) {
 			return nil
 		}
 		job := new(model.JobVersion)
-		if _, err := job.UnmarshalMsg(bucket.Get([]byte(specKey))); err != nil {
+		if err := unseal(bucket.Get([]byte(specKey)), job); err != nil {
 			return err
 		}
 		return bucket.ForEach(func(key, value []byte) error {
@@ -150,7 +165,7 @@ func (db *DB) readRecords(tx *bbolt.Tx) (records []*Record, err error) {
 				return nil
 			}
 			record := new(Record)
-			if _, err := record.UnmarshalMsg(value); err != nil {
+			if err := unseal(value, record); err != nil {
 				return err
 			}
 			record.Alloc.Job = job
@@ -173,12 +188,12 @@ func (db *DB) put(tx *bbolt.Tx, record *Record) error {
 		return err
 	}
 	if bucket.Get([]byte(specKey)) == nil {
-		spec, err := record.Alloc.Job.MarshalMsg(nil)
+		spec, err := seal(record.Alloc.Job)
 		if err := errors.Join(err, bucket.Put([]byte(specKey), spec)); err != nil {
 			return err
 		}
 	}
-	value, err := record.MarshalMsg(nil)
+	value, err := seal(record)
 	return errors.Join(err, bucket.Put(record.Alloc.ID[:], value))
 }
 

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"bytes"
 	"maps"
+	"os"
 	"slices"
 	"testing"
 
@@ -63,4 +65,17 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	require.NoError(t, db.Close())
 	_, _, err := Open(dir, true)
 	require.ErrorContains(t, err, "has format 99")
+}
+
+func TestAlteredJobIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	db, _ := open(t, dir)
+	job := &model.JobVersion{JobSpec: model.JobSpec{TaskGroups: []*model.TaskGroup{{Name: "intended"}}}}
+	require.NoError(t, db.Save(&Record{Alloc: &model.Alloc{ID: model.ID{1}, Job: job}}).Wait())
+	require.NoError(t, db.Close())
+	file, err := os.ReadFile(dir + "/node.db")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(dir+"/node.db", bytes.ReplaceAll(file, []byte("intended"), []byte("indented")), 0o600))
+	_, _, err = Open(dir, true)
+	require.ErrorContains(t, err, "checksum")
 }
