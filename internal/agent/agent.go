@@ -26,6 +26,7 @@ import (
 	"github.com/muster/muster/internal/node/volumes"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/nomadapi"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/telemetry"
@@ -50,6 +51,7 @@ type Agent struct {
 	inward *transport.Queue
 	// fromTasks takes the connections to the tasks' API sockets.
 	fromTasks *transport.Queue
+	door      overload.Door
 	url       string
 	failed    chan error
 	undo      []func() error // what Close does, last first

@@ -56,7 +56,7 @@ func (a *Agent) serveHTTP(public []net.Listener, calls net.Listener) error {
 		handlers[nomadapi.FaceName] = a.serveScheduler(api, callers, router, onNode, public, calls)
 	}
 	faces := route.ByFace(nomadapi.FaceName, handlers)
-	a.serve(a.inward, faces)
+	a.serveOwn(a.inward, faces)
 	if a.server != nil {
 		a.serve(a.server.RPC.Listener(transport.HTTP), faces)
 	}
@@ -86,7 +86,7 @@ func (a *Agent) serveScheduler(api *nomadapi.API, callers audit.Face, router, on
 	if a.node != nil {
 		a.serve(a.fromTasks, a.audit.Door(callers, api.ForTasks(handler)))
 		forwarded := slices.DeleteFunc(slices.Clone(routes), func(r route.Route) bool { return !r.At.OnNode() })
-		a.serve(calls, a.audit.Hallway(callers, onNode.Handler(face, append(forwarded, api.CallRoutes()...))))
+		a.serveOwn(calls, a.audit.Hallway(callers, onNode.Handler(face, append(forwarded, api.CallRoutes()...))))
 	}
 	return a.audit.Hallway(callers, handler)
 }
@@ -96,14 +96,23 @@ func (a *Agent) client(face string) *http.Client {
 	return &http.Client{Transport: route.Speaking(face, transport.OverHTTP(a.inward.Dial))}
 }
 
-// serve serves other agents, tasks and this agent's own parts.
+// serve serves other agents and tasks.
 func (a *Agent) serve(listener net.Listener, handler http.Handler) {
+	a.servePublic(handler, config.DefaultHTTPLimits(), func() int { return 0 }, listener)
+}
+
+// serveOwn serves connections that the agent has made itself, which it never turns away.
+func (a *Agent) serveOwn(listener net.Listener, handler http.Handler) {
 	a.run(&http.Server{Handler: handler}, config.DefaultHTTPLimits(), listener)
 }
 
 // servePublic serves whoever can reach the listeners.
 func (a *Agent) servePublic(handler http.Handler, limits config.HTTPLimits, maxConnsPerClient func() int, listeners ...net.Listener) {
-	a.run(&http.Server{Handler: handler, ConnState: a.limitConns(maxConnsPerClient)}, limits, listeners...)
+	if limits.ReadTimeout == 0 {
+		handler = route.Punctual(handler)
+	}
+	server := &http.Server{Handler: handler, ConnState: a.limitHandshake}
+	a.run(server, limits, a.door.Guard(server, maxConnsPerClient, listeners...)...)
 }
 
 func (a *Agent) run(server *http.Server, limits config.HTTPLimits, listeners ...net.Listener) {

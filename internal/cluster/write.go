@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/store"
 )
 
@@ -33,6 +34,24 @@ func newBudgets() (b budgets) {
 	return b
 }
 
+// acquire waits for room. Only operators give up, since the other classes pace themselves by this wait.
+func (b *budgets) acquire(ctx context.Context, class store.Class, charge int64) error {
+	if b[class].TryAcquire(charge) {
+		return nil
+	}
+	waiting := ctx
+	if class == store.Operator {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, overload.Patience)
+		defer cancel()
+	}
+	err := b[class].Acquire(waiting, charge)
+	if err != nil && ctx.Err() == nil {
+		return overload.Shed("log", "too many writes are waiting")
+	}
+	return err
+}
+
 // Write returns once the command is durable and applied, with its index or its refusal.
 func (c *Cluster) Write(ctx context.Context, command store.Command) (uint64, error) {
 	return c.write(ctx, store.NewEntry(command))
@@ -49,11 +68,11 @@ func (c *Cluster) write(ctx context.Context, entry store.Entry) (uint64, error) 
 	if len(data) > maxEntry {
 		return 0, model.Invalidf("a write of %d bytes is over the limit of %d", len(data), maxEntry)
 	}
-	share, charge := c.budgets[store.ClassOf(entry.Command)], min(max(int64(len(data)), minCharge), budget)
-	if err := share.Acquire(ctx, charge); err != nil {
+	class, charge := store.ClassOf(entry.Command), min(max(int64(len(data)), minCharge), budget)
+	if err := c.budgets.acquire(ctx, class, charge); err != nil {
 		return 0, err
 	}
-	defer share.Release(charge)
+	defer c.budgets[class].Release(charge)
 
 	if err := c.writing.Acquire(ctx, 1); err != nil {
 		return 0, err

@@ -200,5 +200,5 @@ func (e cacheEntry) send(w http.ResponseWriter, outcome string) {
 func (a *answer) send(w http.ResponseWriter) {
 	maps.Copy(w.Header(), a.header)
 	w.WriteHeader(a.status)
-	_, _ = w.Write(a.body) // the client has gone
+	_, _ = route.Steady(w).Write(a.body) // the client has gone
 }

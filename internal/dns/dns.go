@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/overload"
 )
 
 // Config is all that shapes an answer.
@@ -93,7 +94,7 @@ func (s *Server) Listen(address string) (port int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := s.serve(&dns.Server{Listener: stream}); err != nil {
+	if err := s.serve(&dns.Server{Listener: overload.Sparing(stream)}); err != nil {
 		return 0, errors.Join(err, stream.Close(), packets.Close())
 	}
 	bound := stream.Addr().(*net.TCPAddr)

@@ -1,12 +1,14 @@
 package nomadapi
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
@@ -21,6 +23,9 @@ func (a *API) childRoutes() []route.Route {
 
 // The limits, in bytes, on what a dispatch adds to its child's ID and keeps to know it again.
 const maxIDPrefix, maxIdempotencyToken = 256, 1024
+
+// maxPendingChildren keeps dispatches that come faster than the work is done from filling the servers' memory.
+const maxPendingChildren = 100_000
 
 type dispatchReply struct {
 	DispatchedJobID string
@@ -45,6 +50,9 @@ func (a *API) dispatchJob(r *route.Request, body *api.JobDispatchRequest) (reply
 		return reply, model.Invalidf("IdPrefixTemplate must be at most %d bytes, with no space or null character", maxIDPrefix)
 	case len(dispatch.Token) > maxIdempotencyToken:
 		return reply, model.Invalidf("idempotency_token is longer than the limit of %d bytes", maxIdempotencyToken)
+	}
+	if summary := store.Summaries.Get(r.State(), key); summary != nil && summary.Children.Pending >= maxPendingChildren {
+		return reply, overload.Shed("dispatches", fmt.Sprintf("%d children of this job have yet to start", maxPendingChildren))
 	}
 	index, err := r.Write(&dispatch)
 	if err != nil {

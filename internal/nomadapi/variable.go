@@ -80,7 +80,7 @@ func (a *API) readVariable(r *route.Request, s *store.Snapshot) (view *variableV
 		return nil, model.NotFoundf("variable not found")
 	}
 	view = viewVariable(v, grant(r).IsManagement())
-	view.Items, err = variables.Items(r.Context(), a.Keys, s, v)
+	r.Aside(func() { view.Items, err = variables.Items(r.Context(), a.Keys, s, v) }) // the key may be in Vault
 	return view, err
 }
 

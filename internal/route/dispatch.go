@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/store"
 )
 
@@ -94,6 +95,11 @@ func (router *Router) try(ctx context.Context, route Route, r *Request) error {
 	next, err := router.nextHop(ctx, route.At, r)
 	if err != nil {
 		return err
+	}
+	if next != nil && r.Query.Has("index") || route.At.OnNode() { // these hold a further connection or a file for long
+		if err := overload.CheckFiles(); err != nil {
+			return err
+		}
 	}
 	if next != nil {
 		return r.forward(ctx, next)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"strconv"
@@ -49,7 +50,7 @@ func (r *Request) forward(ctx context.Context, to *hop) (failure error) {
 		Transport:    roundTripper(func(out *http.Request) (*http.Response, error) { return r.ask(out.WithContext(ctx), to, abandon) }),
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
 	}
-	proxy.ServeHTTP(r.w, r.WithContext(ctx))
+	proxy.ServeHTTP(Steady(r.w), r.WithContext(ctx))
 	switch {
 	case failure == nil:
 		return nil
@@ -76,7 +77,7 @@ func (r *Request) ask(out *http.Request, to *hop, abandon func()) (*http.Respons
 	switch {
 	case upload != nil:
 		out.Header.Set("Expect", "100-continue")
-		if out.Body = upload; out.ContentLength <= 0 {
+		if out.Body = io.NopCloser(steadyBody{upload, r.w}); out.ContentLength <= 0 {
 			out.ContentLength, out.TransferEncoding = -1, []string{"chunked"}
 		}
 	case !r.Query.Has("index"):

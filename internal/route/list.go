@@ -60,21 +60,27 @@ func (l List[R, V]) Serve(r *Request) (any, error) {
 	if subject == nil {
 		subject = func(_ *store.Snapshot, row R) any { return reply.view(row) }
 	}
-	for row := range rows.Seq {
-		wanted := keep(row)
-		if wanted && filter != nil {
-			if wanted, err = filter(subject(state, row)); err != nil {
-				return nil, err
+	err = r.compute(func() (err error) {
+		for row := range rows.Seq {
+			wanted := keep(row)
+			if wanted && filter != nil {
+				if wanted, err = filter(subject(state, row)); err != nil {
+					return err
+				}
 			}
+			if !wanted {
+				continue
+			}
+			if perPage > 0 && uint64(len(reply.rows)) == perPage {
+				r.SetHeader(r.face.headers.nextToken, rows.Token(row))
+				break
+			}
+			reply.rows = append(reply.rows, row)
 		}
-		if !wanted {
-			continue
-		}
-		if perPage > 0 && uint64(len(reply.rows)) == perPage {
-			r.SetHeader(r.face.headers.nextToken, rows.Token(row))
-			break
-		}
-		reply.rows = append(reply.rows, row)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(reply.rows) > 2*partSize && !r.Flag("pretty") {
 		return Stream{ContentType: "application/json", Write: reply.writeInParts}, nil

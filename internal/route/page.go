@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 )
 
 // A long list is encoded in parts of this many rows, by at most this many goroutines.
@@ -56,7 +57,11 @@ func (p page[R, V]) writeInParts(body *Body) error {
 			var buffer bytes.Buffer
 			for i := first; i < len(parts) && err == nil; i += len(turns) {
 				buffer.Reset()
-				if err := json.MarshalWrite(&buffer, page[R, V]{parts[i], p.view}, model.JSON); err != nil {
+				inTurn := overload.Continue
+				if i == 0 {
+					inTurn = overload.Compute
+				}
+				if err := inTurn(func() error { return json.MarshalWrite(&buffer, page[R, V]{parts[i], p.view}, model.JSON) }); err != nil {
 					return err
 				}
 				select {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/store"
 )
 
@@ -31,6 +33,25 @@ func Blocking(query url.Values) (after uint64, wait time.Duration, _ error) {
 	after, errIndex := r.Uint("index")
 	wait, errWait := r.Wait()
 	return after, wait, errors.Join(errIndex, errWait)
+}
+
+// compute does a read's work in its turn. Small writes do not queue, so that an operator can act during a flood of reads.
+func (r *Request) compute(work func() error) error {
+	if r.Method != http.MethodGet {
+		return work()
+	}
+	r.inTurn = true
+	defer func() { r.inTurn = false }()
+	return overload.Compute(work)
+}
+
+// Aside is how the function given to Read waits for anything, such as another agent, without holding up other reads.
+func (r *Request) Aside(wait func()) {
+	if r.inTurn {
+		overload.Aside(wait)
+	} else {
+		wait()
+	}
 }
 
 // Read returns a handler that blocks, if the request has an index, until what read looks at is newer.
@@ -55,8 +76,8 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 		}
 	}
 	index, failure := r.router.Server.State().Query(ctx, after, func(state *store.Snapshot) error {
-		// What is not there yet can be waited for.
-		if reply, err = read(r, state); errors.Is(err, model.ErrNotFound) {
+		err = r.compute(func() (err error) { reply, err = read(r, state); return err })
+		if errors.Is(err, model.ErrNotFound) { // what is not there yet can be waited for
 			return nil
 		}
 		return err

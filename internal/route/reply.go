@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 )
 
 // A Stream is a reply that writes itself. Until its first byte, an error still becomes the status.
@@ -48,9 +49,7 @@ const stallTimeout = time.Minute
 
 func (b *Body) Write(p []byte) (int, error) {
 	b.r.started = true
-	control := http.NewResponseController(b.r.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stallTimeout))
-	return b.r.w.Write(p)
+	return steadyWriter{b.r.w}.Write(p)
 }
 
 // Flush sends what has been written, the status and headers at least.
@@ -88,6 +87,7 @@ func (r *Request) send(reply any) error {
 	case Status:
 		r.setKnown("Content-Type", "application/json")
 		r.w.WriteHeader(reply.Code)
+		r.started = true
 		return r.send(reply.Reply)
 	case Stream:
 		r.setKnown("Content-Type", reply.ContentType)
@@ -106,10 +106,27 @@ func (r *Request) send(reply any) error {
 	if r.Flag("pretty") {
 		options = json.JoinOptions(options, jsontext.WithIndent("    "), json.Deterministic(true))
 	}
-	if err := json.MarshalWrite(buffer, reply, options); err != nil {
+	var err error
+	if r.Method == http.MethodGet && !r.started {
+		err = overload.Compute(func() error { return json.MarshalWrite(yielding{buffer}, reply, options) })
+	} else {
+		err = json.MarshalWrite(buffer, reply, options)
+	}
+	if err != nil {
 		return err
 	}
 	return buffer.Flush()
+}
+
+// yielding keeps its turn for as long as what it writes stays in the buffer.
+type yielding struct{ buffer *bufio.Writer }
+
+func (y yielding) Write(p []byte) (n int, err error) {
+	if len(p) <= y.buffer.Available() {
+		return y.buffer.Write(p)
+	}
+	overload.Aside(func() { n, err = y.buffer.Write(p) })
+	return n, err
 }
 
 func (r *Request) fail(err error) {
@@ -123,6 +140,9 @@ func (r *Request) fail(err error) {
 	switch tooLarge, ok := errors.AsType[*http.MaxBytesError](err); {
 	case ok:
 		status, message = http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than the limit of %d bytes", tooLarge.Limit)
+	case errors.Is(err, overload.ErrShed):
+		status = http.StatusServiceUnavailable
+		r.SetHeader("Retry-After", overload.RetryAfter)
 	case errors.Is(err, model.ErrInvalid):
 		status = http.StatusBadRequest
 	case errors.Is(err, model.ErrForbidden):

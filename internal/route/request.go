@@ -3,9 +3,11 @@ package route
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"time"
 
@@ -14,12 +16,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/store"
 )
 
 // The limits on a request's body.
 const (
 	MaxBody     = 8 << 20
+	quickBody   = 4 << 10
 	maxNesting  = 100
 	bodyTimeout = time.Minute
 )
@@ -42,6 +46,8 @@ type Request struct {
 	// revoke ends the context, and release stops watching the grant for that.
 	revoke, release func()
 	socket          *websocket.Conn
+	inTurn          bool
+	claim           overload.Claim
 	journey
 }
 
@@ -107,8 +113,10 @@ func (r *Request) Raw(limit int64) ([]byte, error) {
 	// Neither call can fail on the connections that an agent serves.
 	control := http.NewResponseController(r.w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, limit))
-	if err != nil {
+	body, err := io.ReadAll(r.claim.Reader(http.MaxBytesReader(r.w, r.Body, limit)))
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) { // the client's fault, so not for the log
+		return nil, model.Invalidf("the request's body did not arrive whole within %v", bodyTimeout)
+	} else if err != nil {
 		return nil, err
 	}
 	_ = control.SetReadDeadline(time.Time{})
@@ -142,12 +150,26 @@ func With[Body, Reply any](handle func(*Request, *Body) (Reply, error)) Handler 
 		}
 		body := new(Body)
 		if len(text) > 0 {
-			if err := json.Unmarshal(text, body, model.JSON); err != nil {
-				return nil, model.Invalidf("Failed to parse the request: %w", err)
+			if err := decode(text, body); err != nil {
+				return nil, err
 			}
 		}
 		return handle(r, body)
 	}
+}
+
+// decode has a large body take its turn with the reads, since a flood of those costs as much.
+func decode(text []byte, into any) error {
+	parse := func() error {
+		if err := json.Unmarshal(text, into, model.JSON); err != nil {
+			return model.Invalidf("Failed to parse the request: %w", err)
+		}
+		return nil
+	}
+	if len(text) <= quickBody {
+		return parse()
+	}
+	return overload.Compute(parse)
 }
 
 // Do returns a handler that takes no body.

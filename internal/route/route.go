@@ -103,6 +103,7 @@ func (route Route) patterns() []string {
 
 func (router *Router) serve(face *Face, route Route, w http.ResponseWriter, raw *http.Request) {
 	r := &Request{Request: raw, router: router, face: face, w: w}
+	defer r.claim.Release()
 	var err error
 	if r.Query, err = url.ParseQuery(raw.URL.RawQuery); err != nil {
 		r.fail(model.Invalidf("Invalid query: %w", err))

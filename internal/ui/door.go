@@ -51,7 +51,7 @@ func (d door) beside(guard route.Guard, api http.Handler) http.Handler {
 	guard.Linkable = func(r *http.Request) bool { return isOurs(r) && r.Method == http.MethodGet && keyOf(r) == "" }
 	return guard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isOurs(r) {
-			d.serve(w, r)
+			d.serve(route.Steady(w), r)
 		} else {
 			api.ServeHTTP(w, r)
 		}

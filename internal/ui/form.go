@@ -1,15 +1,16 @@
 package ui
 
 import (
+	"errors"
 	"html/template"
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/route"
 )
 
@@ -45,8 +46,7 @@ type outcome struct {
 
 const (
 	// maxForm lets the largest body of the APIs through, even with each byte escaped.
-	maxForm     = 3 * route.MaxBody
-	formTimeout = time.Minute
+	maxForm = 3 * route.MaxBody
 )
 
 func (d door) submit(w http.ResponseWriter, r *http.Request, name string) {
@@ -61,7 +61,15 @@ func (d door) submit(w http.ResponseWriter, r *http.Request, name string) {
 		HTML  template.HTML `json:",omitzero"`
 		Error string        `json:",omitzero"`
 	}
+	var claim overload.Claim
+	defer claim.Release()
+	r.Body = claim.Reader(r.Body)
 	err := readForm(w, r)
+	if errors.Is(err, overload.ErrShed) {
+		w.Header().Set("Retry-After", overload.RetryAfter)
+		route.Refuse(w, http.StatusServiceUnavailable, err.Error())
+		return
+	}
 	if err == nil {
 		reply.outcome, err = all[i].Do(&submission{d.callerOf(d.admit(r)), r.PostForm, sessionOf(r), w})
 	}
@@ -76,9 +84,6 @@ func (d door) submit(w http.ResponseWriter, r *http.Request, name string) {
 }
 
 func readForm(w http.ResponseWriter, r *http.Request) error {
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(formTimeout)) // an agent's connections all take one
-	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 	return r.ParseForm()
 }

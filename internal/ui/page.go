@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
@@ -107,6 +108,12 @@ type visit struct {
 	Head   head
 }
 
+// Ask makes a call, which may wait for a node, while other reads go on.
+func (v *visit) Ask(to call, body, reply any) (err error) {
+	v.Aside(func() { err = v.caller.Ask(to, body, reply) })
+	return err
+}
+
 // A head is the top of a page.
 type head struct {
 	Crumbs  []link
@@ -173,11 +180,13 @@ func (u *UI) route(p page) route.Route {
 		if err != nil {
 			return nil, err
 		}
-		html, err := f.draw()
-		if err != nil {
-			return nil, err
-		}
-		return compressed(r, html), nil
+		var reply route.Stream
+		err = overload.Compute(func() error {
+			html, err := f.draw()
+			reply = compressed(r, html)
+			return err
+		})
+		return reply, err
 	}}
 }
 

@@ -1,0 +1,48 @@
+package overload
+
+import (
+	"io"
+	"sync/atomic"
+)
+
+const (
+	// smallBody is what each request may hold without counting, so that large ones cannot crowd out the usual.
+	smallBody = 64 << 10
+	maxBodies = 256 << 20
+)
+
+var bodies atomic.Int64
+
+// A Claim is the memory that one request's body takes. The zero value is ready.
+type Claim struct{ read, charged int64 }
+
+// Reader charges a body as it arrives, so that a length that is only announced costs nothing.
+func (c *Claim) Reader(body io.ReadCloser) io.ReadCloser {
+	c.Release()
+	return claimed{body, c}
+}
+
+// Release gives back what was charged.
+func (c *Claim) Release() {
+	if c.charged > 0 {
+		bodies.Add(-c.charged)
+	}
+	*c = Claim{}
+}
+
+type claimed struct {
+	io.ReadCloser
+	claim *Claim
+}
+
+func (b claimed) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.claim.read += int64(n); b.claim.read > smallBody {
+		b.claim.charged += int64(n)
+		if bodies.Add(int64(n)) > maxBodies {
+			b.claim.Release() // at once, so that the others can finish
+			return 0, Shed("memory", "too many large requests are on their way in")
+		}
+	}
+	return n, err
+}
