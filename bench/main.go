@@ -49,6 +49,7 @@ var scenarios = []scenario{
 	{name: "discovery-large", play: discovery(1000)},
 	{name: "million", play: million, alone: true},
 	{name: "heartbeats", play: heartbeats, alone: true},
+	{name: "soak", play: soak, alone: true},
 }
 
 func main() {

@@ -168,8 +168,8 @@ func (h *history) awaitProgress(t *testing.T) {
 }
 
 // startBehindSwitchboard starts three servers whose advertised RPC addresses are the switchboard's.
-func startBehindSwitchboard(t *testing.T) (*region, *switchboard) {
-	r := newRegion(t, "global", "server { bootstrap_expect = 3 }\nautopilot {\n cleanup_dead_servers = false\n server_stabilization_time = \"200ms\"\n}")
+func startBehindSwitchboard(t *testing.T, config string) (*region, *switchboard) {
+	r := newRegion(t, "global", config+"\nserver { bootstrap_expect = 3 }\nautopilot {\n cleanup_dead_servers = false\n server_stabilization_time = \"200ms\"\n}")
 	board := newSwitchboard()
 	t.Cleanup(func() { board.isolate("") })
 	for i := 1; i <= 3; i++ {
@@ -185,7 +185,7 @@ func startBehindSwitchboard(t *testing.T) (*region, *switchboard) {
 }
 
 func TestHistoryIsLinearizable(t *testing.T) {
-	r, board := startBehindSwitchboard(t)
+	r, board := startBehindSwitchboard(t, "")
 	h := &history{began: time.Now()}
 	ctx, stop := context.WithCancel(t.Context())
 	var clients sync.WaitGroup

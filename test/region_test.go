@@ -23,7 +23,8 @@ type region struct {
 	config  string // of every server
 	subnet  string
 	started int
-	servers []*member // the first ones' addresses are what later agents are told
+	prepare func(*member) // if set, comes before each agent's first start
+	servers []*member     // the first ones' addresses are what later agents are told
 }
 
 // A member is an agent of a region.
@@ -74,6 +75,9 @@ func (r *region) start(config string) *member {
 			r.t.Logf("the log of %s:\n%s", m.Name, m.Log())
 		}
 	})
+	if r.prepare != nil {
+		r.prepare(m)
+	}
 	m.Start()
 	return m
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // A switchboard stands in front of servers' RPC ports, and can cut one off from the others.
@@ -17,6 +19,7 @@ type switchboard struct {
 	changed  *sync.Cond
 	isolated string         // a server's name
 	names    map[int]string // by process ID
+	delay    atomic.Int64   // in each direction, as a Duration
 }
 
 func newSwitchboard() *switchboard {
@@ -64,15 +67,29 @@ func (s *switchboard) serve(listener net.Listener, name, address string) {
 
 func (s *switchboard) carry(to, from net.Conn, ends ...string) {
 	defer to.Close()
-	for buffer := make([]byte, 32<<10); ; {
-		n, errRead := from.Read(buffer)
+	type packet struct {
+		data []byte
+		due  time.Time
+	}
+	wire := make(chan packet, 1024)
+	go func() {
+		defer close(wire)
+		for buffer := make([]byte, 32<<10); ; {
+			n, err := from.Read(buffer)
+			if wire <- (packet{slices.Clone(buffer[:n]), time.Now().Add(time.Duration(s.delay.Load()))}); err != nil {
+				return
+			}
+		}
+	}()
+	for p := range wire {
+		time.Sleep(time.Until(p.due))
 		s.mu.Lock()
 		for slices.Contains(ends, s.isolated) && ends[0] != ends[1] {
 			s.changed.Wait()
 		}
 		s.mu.Unlock()
-		if _, err := to.Write(buffer[:n]); err != nil || errRead != nil {
-			return
+		if _, err := to.Write(p.data); err != nil {
+			_ = from.Close() // which ends the wire
 		}
 	}
 }

@@ -23,7 +23,8 @@ const setUp = `set -e; ip link set lo up; mount -t tmpfs tmpfs /run; mount --mak
 
 // Enter runs the test again in new namespaces for network, mounts and processes, with loopback
 // and an empty /run. It reports whether the caller is that second run; the first should return.
-func Enter(t *testing.T) bool {
+// The second is given the flags.
+func Enter(t *testing.T, flags ...string) bool {
 	t.Helper()
 	if Cgroup() != "" {
 		return true
@@ -33,6 +34,7 @@ func Enter(t *testing.T) bool {
 	t.Cleanup(func() { removeCgroups(t, cgroup) })
 	again := exec.Command("unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child",
 		"bash", "-c", setUp, "sandbox", os.Args[0], "-test.v", "-test.timeout=5m", "-test.parallel=4", "-test.run="+pattern(t))
+	again.Args = append(again.Args, flags...)
 	again.Env = append(os.Environ(), cgroupVariable+"="+cgroup, "TMPDIR="+openTempDir(t))
 	output, err := again.CombinedOutput()
 	switch {
