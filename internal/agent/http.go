@@ -112,7 +112,7 @@ func (a *Agent) servePublic(handler http.Handler, limits config.HTTPLimits, maxC
 		handler = route.Punctual(handler)
 	}
 	server := &http.Server{Handler: handler, ConnState: a.limitHandshake}
-	a.run(server, limits, a.door.Guard(server, maxConnsPerClient, listeners...)...)
+	a.run(server, limits, a.door.Guard(server, new(transport.Tally), maxConnsPerClient, listeners...)...)
 }
 
 func (a *Agent) run(server *http.Server, limits config.HTTPLimits, listeners ...net.Listener) {

@@ -15,8 +15,6 @@ import (
 	metrics "github.com/hashicorp/go-metrics/compat"
 	"github.com/shirou/gopsutil/v4/mem"
 	"golang.org/x/time/rate"
-
-	"github.com/muster/muster/internal/transport"
 )
 
 // memoryPerCaller is several times what a watch takes, so that connections leave most of the memory alone.
@@ -38,13 +36,19 @@ type Door struct {
 	leaving atomic.Int64 // those being turned away
 }
 
+// A Tally counts connections by the address that they come from.
+type Tally interface {
+	Add(conn net.Conn, limit int) (within bool)
+	Remove(conn net.Conn)
+}
+
 // Guard returns the listeners that a server is to use in place of these. One
 // address may have perClient connections among them, of which 0 is no limit.
-func (d *Door) Guard(server *http.Server, perClient func() int, listeners ...net.Listener) (guarded []net.Listener) {
+func (d *Door) Guard(server *http.Server, open Tally, perClient func() int, listeners ...net.Listener) (guarded []net.Listener) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.servers, d.sweeps.Interval = append(d.servers, server), time.Second
-	open, watch := new(transport.Tally), server.ConnState
+	watch := server.ConnState
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateClosed || state == http.StateHijacked {
 			open.Remove(conn)
@@ -62,7 +66,7 @@ func (d *Door) Guard(server *http.Server, perClient func() int, listeners ...net
 type entrance struct {
 	net.Listener
 	door      *Door
-	open      *transport.Tally
+	open      Tally
 	perClient func() int
 }
 
