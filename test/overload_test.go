@@ -106,12 +106,16 @@ func TestOverloadIsShedAndPasses(t *testing.T) {
 	everyDoor(http.StatusOK)
 	recovers()
 
+	t.Log("so do those that never finish a header")
+	callers.join(t, many, "GET /ui/ HTTP/1.1\r\nHost: local", scheduler, discovery)
+	everyDoor(http.StatusOK)
+	recovers()
+
 	for _, flood := range []struct{ url, say string }{
 		{scheduler, getLine("/v1/namespaces?index=999999")},
 		{discovery, getLine("/v1/kv/key?index=999999")},
 		{scheduler, getLine("/v1/event/stream")},
 		{scheduler, getLine("/v1/client/fs/logs/" + alloc + "?task=main&type=stdout&follow=true")},
-		{scheduler, "GET /ui/ HTTP/1.1\r\nHost: local"},
 		{discovery, "PUT /v1/kv/key HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\nslow"},
 	} {
 		t.Logf("a flood of %q", flood.say)

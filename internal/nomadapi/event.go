@@ -168,7 +168,7 @@ func (a *API) streamEvents(r *route.Request) (route.Stream, error) {
 func writeEvents(r *route.Request, body *route.Body, subscription *events.Subscription, wanted func(events.Subject) bool) error {
 	buffer := bufio.NewWriterSize(body, 16<<10)
 	send := func(line eventLine) error {
-		return errors.Join(json.MarshalWrite(buffer, &line, model.JSON), buffer.WriteByte('\n'), buffer.Flush(), body.Flush())
+		return errors.Join(route.Encode(buffer, &line), buffer.WriteByte('\n'), buffer.Flush(), body.Flush())
 	}
 	heartbeat := time.NewTicker(eventHeartbeat)
 	defer heartbeat.Stop()

@@ -118,6 +118,11 @@ func (r *Request) send(reply any) error {
 	return buffer.Flush()
 }
 
+// Encode writes a piece of a stream as JSON, in its turn with the reads.
+func Encode(to *bufio.Writer, piece any) error {
+	return overload.Continue(func() error { return json.MarshalWrite(yielding{to}, piece, model.JSON) })
+}
+
 // yielding keeps its turn for as long as what it writes stays in the buffer.
 type yielding struct{ buffer *bufio.Writer }
 
