@@ -174,7 +174,13 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 	}
 
 	calls, admitted := allCalls(t), map[string][]string{}
-	for _, p := range principals {
+	for _, call := range calls {
+		admitted[call] = make([]string, len(principals))
+	}
+	// The workload goes before the node, which drains itself and so ends the workload's identity.
+	for _, name := range []string{"none", "expired", "workload", "node", "reader", "writer"} {
+		i := slices.IndexFunc(principals, func(p struct{ name, token string }) bool { return p.name == name })
+		p := principals[i]
 		for _, call := range calls {
 			own, foreign := false, false
 			// The stored object's namespace counts, not the request's.
@@ -195,9 +201,9 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 				foreign = foreign || c.namespace == "theirs" && status != http.StatusForbidden
 			}
 			if foreign {
-				admitted[call] = append(admitted[call], p.name+"*")
+				admitted[call][i] = p.name + "*"
 			} else if own {
-				admitted[call] = append(admitted[call], p.name)
+				admitted[call][i] = p.name
 			}
 		}
 	}
@@ -206,7 +212,8 @@ func TestEveryRouteAsEveryPrincipal(t *testing.T) {
 	for _, call := range slices.SortedFunc(slices.Values(calls), func(a, b string) int {
 		return strings.Compare(a[strings.Index(a, " "):]+" "+a, b[strings.Index(b, " "):]+" "+b)
 	}) {
-		table.WriteString(strings.TrimSpace(fmt.Sprintf("%-60s %s", call, strings.Join(admitted[call], " "))) + "\n")
+		names := slices.DeleteFunc(admitted[call], func(name string) bool { return name == "" })
+		table.WriteString(strings.TrimSpace(fmt.Sprintf("%-60s %s", call, strings.Join(names, " "))) + "\n")
 	}
 	if *rewriteAccess {
 		must(t, os.WriteFile("testdata/access.table", []byte(table.String()), 0o644))
