@@ -245,7 +245,8 @@ func TestAMisspeltFieldChangesNothing(t *testing.T) {
 		{"/v1/acl/policy", `{"Name": "p", "Datacentres": ["dc2"]}`, "Datacentres"},
 		{"/v1/acl/role", `{"Name": "r", "Polices": []}`, "Polices"},
 		{"/v1/connect/intentions", `{"SourceName": "a", "DestinationName": "b", "Action": "allow", "Permission": []}`, "Permission"},
-		{"/v1/query", `{}`, "prepared queries are not supported"},
+		{"/v1/query", `{"Name": "q", "Service": {"Service": "db", "Failover": {"Targets": [{"Peer": "p"}]}}}`, "Peer, SamenessGroup"},
+		{"/v1/query", `{"Name": "q", "Service": {"Service": "db", "Tag": ["misspelt"]}}`, `"Tag"`},
 	} {
 		require.Regexp(t, "^400 .*"+refused[2], put(refused[0], refused[1]))
 	}

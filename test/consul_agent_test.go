@@ -1,10 +1,12 @@
 package test
 
 import (
+	"bufio"
 	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -248,4 +250,27 @@ func TestAgentDescribesItsCatalogNode(t *testing.T) {
 	c.configure("2-test.hcl", loneConsul+`tagged_addresses { wan = "192.0.2.1" }`)
 	require.NoError(t, c.Consul.Agent().Reload())
 	await("", "192.0.2.1")
+}
+
+func TestConsulsMetricsStreamAndProfiles(t *testing.T) {
+	t.Parallel()
+	closed := startConsul(t, loneConsul+"disable_coordinates = true")
+	_, err := closed.Consul.Debug().Heap()
+	require.ErrorContains(t, err, "enable_debug")
+	require.ErrorContains(t, errorOf(closed.Consul.Coordinate().Nodes(nil)), "401 (Coordinate support disabled)")
+
+	guarded := startConsul(t, loneConsul+guardedByRoot)
+	_, err = consulClient(t, guarded.URL, "").Debug().Heap()
+	require.ErrorContains(t, err, "operator:read")
+	heap, err := guarded.Consul.Debug().Heap()
+	require.NoError(t, err)
+	require.NotEmpty(t, heap)
+
+	stream, err := guarded.Consul.Agent().MetricsStream(t.Context())
+	require.NoError(t, err)
+	defer stream.Close()
+	first, err := bufio.NewReader(stream).ReadString('\n')
+	require.NoError(t, err)
+	host, _ := os.Hostname()
+	require.Contains(t, first, `"consul.`+host+`.runtime.alloc_bytes"`)
 }

@@ -382,11 +382,13 @@ acl { enabled = true, default_policy = "deny", tokens { master = "root", agent =
 	from.make("catalog/register", external+`"Service": {"Service": "db", "Port": 5432, "Tags": ["a"]},
 		"Check": {"Name": "up", "ServiceID": "db", "Status": "warning", "Definition": {"TCP": "db.example:5432", "Interval": "10s"}}}`)
 	from.make("catalog/register", external+`"Service": {"Service": "cache"}}`)
-	query := struct{ ID string }{}
+	var query, odd struct{ ID string }
 	must(t, json.Unmarshal([]byte(from.call(http.MethodPost, "query", `{"Name": "nearest", "Service": {"Service": "db"}}`)), &query))
+	const arithmetic = `{"Name": "odd-", "Template": {"Type": "name_prefix_match"}, "Service": {"Service": "${1 + 1}"}}`
+	must(t, json.Unmarshal([]byte(from.call(http.MethodPost, "query", arithmetic)), &odd))
 
 	text, _ := m.run(3, "check")
-	assert.Contains(t, text, "unsupported: prepared queries: nearest")
+	assert.Contains(t, text, "unsupported: prepared queries: odd-")
 	objects := []string{
 		"acl/policy/" + policy.ID, "acl/role/" + role.ID, "acl/token/" + token.AccessorID, "kv/?recurse",
 		"config/proxy-defaults", "config/service-router", "connect/intentions/" + intention.ID, "catalog/node/rds", "health/node/rds",
@@ -394,7 +396,8 @@ acl { enabled = true, default_policy = "deny", tokens { master = "root", agent =
 	before := from.indexes(append(objects, "acl/tokens"), "ModifyIndex")
 	m.with("-from-consul-token", partial.SecretID).fails("no other policy", "copy")
 	m.with("-from-consul-token", token.SecretID).fails("management token", "copy")
-	assert.Contains(t, m.outcomes(2, "copy")["prepared queries: nearest"], "refused")
+	assert.Contains(t, m.outcomes(2, "copy")["prepared queries: odd-"], "refused")
+	assert.Contains(t, to.call(http.MethodGet, "query/"+query.ID+"/execute", ""), `"Port":5432`)
 
 	requireSame(t, from, to, assigned+"|^Type$", objects...) // of a check, which an old Consul leaves empty
 	assert.Equal(t, http.StatusOK, to.status(token.SecretID, http.MethodGet, "kv/app/a"))
@@ -410,7 +413,7 @@ acl { enabled = true, default_policy = "deny", tokens { master = "root", agent =
 		}
 	}
 
-	from.call(http.MethodDelete, "query/"+query.ID, "")
+	from.call(http.MethodDelete, "query/"+odd.ID, "")
 	m = m.with("-only", "acl,kv,mesh")
 	copied := to.indexes(append(objects, "acl/tokens", "acl/policies"), "ModifyIndex")
 	m.expect(map[string]string{}, 0, "copy")

@@ -61,9 +61,14 @@ func TestRepliesAreNomads(t *testing.T) {
 
 func TestNomadsOwnCLI(t *testing.T) {
 	t.Parallel()
+	runWithPeer(t, "nomad", "testdata/parity/nomad_cli")
+}
+
+// runWithPeer runs scripts in which a name is the real program's, and not muster's.
+func runWithPeer(t *testing.T, name, scripts string) {
 	dir := t.TempDir()
-	must(t, os.Symlink(installed(t, "nomad"), filepath.Join(dir, "nomad")))
-	runScripts(t, "testdata/parity/nomad_cli", func(env *testscript.Env) error {
+	must(t, os.Symlink(installed(t, name), filepath.Join(dir, name)))
+	runScripts(t, scripts, func(env *testscript.Env) error {
 		err := setUpScript(env)
 		env.Setenv("PATH", dir+string(os.PathListSeparator)+env.Getenv("PATH"))
 		env.Setenv("CHECKPOINT_DISABLE", "1")

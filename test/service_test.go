@@ -144,6 +144,37 @@ func TestAJobsServiceFromCanaryToStop(t *testing.T) {
 	}
 }
 
+func TestOthersTagsLastUntilTheJobChangesItsOwn(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, "", "-dev")
+	catalog := consulClient(t, a.DiscoveryURL(), "").Catalog()
+	submit := func(tag, note string) (row *consul.CatalogService) {
+		job := sleeper("web")
+		job.TaskGroups[0].Services = []*api.Service{{Name: "web", Tags: []string{tag}, Meta: map[string]string{"note": note}, EnableTagOverride: true}}
+		a.submitJob(job)
+		awaitValue(t, note, func() string {
+			rows, _, err := catalog.Service("web", "", nil)
+			if must(t, err); len(rows) != 1 {
+				return ""
+			}
+			row = rows[0]
+			return row.ServiceMeta["note"]
+		})
+		return row
+	}
+	row := submit("replica", "first")
+	_, err := catalog.Register(&consul.CatalogRegistration{
+		Node: row.Node, SkipNodeUpdate: true, Service: &consul.AgentService{ID: row.ServiceID, Service: "web", Tags: []string{"primary"}, Port: 1},
+	}, nil)
+	must(t, err)
+	if row = submit("replica", "second"); fmt.Sprint(row.ServiceTags, row.ServicePort) != "[primary] 0" {
+		t.Errorf("after an override, the tags are %v and the port is %d", row.ServiceTags, row.ServicePort)
+	}
+	if row = submit("standby", "third"); fmt.Sprint(row.ServiceTags) != "[standby]" {
+		t.Errorf("after the job's change, the tags are %v", row.ServiceTags)
+	}
+}
+
 func TestServicesOfTheNomadProvider(t *testing.T) {
 	t.Parallel()
 	a := startAgent(t, "", "-dev")

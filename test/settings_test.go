@@ -73,7 +73,7 @@ func TestSystemdHearsOfEachStateAndTasksDoNot(t *testing.T) {
 func TestReloadTakesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	logs := t.TempDir()
-	c := startConsul(t, loneConsul+fmt.Sprintf("log_file = %q", logs))
+	c := startConsul(t, loneConsul+fmt.Sprintf("log_file = %q\ntelemetry { disable_hostname = true }", logs))
 	const changes = `
 service { name = "web", check { ttl = "1h" } }
 dns_config { node_ttl = "42s" }
@@ -178,7 +178,7 @@ telemetry { dogstatsd_addr = %q, dogstatsd_tags = ["env:test"] }
 	}
 	require.NoError(t, <-ended)
 
-	for metric := ""; !strings.Contains(metric, "consul.runtime.num_goroutines:"); {
+	for metric := ""; !strings.Contains(metric, ".runtime.num_goroutines:"); {
 		metric = nextMetric()
 		require.Contains(t, metric, "env:test")
 	}

@@ -54,7 +54,7 @@ func (a *Agent) dnsSource(api *consulapi.API) dns.Source {
 	return func(ctx context.Context, lookup dns.Lookup) (_ []dns.Host, err error) {
 		state, grant := a.server.Store.Snapshot(), api.Tokens.Open
 		switch {
-		case lookup.Datacenter != "":
+		case lookup.Datacenter != "" || lookup.Kind == dns.Query:
 			return cache.Hosts(ctx, lookup)
 		case store.Cluster.Get(state) == nil || a.server.LastContact() > settings.DNS.MaxStale:
 			return leader.Hosts(ctx, lookup)

@@ -45,6 +45,8 @@ type Consul struct {
 	SkipLeaveOnInt bool `setting:"skip_leave_on_interrupt"`
 	// How long a client that has failed or left is remembered.
 	ReconnectTimeout time.Duration `setting:"reconnect_timeout"`
+	// Keeps no network coordinates, so that other datacenters are tried in order of name.
+	DisableCoordinates bool `setting:"disable_coordinates"`
 	// The first word of every metric's name; by default "consul".
 	MetricsPrefix string `setting:"telemetry.metrics_prefix"`
 	// A file that holds the agent's process ID while it runs.
@@ -60,7 +62,7 @@ type Consul struct {
 // consulNames lists, by the block that holds it, each setting that Consul shares with
 // any agent. Consul's name follows "=" if it differs, and comes first if there are several.
 const consulNames = `
-: name=node_name datacenter data_dir insecure log_level log_json leave_on_terminate bind_addr http_allowed_hosts
+: name=node_name datacenter data_dir insecure log_level log_json leave_on_terminate bind_addr http_allowed_hosts enable_debug
 	log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
 ports: rpc=ports.server serf=ports.serf_lan
 addresses: serf=serf_lan
@@ -153,6 +155,7 @@ func (l *loader) resolveConsul() {
 		l.refuse("consul.node_id", "must be a UUID, not %q", c.NodeID)
 	}
 	a.Telemetry.PrometheusMetrics, a.Telemetry.Prefix = c.PrometheusRetention > 0, cmp.Or(c.MetricsPrefix, "consul")
+	a.Telemetry.HostInNames = true
 	l.checkTelemetry()
 	l.checkAudit()
 	l.resolveSnapshot()

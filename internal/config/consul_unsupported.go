@@ -45,9 +45,9 @@ telemetry: circonus_api_app circonus_api_token circonus_api_url circonus_broker_
 limits: rpc_max_burst
 limits.request_limits: read_rate=-1 write_rate=-1
 >
-: acl_enforce_version_8=true disable_coordinates=true disable_host_node_id=true disable_http_unprintable_char_filter
+: acl_enforce_version_8=true disable_host_node_id=true disable_http_unprintable_char_filter
 	disable_kv_key_validation disable_remote_exec=true discovery_max_stale enable_acl_replication enable_agent_tls_for_checks
-	enable_central_service_config enable_debug experiments protocol raft_prevote_disabled reap server_name
+	enable_central_service_config experiments protocol raft_prevote_disabled reap server_name
 	tls_prefer_server_cipher_suites translate_wan_addrs version
 acl: disabled_ttl
 acl.tokens: managed_service_provider

@@ -8,7 +8,8 @@ import (
 
 // Telemetry says which metrics are kept, and where they go.
 type Telemetry struct {
-	Prefix string `json:"-"` // of every name, if it is not "nomad"
+	Prefix      string `json:"-"` // of every name, if it is not "nomad"
+	HostInNames bool   `json:"-"` // of gauges, in place of a label, as Consul has it
 	// Serves metrics in Prometheus's format too.
 	PrometheusMetrics bool `setting:"prometheus_metrics"`
 	// A statsd server to send metrics to, as host:port.
@@ -30,7 +31,7 @@ type Telemetry struct {
 	PublishNodeMetrics bool `setting:"publish_node_metrics"`
 	// Adds gauges of each task's use.
 	PublishAllocationMetrics bool `setting:"publish_allocation_metrics"`
-	// Leaves out the label "host".
+	// Leaves out the label "host", or under the name consul the host in gauges' names.
 	DisableHostname bool `setting:"disable_hostname"`
 	// Puts the agent's name in that label.
 	UseNodeName bool `setting:"use_node_name"`

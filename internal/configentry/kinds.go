@@ -161,6 +161,11 @@ func checkIngress(e *api.IngressGatewayConfigEntry) error {
 	for i := range e.Listeners {
 		e.Listeners[i].Protocol = cmp.Or(e.Listeners[i].Protocol, "tcp")
 	}
+	if d := e.Defaults; d != nil { // Consul shows each of these, and programs read them unchecked
+		for _, limit := range []**uint32{&d.MaxConnections, &d.MaxPendingRequests, &d.MaxConcurrentRequests} {
+			*limit = cmp.Or(*limit, new(uint32))
+		}
+	}
 	return errors.Join(distinct("port", e.Listeners, func(l api.IngressListener) int { return l.Port }),
 		each(e.Listeners, func(l api.IngressListener) error {
 			return errors.Join(need(l.Port > 0 && len(l.Services) > 0, "a listener needs a Port and Services"),

@@ -80,6 +80,8 @@ func (c *Configuration) set(name, value string) (err error) {
 		c.RootCert = value
 	case "rotate":
 		c.Rotate, err = strconv.ParseBool(value)
+	case "rotationperiod": // older releases of Consul put it in every configuration, and none acts on it
+		_, err = parseDuration(value)
 	case "clusterid":
 		var id model.ID
 		id, err = model.ParseID(value)

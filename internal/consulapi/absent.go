@@ -6,12 +6,12 @@ import (
 )
 
 // absentRoutes refuse by name the features of Consul's that muster does not have.
-// A plain 404 would read to a client as "no such query" or "no such peer".
+// A plain 404 would read to a client as "no such peer".
 func absentRoutes() (routes []route.Route) {
 	for reason, paths := range map[string][]string{
-		"prepared queries are not supported: ask /v1/health/service, with dc for another datacenter": {"/v1/query", "/v1/query/{rest...}"},
-		"cluster peering is not supported: join datacenters with retry_join_wan":                     {"/v1/peerings", "/v1/peering/{rest...}"},
-		"discovery chains are not supported: config entries are stored, and not compiled":            {"/v1/discovery-chain/{rest...}"},
+		"coordinates cannot be set: the servers measure their own":                        {"/v1/coordinate/update"},
+		"cluster peering is not supported: join datacenters with retry_join_wan":          {"/v1/peerings", "/v1/peering/{rest...}"},
+		"discovery chains are not supported: config entries are stored, and not compiled": {"/v1/discovery-chain/{rest...}"},
 	} {
 		refuse := func(*route.Request) (any, error) { return nil, model.Invalidf("%s", reason) }
 		for _, path := range paths {

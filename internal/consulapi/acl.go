@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -56,7 +57,7 @@ func (a *API) withACLs(allow route.Gate) route.Gate {
 	}
 }
 
-var errACLsOff = model.Forbiddenf("ACL support disabled")
+var errACLsOff = refusalWith(http.StatusUnauthorized, model.ErrForbidden, "ACL support disabled")
 
 var readACLs, writeACLs = needs(consulacl.Read, consulacl.ACL), needs(consulacl.Write, consulacl.ACL)
 

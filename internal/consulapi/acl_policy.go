@@ -73,11 +73,11 @@ func idToPut(r *route.Request, noun, inBody string) (id string, update bool, _ e
 	case id == "" && imports(r) && isOwnID(inBody):
 		return strings.ToLower(inBody), false, nil
 	case id == "" && inBody != "":
-		return "", false, model.Invalidf("Cannot specify the ID when creating a new %s", noun)
+		return "", false, model.Invalidf("Cannot specify the ID when creating a new %s", strings.ToLower(noun))
 	case id == "":
 		return model.NewID().String(), false, nil
 	case inBody != "" && !strings.EqualFold(id, inBody):
-		return "", false, model.Invalidf("The ID of the %s in the URL and in the payload do not match", noun)
+		return "", false, model.Invalidf("%s ID in URL and payload do not match", noun)
 	}
 	return id, true, nil
 }
@@ -97,7 +97,7 @@ func checkCommon(description, namespace, partition string) error {
 }
 
 func putPolicy(r *route.Request, body *api.ACLPolicy) (*api.ACLPolicy, error) {
-	id, update, errID := idToPut(r, "policy", body.ID)
+	id, update, errID := idToPut(r, "Policy", body.ID)
 	_, errRules := consulacl.Parse(body.Rules)
 	if err := errors.Join(errID, errRules, checkCommon(body.Description, body.Namespace, body.Partition), checkDatacenters(body.Datacenters)); err != nil {
 		return nil, err

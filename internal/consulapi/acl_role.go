@@ -63,7 +63,7 @@ func readRole(r *route.Request, s *store.Snapshot) (*roleView, error) {
 }
 
 func putRole(r *route.Request, body *roleView) (*roleView, error) {
-	id, update, errID := idToPut(r, "role", body.ID)
+	id, update, errID := idToPut(r, "Role", body.ID)
 	conferred, errPrivileges := body.resolve(r.State(), false)
 	if err := errors.Join(errID, errPrivileges, checkCommon(body.Description, body.Namespace, body.Partition)); err != nil {
 		return nil, err

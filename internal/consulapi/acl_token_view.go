@@ -109,6 +109,9 @@ func (a *API) readToken(r *route.Request, s *store.Snapshot) (*tokenView, error)
 }
 
 func readOwnToken(r *route.Request, s *store.Snapshot) (*tokenView, error) {
+	if r.Token() == "" { // scripts ask this to learn whether they have a good token
+		return nil, errNoSuchToken
+	}
 	token, err := findToken(s, grant(r).Accessor)
 	if err != nil {
 		return nil, err

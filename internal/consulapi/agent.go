@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	consul "github.com/hashicorp/consul/api"
+	"github.com/hashicorp/serf/coordinate"
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consulacl"
@@ -29,6 +30,7 @@ type selfReply struct {
 		Server                                                             bool
 	}
 	DebugConfig debugConfig
+	Coord       *coordinate.Coordinate
 	Member      *consul.AgentMember
 	Stats       map[string]map[string]string
 	Meta        map[string]string
@@ -38,6 +40,7 @@ type selfReply struct {
 type debugConfig struct {
 	NodeName, NodeID, Datacenter, PrimaryDatacenter, DataDir, LogLevel, Version string
 	DevMode, ServerMode, ConnectEnabled, ACLsEnabled, DisableCoordinates        bool
+	EnableDebug                                                                 bool
 	BootstrapExpect                                                             int
 
 	BindAddr, AdvertiseAddrLAN, RPCAdvertiseAddr, SerfAdvertiseAddrLAN, SerfAdvertiseAddrWAN string
@@ -54,7 +57,8 @@ func (a *API) self(r *route.Request) (reply selfReply, _ error) {
 		reply.Meta = a.Self.MetaWith(a.Local.Node().Meta).Map()
 	}
 	if a.Cluster != nil {
-		reply.Member = a.serverView(a.Cluster.Gossip.Self(), false)
+		self := a.Cluster.Gossip.Self()
+		reply.Member, reply.Coord = a.serverView(self, false), a.Cluster.Gossip.Coordinate(self.Name)
 	} else {
 		reply.Member = a.clientView(&model.Member{Introduction: a.Self, Status: model.MemberAlive})
 	}
@@ -76,7 +80,8 @@ func (a *API) debugConfig() debugConfig {
 	view := debugConfig{
 		NodeName: a.Self.Name, NodeID: a.Self.NodeID, Datacenter: model.DatacenterOf(cfg.Region), PrimaryDatacenter: d.PrimaryDatacenter,
 		DataDir: cfg.DataDir, LogLevel: cfg.LogLevel.String(), Version: version.Consul, BootstrapExpect: cfg.Server.BootstrapExpect,
-		DevMode: cfg.DevMode, ServerMode: a.Cluster != nil, ConnectEnabled: d.Connect.Enabled, ACLsEnabled: a.Control.HasACLs(), DisableCoordinates: true,
+		DevMode: cfg.DevMode, ServerMode: a.Cluster != nil, ConnectEnabled: d.Connect.Enabled, ACLsEnabled: a.Control.HasACLs(),
+		DisableCoordinates: cfg.Consul.DisableCoordinates, EnableDebug: cfg.EnableDebug,
 		BindAddr: cfg.BindAddr, AdvertiseAddrLAN: a.Self.Address, SerfAdvertiseAddrLAN: at(a.Self.Address, int(a.Self.Port)),
 		HTTPPort: d.Ports.HTTP, HTTPSPort: d.Ports.HTTPS, DNSPort: d.Ports.DNS, GRPCPort: config.Closed, GRPCTLSPort: config.Closed,
 		HTTPAddrs: all(d.BindHTTP, d.Ports.HTTP), HTTPSAddrs: all(d.BindHTTPS, d.Ports.HTTPS), DNSAddrs: all(d.BindDNS, d.Ports.DNS),
@@ -103,6 +108,9 @@ func (a *API) stats(r *route.Request) map[string]map[string]string {
 			"os": runtime.GOOS, "arch": runtime.GOARCH, "version": runtime.Version(), "cpu_count": strconv.Itoa(runtime.NumCPU()),
 			"max_procs": strconv.Itoa(runtime.GOMAXPROCS(0)), "goroutines": strconv.Itoa(runtime.NumGoroutine()),
 		},
+	}
+	if a.Local != nil {
+		stats["agent"] = map[string]string{"services": strconv.Itoa(len(a.Local.Services())), "checks": strconv.Itoa(len(a.Local.Checks()))}
 	}
 	if a.Member != nil {
 		own["known_servers"] = strconv.Itoa(len(a.Member.Link().Servers()))

@@ -189,6 +189,9 @@ func (a *API) localHealth(r *route.Request, service *model.CatalogService) (_ lo
 }
 
 func (a *API) localHealthByID(r *route.Request) (http.HandlerFunc, error) {
+	if r.PathValue("id") == "" {
+		return nil, model.Invalidf("Missing serviceID")
+	}
 	service, _ := a.Local.Service(r.PathValue("id"))
 	if service == nil {
 		return healthReply(r, http.StatusNotFound, "ServiceId "+r.PathValue("id")+" not found", localHealth{AggregatedStatus: "critical"})
@@ -202,6 +205,9 @@ func (a *API) localHealthByID(r *route.Request) (http.HandlerFunc, error) {
 
 func (a *API) localHealthByName(r *route.Request) (http.HandlerFunc, error) {
 	name, found, worst := r.PathValue("name"), []localHealth{}, 0
+	if name == "" {
+		return nil, model.Invalidf("Missing service Name")
+	}
 	if err := grant(r).Require(consulacl.Read, consulacl.Service, name); err != nil {
 		return nil, err
 	}

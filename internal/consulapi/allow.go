@@ -54,7 +54,7 @@ func (a *API) barNodes(r *route.Request) error {
 	}
 	method, path, _ := strings.Cut(r.Pattern, " ")
 	under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
-	if under("/v1/operator/keyring") || method != http.MethodGet &&
+	if under("/v1/operator/keyring") || under("/debug/") || method != http.MethodGet &&
 		(under("/v1/operator/") || under("/v1/agent/join") || under("/v1/agent/leave") || under("/v1/agent/force-leave")) {
 		return model.Forbiddenf("Permission denied: a node may not ask this; send it to a server's own HTTP address")
 	}

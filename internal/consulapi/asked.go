@@ -1,8 +1,10 @@
 package consulapi
 
 import (
+	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/dns"
 	"github.com/muster/muster/internal/route"
 )
 
@@ -16,7 +18,8 @@ const (
 var started = time.Now()
 
 func (a *API) noteAsked(r *route.Request) {
-	if (r.URL.Path == createSessionPath || r.URL.Path == listEventsPath) && askedAgent(r) == "" {
+	path := r.URL.Path
+	if (path == createSessionPath || path == listEventsPath || path == dns.Path || strings.HasPrefix(path, "/v1/query/")) && askedAgent(r) == "" {
 		r.Header.Set(askedHeader, a.Self.Name)
 		r.Header.Set(uptimeHeader, time.Since(started).String())
 	}

@@ -58,9 +58,9 @@ func hasNodeMeta(r *route.Request, node *model.CatalogNode) bool {
 	return true
 }
 
-// nearFirst moves what is on the request's `near` node to the front. No other distance is known.
-func nearFirst[R any](r *route.Request, rows []R, nodeOf func(R) string) {
-	if near := r.Query.Get("near"); near != "" {
+// nearFirst moves what is on a node to the front. Most nodes have no coordinates, so no other distance is known.
+func nearFirst[R any](near string, rows []R, nodeOf func(R) string) {
+	if near != "" {
 		distance := func(row R) int {
 			if strings.EqualFold(nodeOf(row), near) {
 				return 0
@@ -80,7 +80,7 @@ func listNodes(r *route.Request) ([]*nodeView, error) {
 	}
 	nodes = slices.DeleteFunc(nodes, func(n *model.CatalogNode) bool { return !hasNodeMeta(r, n) })
 	nodes = readable(r, nodes, func(n *model.CatalogNode) bool { return mayReadNode(r, n.Name) })
-	nearFirst(r, nodes, func(n *model.CatalogNode) string { return n.Name })
+	nearFirst(r.Query.Get("near"), nodes, func(n *model.CatalogNode) string { return n.Name })
 	return filter(r, viewEach(nodes, func(n *model.CatalogNode) *nodeView { return viewNode(datacenter(r), n) }))
 }
 
@@ -176,7 +176,7 @@ func listChecks(wildcard, missing string, find func(*store.Snapshot, string) []*
 			return nil, err
 		}
 		checks = readable(r, checks, func(c *model.CatalogCheck) bool { return mayReadCheck(r, c) })
-		nearFirst(r, checks, func(c *model.CatalogCheck) string { return c.Node })
+		nearFirst(r.Query.Get("near"), checks, func(c *model.CatalogCheck) string { return c.Node })
 		return filter(r, viewEach(checks, viewCheck))
 	})
 }

@@ -3,6 +3,8 @@ package consulapi
 import (
 	"cmp"
 	"encoding/json" // the client's definition of a check has its marshalling methods
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,12 +73,25 @@ func (c *checkRequest) row() (model.CatalogCheck, error) {
 				row.Type = probe[0]
 			}
 		}
-		text, err := json.Marshal(d)
+		text, err := withoutZeros(d)
 		if row.Definition = string(text); err != nil {
 			return row, model.Invalidf("Invalid check definition: %w", err)
 		}
 	}
 	return row, nil
+}
+
+// withoutZeros encodes a definition as Consul shows it, with only what is set.
+func withoutZeros(d *consul.HealthCheckDefinition) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	text, err := json.Marshal(d)
+	if err := cmp.Or(err, json.Unmarshal(text, &fields)); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool {
+		return slices.Contains([]string{`""`, `"0s"`, "false", "null"}, string(value))
+	})
+	return json.Marshal(fields)
 }
 
 // admit refuses another namespace or partition, and moves a request whose body names another datacenter.

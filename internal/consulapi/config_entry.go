@@ -22,6 +22,9 @@ func (a *API) configEntryRoutes() []route.Route {
 		{Get: "/v1/config/{kind}/{name...}", Allow: onEntry(consulacl.Read), Do: route.Read(readEntry)},
 		{Put: "/v1/config", At: route.AuthoritativeRegion, Allow: filtered, Do: route.Do(a.putEntry)},
 		{Delete: "/v1/config/{kind}/{name...}", At: route.AuthoritativeRegion, Allow: onEntry(consulacl.Write), Do: a.deleteEntry},
+		{Delete: "/v1/config/{kind}", At: route.Local, Allow: route.Public, Do: func(*route.Request) (any, error) {
+			return nil, model.NotFoundf("Must provide both a kind and name to delete")
+		}},
 		{Get: replicate.ConfigEntries.Path(), Allow: route.If(mayCopyEntries), Do: copyOf(replicate.ConfigEntries.Copy)},
 	}
 }
@@ -70,18 +73,9 @@ func readEntry(r *route.Request, s *store.Snapshot) (api.ConfigEntry, error) {
 	return nil, model.NotFoundf("Config entry not found for %q / %q", key.Kind, key.Name)
 }
 
-// casOf is the index that a request expects, or nil.
-func casOf(r *route.Request) (*uint64, error) {
-	if !r.Query.Has("cas") {
-		return nil, nil
-	}
-	index, err := r.Uint("cas")
-	return &index, err
-}
-
 func (a *API) putEntry(r *route.Request) (bool, error) {
 	text, errBody := r.Bytes()
-	cas, errCAS := casOf(r)
+	cas, errCAS := r.CAS()
 	if err := cmp.Or(errBody, errCAS); err != nil {
 		return false, err
 	}
@@ -97,7 +91,7 @@ func (a *API) putEntry(r *route.Request) (bool, error) {
 }
 
 func (a *API) deleteEntry(r *route.Request) (any, error) {
-	cas, err := casOf(r)
+	cas, err := r.CAS()
 	if err != nil {
 		return nil, err
 	}

@@ -66,10 +66,10 @@ func (a *API) Routes() []route.Route {
 	return slices.Concat(
 		[]route.Route{a.Tokens.Route()},
 		a.aclRoutes(), a.configEntryRoutes(), a.intentionRoutes(), a.connectRoutes(),
-		a.statusRoutes(),
+		a.statusRoutes(), a.coordinateRoutes(),
 		a.agentRoutes(),
 		a.memberRoutes(), a.operatorRoutes(), a.observeRoutes(), a.snapshotRoutes(),
-		a.catalogRoutes(), a.localRoutes(),
+		tellingConsistency(a.catalogRoutes()), tellingConsistency(a.queryRoutes()), a.localRoutes(),
 		a.kvRoutes(),
 		a.sessionRoutes(),
 		a.txnRoutes(),

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 )
@@ -16,7 +18,10 @@ const FaceName = "Consul"
 
 // Face is the API's dialect.
 func (a *API) Face() route.Face {
-	return route.Face{Name: FaceName, Callers: a.Tokens, Token: tokenOf, Prepare: a.prepare, Refusal: reword, MinIndex: 1}
+	return route.Face{
+		Name: FaceName, Callers: a.Tokens, Token: tokenOf, Prepare: a.prepare, Refusal: reword, OtherMethod: otherMethod, MinIndex: 1,
+		JSON: jsonv1.OmitEmptyWithLegacySemantics(true), // the client's types leave out their zero values only by that rule
+	}
 }
 
 func tokenOf(r *route.Request) model.Secret {
@@ -76,16 +81,58 @@ func (a *API) chooseConsistency(r *route.Request) error {
 	return nil
 }
 
+// tellingConsistency has reads say by which rule they were answered.
+func tellingConsistency(routes []route.Route) []route.Route {
+	for i, plain := range routes {
+		if plain.Get == "" {
+			continue
+		}
+		routes[i].Do = func(r *route.Request) (any, error) {
+			mode := "leader"
+			if r.Flag("stale") {
+				mode = "stale"
+			} else if r.Query.Has("consistent") {
+				mode = "consistent"
+			}
+			r.SetHeader("X-Consul-Effective-Consistency", mode)
+			return plain.Do(r)
+		}
+	}
+	return routes
+}
+
+// otherMethod also answers OPTIONS, which a browser sends before a call from another origin.
+func otherMethod(w http.ResponseWriter, r *http.Request, allowed []string) {
+	if w.Header().Set("Allow", "OPTIONS,"+strings.Join(allowed, ",")); r.Method != http.MethodOptions {
+		route.Refuse(w, http.StatusMethodNotAllowed, "method "+r.Method+" not allowed")
+	}
+}
+
+// A refusal is an error with a status that no kind of error stands for.
+type refusal struct {
+	status  int
+	kind    error
+	message string
+}
+
+func refusalWith(status int, kind error, message string) error {
+	return &refusal{status, kind, message}
+}
+
+func tooLarge(message string) error {
+	return refusalWith(http.StatusRequestEntityTooLarge, model.ErrInvalid, message)
+}
+
+func (e *refusal) Error() string { return e.message }
+func (e *refusal) Unwrap() error { return e.kind }
+
 // reword gives the router's refusals the words that Consul's clients match on.
 func reword(err error, status int, message string) (int, string) {
-	if errors.Is(err, errACLsOff) {
-		return http.StatusUnauthorized, message
+	if own, ok := errors.AsType[*refusal](err); ok {
+		return own.status, message
 	}
 	if strings.HasPrefix(message, "No path to region") {
 		return status, "No path to datacenter"
-	}
-	if _, ok := errors.AsType[tooLarge](err); ok {
-		return http.StatusRequestEntityTooLarge, message
 	}
 	for _, words := range [...][2]string{
 		{"failed to read filter expression", "Failed to create boolean expression evaluator"},

@@ -133,7 +133,7 @@ func chooseInstances(r *route.Request, rows []*listedInstance, passing bool) []*
 	rows = readable(r, rows, func(row *listedInstance) bool {
 		return named && mayReadNode(r, row.Node.Name) && mayReadService(r, row.Service.Name)
 	})
-	nearFirst(r, rows, func(row *listedInstance) string { return row.Node.Name })
+	nearFirst(r.Query.Get("near"), rows, func(row *listedInstance) string { return row.Node.Name })
 	return rows
 }
 

@@ -164,9 +164,3 @@ func limitedBody(r *route.Request, limit int, setting string) ([]byte, error) {
 	}
 	return body, err
 }
-
-// A tooLarge is a refusal with the status 413.
-type tooLarge string
-
-func (e tooLarge) Error() string { return string(e) }
-func (tooLarge) Unwrap() error   { return model.ErrInvalid }

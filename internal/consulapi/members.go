@@ -71,8 +71,13 @@ func (a *API) serverView(m gossip.Member, wan bool) *consul.AgentMember {
 			"build": m.Consul, "vsn": "2", "raft_vsn": "3", "port": strconv.Itoa(int(rpc.Port())),
 		},
 	}
-	if m.Expect > 0 {
+	if m.Expect == 1 {
+		view.Tags[consul.MemberTagKeyBootstrap] = consul.MemberTagValueBootstrap
+	} else if m.Expect > 1 {
 		view.Tags[consul.MemberTagKeyBootstrapExpect] = strconv.Itoa(m.Expect)
+	}
+	if m.Region == a.Config.Region { // a datacenter's servers agree on it
+		view.Tags[consul.MemberTagKeyACLMode] = map[bool]string{false: string(consul.ACLModeDisabled), true: string(consul.ACLModeEnabled)}[a.Control.HasACLs()]
 	}
 	if m.NonVoter {
 		view.Tags[consul.MemberTagKeyReadReplica] = consul.MemberTagValueReadReplica

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"runtime"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/shirou/gopsutil/v4/mem"
 
@@ -16,26 +18,52 @@ import (
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/telemetry"
 )
 
 func (a *API) observeRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/agent/metrics", At: route.Local, Allow: a.onAgent(consulacl.Read), Do: a.metrics},
+		{Get: "/v1/agent/metrics/stream", At: route.Local, Allow: a.onAgent(consulacl.Read), Do: route.Do(a.streamMetrics)},
 		// The log tells of the scheduler's work too.
 		{Get: "/v1/agent/monitor", At: route.Local, Allow: a.governing(a.onAgent(consulacl.Read)), Do: route.Do(a.monitor)},
 		{Get: "/v1/agent/host", At: route.Local, Allow: needs(consulacl.Read, consulacl.Operator), Do: route.Do(a.host)},
+		{Get: "/debug/pprof/{profile...}", At: route.Local, Allow: a.governing(needs(consulacl.Read, consulacl.Operator)), Do: route.Do(a.profile)},
 	}
 }
 
+// showsNamespace keeps the names of jobs for the scheduler's tokens.
+func (a *API) showsNamespace(string) bool { return !a.Control.Guarded() }
+
 func (a *API) metrics(r *route.Request) (any, error) {
-	shown := func(string) bool { return !a.Control.Guarded() } // the names of jobs are for the scheduler's tokens
 	accepted := r.Header.Get("Accept")
 	scraper := strings.Contains(accepted, "application/openmetrics-text") || strings.Contains(accepted, "version=0.0.4")
 	if r.Query.Get("format") != "prometheus" && !scraper {
-		return a.Metrics.Summary(shown), nil
+		return a.Metrics.Summary(a.showsNamespace), nil
 	}
 	const whyNot = "Prometheus is not enabled since its retention time is not positive"
-	return route.Prometheus(a.Metrics.HasPrometheus(), whyNot, func(to io.Writer) { a.Metrics.WritePrometheus(to, shown) }), nil
+	return route.Prometheus(a.Metrics.HasPrometheus(), whyNot, func(to io.Writer) { a.Metrics.WritePrometheus(to, a.showsNamespace) }), nil
+}
+
+// streamMetrics sends a summary at once, and another after each interval.
+func (a *API) streamMetrics(r *route.Request) (route.Stream, error) {
+	return route.Stream{ContentType: "application/json", Write: func(body *route.Body) error {
+		for ticks := time.Tick(a.Config.Telemetry.InMemoryCollectionInterval); ; {
+			line, err := json.Marshal(a.Metrics.Summary(a.showsNamespace), model.JSON)
+			if err != nil {
+				return err
+			}
+			_, err = body.Write(append(line, '\n'))
+			if err := errors.Join(err, body.Flush()); err != nil {
+				return err
+			}
+			select {
+			case <-r.Context().Done():
+				return nil
+			case <-ticks:
+			}
+		}
+	}}, nil
 }
 
 func (a *API) monitor(r *route.Request) (route.Stream, error) {
@@ -58,6 +86,14 @@ func (a *API) monitor(r *route.Request) (route.Stream, error) {
 			}
 		}
 	}}, nil
+}
+
+func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
+	restricted := a.Control.Guarded() || a.Control.HasACLs() && !grant(r).DefaultAllow
+	if !restricted && !a.Config.EnableDebug && !a.Config.DevMode {
+		return nil, model.Forbiddenf("Permission denied: without ACLs that deny by default, profiles need enable_debug")
+	}
+	return telemetry.Profile(r.PathValue("profile")), nil
 }
 
 type hostReply struct {

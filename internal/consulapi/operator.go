@@ -50,7 +50,14 @@ func (a *API) raftConfiguration(r *route.Request) (reply consul.RaftConfiguratio
 func shortName(r *route.Request, name string) string { return strings.TrimSuffix(name, "."+r.Region()) }
 
 func (a *API) removePeer(r *route.Request) (route.Empty, error) {
-	peer, err := a.Cluster.FindPeer(a.peerIDs().inRaft(r.Query.Get("id")), r.Query.Get("address"))
+	id, address := r.Query.Get("id"), r.Query.Get("address")
+	switch {
+	case id == "" && address == "":
+		return route.Empty{}, model.Invalidf("Must specify either ?id with the server's ID or ?address with IP:port of peer to remove")
+	case id != "" && address != "":
+		return route.Empty{}, model.Invalidf("Must specify only one of ?id or ?address")
+	}
+	peer, err := a.Cluster.FindPeer(a.peerIDs().inRaft(id), address)
 	if err == nil {
 		err = a.Cluster.RemovePeer(peer)
 	}

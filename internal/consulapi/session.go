@@ -27,6 +27,9 @@ func (a *API) sessionRoutes() []route.Route {
 		{Put: "/v1/session/renew/{session...}", Allow: filtered, Do: route.Do(a.renewSession)},
 		{Get: "/v1/session/info/{session...}", Allow: filtered, Do: route.Read(readSession)},
 		{Get: "/v1/session/node/{node...}", Allow: filtered, Do: route.Read(func(r *route.Request, s *store.Snapshot) ([]model.Session, error) {
+			if r.PathValue("node") == "" {
+				return nil, model.Invalidf("Missing node name")
+			}
 			return sessionViews(r, store.SessionsByNode.List(s, model.Fold(r.PathValue("node")))...), nil
 		})},
 		{Get: "/v1/session/list", Allow: filtered, Do: route.Read(func(r *route.Request, s *store.Snapshot) ([]model.Session, error) {

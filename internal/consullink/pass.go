@@ -99,7 +99,8 @@ func same(want *consul.AgentServiceRegistration, held *consul.AgentService) bool
 		}
 	}
 	return want.Name == held.Service && want.Kind == held.Kind && want.Address == held.Address && want.Port == held.Port &&
-		slices.Equal(want.Tags, held.Tags) && maps.Equal(want.Meta, held.Meta) && (want.Weights == nil || *want.Weights == held.Weights)
+		want.EnableTagOverride == held.EnableTagOverride && (want.EnableTagOverride || slices.Equal(want.Tags, held.Tags)) &&
+		maps.Equal(want.Meta, held.Meta) && (want.Weights == nil || *want.Weights == held.Weights)
 }
 
 // beat tells Consul a check's result if that is news, or before it lapses.

@@ -64,7 +64,7 @@ func (d *Directory) service(s *store.Snapshot, lookup Lookup) []Host {
 	var hosts []Host
 	for _, instance := range instances {
 		if status := instance.Status(); status != model.Critical {
-			host := serviceHost(instance.Node, instance.Service)
+			host := ServiceHost(instance.Node, instance.Service)
 			host.Weight, host.Warning = uint16(instance.Weight()), status == model.Warning
 			hosts = append(hosts, host)
 		}
@@ -126,7 +126,8 @@ func nodeHost(node *model.CatalogNode) Host {
 	return host
 }
 
-func serviceHost(node *model.CatalogNode, service *model.CatalogService) Host {
+// ServiceHost is an instance without its health.
+func ServiceHost(node *model.CatalogNode, service *model.CatalogService) Host {
 	host := nodeHost(node)
 	host.Service, host.Port, host.Tags = service.Name, uint16(service.Port), service.Tags
 	if service.Address != "" && service.Address != node.Address {

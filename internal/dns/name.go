@@ -25,7 +25,7 @@ func parseName(labels string) (n name, ok bool) {
 			break
 		}
 		switch kind := Kind(labels[dot+1 : end]); kind {
-		case Service, Connect, Node, literal:
+		case Service, Connect, Node, Query, literal:
 			if n, ok = parseParts(labels[:dot], kind, strings.TrimPrefix(labels[end:], ".")); ok {
 				return n, true
 			}
@@ -45,7 +45,9 @@ func parseParts(subject string, kind Kind, place string) (n name, ok bool) {
 	n.Kind, n.Name = kind, subject
 	dot := strings.LastIndexByte(subject, '.')
 	switch {
-	case dot < 0 || kind == Node || kind == literal:
+	case kind == Query && isUnderscored(subject) && strings.HasSuffix(subject, "._tcp"):
+		n.Name = subject[1:dot]
+	case dot < 0 || kind == Node || kind == Query || kind == literal:
 	case isUnderscored(subject) && isUnderscored(subject[dot+1:]): // _service._tag
 		n.Name, n.tag = subject[1:dot], subject[dot+2:]
 		if n.tag == "tcp" {

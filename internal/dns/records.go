@@ -58,16 +58,35 @@ func shuffled(hosts []Host) iter.Seq[*Host] {
 	}
 }
 
+// nearFirst is shuffled for the hosts of a prepared query.
+func nearFirst(hosts []Host) iter.Seq[*Host] {
+	return func(yield func(*Host) bool) {
+		for _, near := range []bool{true, false} {
+			for host := range shuffled(hosts) {
+				if host.Chosen.Near == near && !yield(host) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // service answers with the instances that the name selects, and reports whether there are any.
 func (x *exchange) service(n name, hosts []Host) (exists bool) {
-	ttl, isTag := x.serviceTTL(n.Name), func(tag string) bool { return strings.EqualFold(tag, n.tag) }
+	ttl, order, isTag := x.serviceTTL(n.Name), shuffled(hosts), func(tag string) bool { return strings.EqualFold(tag, n.tag) }
+	if choice := hosts[0].Chosen; choice != nil {
+		n.Datacenter, ttl, order = choice.Datacenter, x.serviceTTL(choice.Service), nearFirst(hosts)
+		if own, err := time.ParseDuration(choice.TTL); err == nil {
+			ttl = own
+		}
+	}
 	type endpoint struct {
 		Target
 		port uint16
 	}
 	given, targets := map[endpoint]bool{}, map[string]bool{}
 	var alias string
-	for host := range shuffled(hosts) {
+	for host := range order {
 		if host.Warning && x.OnlyPassing || n.tag != "" && !slices.ContainsFunc(host.Tags, isTag) {
 			continue
 		}

@@ -15,6 +15,7 @@ const (
 	Service Kind = "service" // the instances of a service
 	Connect Kind = "connect" // the instances that take Connect traffic for a service
 	Node    Kind = "node"    // a node, by name or ID
+	Query   Kind = "query"   // the instances that a prepared query chooses, which only the servers' route can say
 	Address Kind = "address" // the node, or else the service, that has an IP address
 )
 
@@ -41,6 +42,15 @@ type Host struct {
 	Tags    []string `json:",omitempty"`
 	Weight  uint16   `json:",omitzero"`
 	Warning bool     `json:",omitzero"`
+
+	Chosen *Choice `json:",omitzero"`
+}
+
+// A Choice is what the prepared query that found a host says of it.
+type Choice struct {
+	Datacenter, Service string
+	TTL                 string // empty for the service's own
+	Near                bool   // it goes before the others
 }
 
 // target is where the host is reached.

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+	"github.com/hashicorp/serf/coordinate"
 	"github.com/hashicorp/serf/serf"
 
 	"github.com/muster/muster/internal/model"
@@ -35,8 +36,10 @@ type Config struct {
 	DiscoveryOnly bool
 	// RejoinAfterLeave has a server that left look for its old peers when it starts again.
 	RejoinAfterLeave bool
-	Name             string
-	Self             Profile
+	// NoCoordinates has the server keep no estimate of its distance from the others.
+	NoCoordinates bool
+	Name          string
+	Self          Profile
 	// Transport, if set, stands in for the ports.
 	Transport Transport
 	Logger    *slog.Logger
@@ -63,7 +66,7 @@ func Open(config Config) (*Pool, error) {
 	events := make(chan serf.Event, 64)
 	settings := serf.DefaultConfig()
 	settings.NodeName, settings.Tags = config.Name+"."+config.Self.Region, config.Self.tags()
-	settings.EventCh, settings.DisableCoordinates = events, true
+	settings.EventCh, settings.DisableCoordinates = events, config.NoCoordinates
 	settings.Logger, settings.LogOutput = log.New(logWriter{p.logger}, "", 0), nil
 	settings.SnapshotPath, settings.RejoinAfterLeave = filepath.Join(config.Dir, "serf.snapshot"), config.RejoinAfterLeave
 	settings.ReconnectInterval, settings.ReconnectTimeout = 3*time.Second, 72*time.Hour
@@ -153,6 +156,12 @@ func (p *Pool) InRegion(region string) []Member {
 
 // Self is this server as the others see it.
 func (p *Pool) Self() Member { return newMember(p.serf.LocalMember()) }
+
+// Coordinate places a server so that distances estimate round trips. It is nil until the server has answered a probe.
+func (p *Pool) Coordinate(name string) *coordinate.Coordinate {
+	at, _ := p.serf.GetCachedCoordinate(name)
+	return at
+}
 
 // Stats describes the pool, under Serf's own names.
 func (p *Pool) Stats() map[string]string { return p.serf.Stats() }

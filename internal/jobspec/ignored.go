@@ -16,8 +16,6 @@ var ignored = []feature{
 		service: func(s *api.Service) bool {
 			return len(proxyOf(s).Config) > 0 || upstream(func(u *api.ConsulUpstream) bool { return len(u.Config) > 0 })(s)
 		}},
-	{name: "service enable_tag_override", note: "only the job can change a service's tags",
-		service: func(s *api.Service) bool { return s.EnableTagOverride }},
 	{name: "service cluster and identity", note: "the service goes into its node's one catalog, without a login",
 		service: func(s *api.Service) bool { return s.Identity != nil || s.Cluster != "" && s.Cluster != "default" }},
 	{name: "consul", field: "Consul", note: "the task gets no Consul token, and no namespace or partition is used",

@@ -74,7 +74,7 @@ var refused = []feature{
 		service: upstream(func(u *api.ConsulUpstream) bool {
 			return u.DestinationPeer != "" || len(unknown([]string{u.DestinationPartition, u.DestinationNamespace}, "default")) > 0
 		})},
-	{name: "an upstream's destination_type other than service", note: "there are no prepared queries",
+	{name: "an upstream's destination_type other than service", note: "the proxy finds only services",
 		service: upstream(func(u *api.ConsulUpstream) bool { return cmp.Or(u.DestinationType, "service") != "service" })},
 }
 

@@ -37,7 +37,7 @@ func consulKinds() []kind {
 		{name: "intentions", part: "mesh", list: listIntentions},
 		staying("peerings", "mesh", "/v1/peerings", "muster has no cluster peering: join datacenters with retry_join_wan"),
 		{name: "catalog nodes", part: "catalog", list: listNodes},
-		staying("prepared queries", "catalog", "/v1/query", "muster has no prepared queries: ask for the service itself, with its datacenter for a failover"),
+		{name: "prepared queries", part: "catalog", list: listQueries},
 	}
 }
 

@@ -49,6 +49,8 @@ type JobOrigin struct {
 	Namespace string
 	JobID     string
 	AllocID   ID
+	// Tagged spells the job's own tags where others may change them. Theirs last while this stays the same.
+	Tagged string `msg:",omitempty"`
 }
 
 // Hidden reports whether Consul's HTTP API leaves out a row of this origin, which may be nil.

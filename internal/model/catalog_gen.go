@@ -1381,22 +1381,40 @@ func (z Endpoint) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *JobOrigin) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
-	// string "Provider"
-	o = append(o, 0x84, 0xa8, 0x50, 0x72, 0x6f, 0x76, 0x69, 0x64, 0x65, 0x72)
-	o = msgp.AppendString(o, string(z.Provider))
-	// string "Namespace"
-	o = append(o, 0xa9, 0x4e, 0x61, 0x6d, 0x65, 0x73, 0x70, 0x61, 0x63, 0x65)
-	o = msgp.AppendString(o, z.Namespace)
-	// string "JobID"
-	o = append(o, 0xa5, 0x4a, 0x6f, 0x62, 0x49, 0x44)
-	o = msgp.AppendString(o, z.JobID)
-	// string "AllocID"
-	o = append(o, 0xa7, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x49, 0x44)
-	o, err = z.AllocID.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "AllocID")
-		return
+	// check for omitted fields
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
+	_ = zb0001Mask
+	if z.Tagged == "" {
+		zb0001Len--
+		zb0001Mask |= 0x10
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "Provider"
+		o = append(o, 0xa8, 0x50, 0x72, 0x6f, 0x76, 0x69, 0x64, 0x65, 0x72)
+		o = msgp.AppendString(o, string(z.Provider))
+		// string "Namespace"
+		o = append(o, 0xa9, 0x4e, 0x61, 0x6d, 0x65, 0x73, 0x70, 0x61, 0x63, 0x65)
+		o = msgp.AppendString(o, z.Namespace)
+		// string "JobID"
+		o = append(o, 0xa5, 0x4a, 0x6f, 0x62, 0x49, 0x44)
+		o = msgp.AppendString(o, z.JobID)
+		// string "AllocID"
+		o = append(o, 0xa7, 0x41, 0x6c, 0x6c, 0x6f, 0x63, 0x49, 0x44)
+		o, err = z.AllocID.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "AllocID")
+			return
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "Tagged"
+			o = append(o, 0xa6, 0x54, 0x61, 0x67, 0x67, 0x65, 0x64)
+			o = msgp.AppendString(o, z.Tagged)
+		}
 	}
 	return
 }
@@ -1447,6 +1465,12 @@ func (z *JobOrigin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "AllocID")
 				return
 			}
+		case "Tagged":
+			z.Tagged, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tagged")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1461,7 +1485,7 @@ func (z *JobOrigin) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *JobOrigin) Msgsize() (s int) {
-	s = 1 + 9 + msgp.StringPrefixSize + len(string(z.Provider)) + 10 + msgp.StringPrefixSize + len(z.Namespace) + 6 + msgp.StringPrefixSize + len(z.JobID) + 8 + z.AllocID.Msgsize()
+	s = 1 + 9 + msgp.StringPrefixSize + len(string(z.Provider)) + 10 + msgp.StringPrefixSize + len(z.Namespace) + 6 + msgp.StringPrefixSize + len(z.JobID) + 8 + z.AllocID.Msgsize() + 7 + msgp.StringPrefixSize + len(z.Tagged)
 	return
 }
 

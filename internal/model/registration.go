@@ -36,6 +36,9 @@ type Registration struct {
 	CanaryTags []string          `msg:",omitempty"`
 	CanaryMeta map[string]string `msg:",omitempty"`
 
+	// EnableTagOverride lets the catalog's API change the tags.
+	EnableTagOverride bool `msg:",omitempty"`
+
 	PassingWeight int          `msg:",omitempty"`
 	WarningWeight int          `msg:",omitempty"`
 	Checks        []CheckState `msg:",omitempty"`

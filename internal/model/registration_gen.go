@@ -203,8 +203,8 @@ func (z *CheckState) Msgsize() (s int) {
 func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(18)
-	var zb0001Mask uint32 /* 18 bits */
+	zb0001Len := uint32(19)
+	var zb0001Mask uint32 /* 19 bits */
 	_ = zb0001Mask
 	if z.Task == "" {
 		zb0001Len--
@@ -246,29 +246,33 @@ func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x800
 	}
-	if z.PassingWeight == 0 {
+	if z.EnableTagOverride == false {
 		zb0001Len--
 		zb0001Mask |= 0x1000
 	}
-	if z.WarningWeight == 0 {
+	if z.PassingWeight == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x2000
 	}
-	if z.Checks == nil {
+	if z.WarningWeight == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x4000
 	}
-	if z.External == false {
+	if z.Checks == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8000
 	}
-	if z.Native == false {
+	if z.External == false {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Sidecar == nil {
+	if z.Native == false {
 		zb0001Len--
 		zb0001Mask |= 0x20000
+	}
+	if z.Sidecar == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -350,16 +354,21 @@ func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x1000) == 0 { // if not omitted
+			// string "EnableTagOverride"
+			o = append(o, 0xb1, 0x45, 0x6e, 0x61, 0x62, 0x6c, 0x65, 0x54, 0x61, 0x67, 0x4f, 0x76, 0x65, 0x72, 0x72, 0x69, 0x64, 0x65)
+			o = msgp.AppendBool(o, z.EnableTagOverride)
+		}
+		if (zb0001Mask & 0x2000) == 0 { // if not omitted
 			// string "PassingWeight"
 			o = append(o, 0xad, 0x50, 0x61, 0x73, 0x73, 0x69, 0x6e, 0x67, 0x57, 0x65, 0x69, 0x67, 0x68, 0x74)
 			o = msgp.AppendInt(o, z.PassingWeight)
 		}
-		if (zb0001Mask & 0x2000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000) == 0 { // if not omitted
 			// string "WarningWeight"
 			o = append(o, 0xad, 0x57, 0x61, 0x72, 0x6e, 0x69, 0x6e, 0x67, 0x57, 0x65, 0x69, 0x67, 0x68, 0x74)
 			o = msgp.AppendInt(o, z.WarningWeight)
 		}
-		if (zb0001Mask & 0x4000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000) == 0 { // if not omitted
 			// string "Checks"
 			o = append(o, 0xa6, 0x43, 0x68, 0x65, 0x63, 0x6b, 0x73)
 			o = msgp.AppendArrayHeader(o, uint32(len(z.Checks)))
@@ -371,17 +380,17 @@ func (z *Registration) MarshalMsg(b []byte) (o []byte, err error) {
 				}
 			}
 		}
-		if (zb0001Mask & 0x8000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000) == 0 { // if not omitted
 			// string "External"
 			o = append(o, 0xa8, 0x45, 0x78, 0x74, 0x65, 0x72, 0x6e, 0x61, 0x6c)
 			o = msgp.AppendBool(o, z.External)
 		}
-		if (zb0001Mask & 0x10000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000) == 0 { // if not omitted
 			// string "Native"
 			o = append(o, 0xa6, 0x4e, 0x61, 0x74, 0x69, 0x76, 0x65)
 			o = msgp.AppendBool(o, z.Native)
 		}
-		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
 			// string "Sidecar"
 			o = append(o, 0xa7, 0x53, 0x69, 0x64, 0x65, 0x63, 0x61, 0x72)
 			if z.Sidecar == nil {
@@ -608,6 +617,12 @@ func (z *Registration) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 				z.CanaryMeta[za0007] = za0008
 			}
+		case "EnableTagOverride":
+			z.EnableTagOverride, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "EnableTagOverride")
+				return
+			}
 		case "PassingWeight":
 			z.PassingWeight, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
@@ -715,7 +730,7 @@ func (z *Registration) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0007) + msgp.StringPrefixSize + len(za0008)
 		}
 	}
-	s += 14 + msgp.IntSize + 14 + msgp.IntSize + 7 + msgp.ArrayHeaderSize
+	s += 18 + msgp.BoolSize + 14 + msgp.IntSize + 14 + msgp.IntSize + 7 + msgp.ArrayHeaderSize
 	for za0009 := range z.Checks {
 		s += z.Checks[za0009].Msgsize()
 	}

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/pprof"
 	"net/url"
-	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/telemetry"
 )
 
 func (a *API) observeRoutes() []route.Route {
@@ -126,19 +124,5 @@ func (a *API) profile(r *route.Request) (http.HandlerFunc, error) {
 	if err := a.mayDebug(r); err != nil {
 		return nil, err
 	}
-	switch name := r.PathValue("profile"); name {
-	case "":
-		return pprof.Index, nil
-	case "cmdline":
-		return func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-			_, _ = io.WriteString(w, strings.Join(config.WithoutSecrets(os.Args), "\x00"))
-		}, nil
-	case "profile":
-		return pprof.Profile, nil
-	case "trace":
-		return pprof.Trace, nil
-	default:
-		return pprof.Handler(name).ServeHTTP, nil
-	}
+	return telemetry.Profile(r.PathValue("profile")), nil
 }

@@ -119,6 +119,11 @@ func (s *Service) Compile() (model.CatalogService, []Check, error) {
 	if s.Name == "" {
 		return model.CatalogService{}, nil, model.Invalidf("Missing service name")
 	}
+	if s.Proxy != nil {
+		for i, upstream := range s.Proxy.Upstreams {
+			s.Proxy.Upstreams[i].DestinationType = cmp.Or(upstream.DestinationType, api.UpstreamDestTypeService)
+		}
+	}
 	row, err := s.Row(s.Name)
 	if err != nil {
 		return row, nil, err

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/muster/muster/internal/model"
 )
 
@@ -25,6 +27,10 @@ type Face struct {
 	Prepare func(*Request) error
 	// Refusal, if set, may give an error another status or text.
 	Refusal func(err error, status int, message string) (int, string)
+	// OtherMethod, if set, answers a request for a path that has only other methods.
+	OtherMethod func(w http.ResponseWriter, r *http.Request, allowed []string)
+	// JSON, if set, adds to model.JSON how replies are encoded.
+	JSON json.Options
 	// MinIndex is the lowest index that a reply reports.
 	MinIndex uint64
 
@@ -33,9 +39,10 @@ type Face struct {
 
 type headerNames struct{ index, knownLeader, lastContact, nextToken string }
 
-func (f Face) withHeaders() *Face {
+func (f Face) completed() *Face {
 	prefix := "X-" + f.Name + "-"
 	f.headers = headerNames{prefix + "Index", prefix + "Knownleader", prefix + "Lastcontact", prefix + "Nexttoken"}
+	f.JSON = json.JoinOptions(model.JSON, f.JSON)
 	return &f
 }
 

@@ -14,7 +14,7 @@ type verdictKey struct{}
 
 // Gates returns those of the routes, to be asked in this agent. One that is no server knows only its Local routes.
 func (router *Router) Gates(dialect Face, routes []Route) Gates {
-	mux, face := newMux(), dialect.withHeaders()
+	mux, face := newMux(nil), dialect.completed()
 	for _, route := range routes {
 		if route.Allow == nil || route.At != Local && router.Server == nil { // its gate may read the state
 			continue

@@ -2,18 +2,22 @@ package route
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 )
 
 // A Mux is an http.ServeMux that can hold both /v1/node/pool/{pool} and /v1/node/{node}/drain.
 // That one finds them ambiguous; here a path that ends at its first wildcard goes first.
-type Mux struct{ tiers [2]http.ServeMux }
+type Mux struct {
+	tiers       [2]http.ServeMux
+	otherMethod func(w http.ResponseWriter, r *http.Request, allowed []string) // may be nil
+}
 
 // unmatched is the pattern by which a tier passes a request on, so that a path is looked up only once.
 const unmatched = "/"
 
-func newMux() *Mux {
-	m := new(Mux)
+func newMux(otherMethod func(http.ResponseWriter, *http.Request, []string)) *Mux {
+	m := &Mux{otherMethod: otherMethod}
 	m.tiers[0].Handle(unmatched, &m.tiers[1])
 	m.tiers[1].HandleFunc(unmatched, m.refuse)
 	return m
@@ -45,11 +49,16 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.tiers[0].Ser
 
 func (m *Mux) refuse(w http.ResponseWriter, r *http.Request) {
 	other := *r
-	for _, other.Method = range []string{http.MethodGet, http.MethodPut, http.MethodDelete} {
-		if m.Matches(&other) {
-			Refuse(w, http.StatusMethodNotAllowed, "Invalid method")
-			return
-		}
+	allowed := slices.DeleteFunc([]string{http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete}, func(method string) bool {
+		other.Method = method
+		return !m.Matches(&other)
+	})
+	switch {
+	case len(allowed) == 0:
+		Refuse(w, http.StatusNotFound, "muster has no route for this path")
+	case m.otherMethod != nil:
+		m.otherMethod(w, r, allowed)
+	default:
+		Refuse(w, http.StatusMethodNotAllowed, "Invalid method")
 	}
-	Refuse(w, http.StatusNotFound, "muster has no route for this path")
 }

@@ -102,7 +102,7 @@ func (r *Request) send(reply any) error {
 	defer buffers.Put(buffer)
 	buffer.Reset(&Body{r})
 	defer buffer.Reset(nil)
-	options := model.JSON
+	options := r.face.JSON
 	if r.Flag("pretty") {
 		options = json.JoinOptions(options, jsontext.WithIndent("    "), json.Deterministic(true))
 	}

@@ -86,7 +86,7 @@ type Router struct {
 
 // Handler serves the routes of one face.
 func (router *Router) Handler(dialect Face, routes []Route) *Mux {
-	mux, face := newMux(), dialect.withHeaders()
+	mux, face := newMux(dialect.OtherMethod), dialect.completed()
 	for _, route := range routes {
 		serve := func(w http.ResponseWriter, r *http.Request) { router.serve(face, route, w, r) }
 		for _, pattern := range route.patterns() {

@@ -20,6 +20,7 @@ func gossipConfig(cfg *config.Agent, transport gossip.Transport) gossip.Config {
 	return gossip.Config{
 		Name: cfg.Name, BindIP: cfg.Addresses.Serf, BindPort: cfg.Ports.Serf, Advertise: cfg.Advertise.Serf,
 		Key: s.Encrypt, WANPort: wan, DiscoveryOnly: cfg.DiscoveryOnly, RejoinAfterLeave: s.RejoinAfterLeave, Transport: transport,
+		NoCoordinates: cfg.Consul.DisableCoordinates,
 		Self: gossip.Profile{
 			Region: cfg.Region, Datacenter: cfg.Datacenter, Expect: s.BootstrapExpect, NonVoter: s.NonVotingServer,
 			Zone: s.RedundancyZone, Version: version.Muster(), UpgradeVersion: s.UpgradeVersion, Format: store.FormatLevel,

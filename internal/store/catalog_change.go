@@ -103,8 +103,16 @@ func registerNode(tx *Tx, node model.CatalogNode) error {
 
 // registerService is putCatalogService for what comes from the API.
 func registerService(tx *Tx, service model.CatalogService) error {
-	service.Job = nil
-	if err := cmp.Or(service.Validate(), refuseJobsService(tx, service.Node, cmp.Or(service.ID, service.Name))); err != nil {
+	service.Job, service.ID = nil, cmp.Or(service.ID, service.Name)
+	if err := service.Validate(); err != nil {
+		return err
+	}
+	if old := CatalogServices.Get(tx, model.On(service.Node, service.ID)); old != nil && old.Job != nil && old.EnableTagOverride {
+		retagged := *old // all else is the job's
+		retagged.Tags = service.Tags
+		return putCatalogService(tx, retagged)
+	}
+	if err := refuseJobsService(tx, service.Node, service.ID); err != nil {
 		return err
 	}
 	return putCatalogService(tx, service)

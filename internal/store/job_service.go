@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -64,6 +65,9 @@ func listServices(tx *Tx, id model.ID) {
 	for _, serviceID := range slices.Sorted(maps.Keys(offered)) {
 		// Neither put can fail, since listAgents has seen to the node.
 		service, checks := rowsOf(alloc, offered[serviceID], node, serviceID)
+		if old := CatalogServices.Get(tx, model.On(node, serviceID)); service.EnableTagOverride && old != nil && old.Job != nil && *old.Job == *service.Job {
+			service.Tags = old.Tags
+		}
 		_ = putCatalogService(tx, service)
 		stale := CatalogChecksByService.List(tx, model.On(node, serviceID))
 		for _, row := range checks {
@@ -117,6 +121,7 @@ func rowsOf(alloc *model.Alloc, r *model.Registration, node, id string) (service
 		return service, checks
 	}
 	proxy := *r
+	proxy.EnableTagOverride = false
 	proxy.Kind, proxy.Address, proxy.Port, proxy.TaggedAddresses = string(model.ConnectProxy), r.Sidecar.Address, r.Sidecar.Port, nil
 	if len(r.Sidecar.Tags) > 0 {
 		proxy.Tags, proxy.CanaryTags = r.Sidecar.Tags, nil
@@ -138,6 +143,9 @@ func instanceOf(alloc *model.Alloc, r *model.Registration, node string) model.Ca
 		Node: node, ID: r.ID(alloc), Name: r.Name, Kind: model.ServiceKind(r.Kind), Address: r.Address, Port: r.Port, Native: r.Native,
 		Tags: tags, Meta: model.NewLabels(meta), TaggedAddresses: r.Endpoints(), Weights: model.Weights{Passing: r.PassingWeight, Warning: r.WarningWeight},
 		Job: &model.JobOrigin{Provider: r.Provider, Namespace: alloc.Job.Namespace, JobID: alloc.Job.ID, AllocID: alloc.ID},
+	}
+	if r.EnableTagOverride && r.Provider == model.ConsulProvider {
+		service.EnableTagOverride, service.Job.Tagged = true, fmt.Sprintf("%q", tags)
 	}
 	for _, spec := range alloc.TaskGroup().Services {
 		if spec.Connect != nil && spec.Connect.Native && r.Task == "" && spec.PortLabel == r.PortLabel {

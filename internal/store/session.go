@@ -71,6 +71,9 @@ func (c *EndSessions) apply(tx *Tx) error {
 
 func endSession(tx *Tx, session *model.Session) {
 	Sessions.Delete(tx, session.ID)
+	for _, query := range queriesBySession.List(tx, session.ID) {
+		Queries.Delete(tx, query.ID)
+	}
 	for _, pair := range kvBySession.List(tx, session.ID) {
 		if session.Behavior == model.DeleteKeys {
 			deleteKey(tx, pair.Key)

@@ -81,7 +81,7 @@ func StartMetrics(cfg config.Telemetry, nodeName string) (*Metrics, error) {
 func settingsFor(cfg config.Telemetry, nodeName string) metrics.Config {
 	settings := *metrics.DefaultConfig(cmp.Or(cfg.Prefix, "nomad"))
 	settings.EnableRuntimeMetrics = false // it would stop the world every second; see runtimeGauges
-	settings.EnableHostname, settings.EnableHostnameLabel = false, !cfg.DisableHostname
+	settings.EnableHostname, settings.EnableHostnameLabel = !cfg.DisableHostname && cfg.HostInNames, !cfg.DisableHostname && !cfg.HostInNames
 	if cfg.UseNodeName {
 		settings.HostName = nodeName
 	}

@@ -48,6 +48,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"cluster", "store gossip"},
 	{"events search", "store acl"},
 	{"catalog", "store"},
+	{"prepared", "catalog store"},
 	{"trust", "store config configentry connect consulacl intention"},
 	{"replicate", "store connect"},
 	{"keyring", "store config"},
@@ -67,7 +68,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"ui", "audit route store cluster config acl consulacl catalog kv trust intention jobspec/** why"},
 	{"registration", "document"},
 	{"local", "registration"},
-	{"consulapi", "local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
+	{"consulapi", "prepared local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
 	{"server", "backup kv login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
 
 	// The node.
@@ -78,7 +79,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"simulate", "nodelink"},
 
 	// Wiring and commands.
-	{"migrate", "acl config configentry consulacl jobspec"},
+	{"migrate", "prepared acl config configentry consulacl jobspec"},
 	{"agent", "trust audit consullink ui local registration consulwatch dns document vault consulapi consulacl member store acl access pki server nomadapi route cluster node/** driver/** nodelink config telemetry agenttoken"},
 	{"cli/**", "migrate why registration document consulwatch cli/** pki agent cluster store simulate supervisor jobspec/** config configentry intention"},
 }

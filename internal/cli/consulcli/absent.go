@@ -30,7 +30,6 @@ func absentCommands() []command.Command {
 		{Name: "partition", Absent: "the Consul face has only the default partition"},
 		{Name: "peering", Absent: noPeering},
 		{Name: "resource", Absent: "muster does not serve Consul's resource API"},
-		{Name: "rtt", Absent: "only servers gossip, so there are no network coordinates to estimate a round trip from"},
 		{Name: "services export", Absent: noPeering},
 		{Name: "services exported-services", Absent: noPeering},
 		{Name: "snapshot agent", Absent: `the servers take snapshots on a schedule themselves; see "muster operator snapshot status"`},

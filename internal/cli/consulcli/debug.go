@@ -50,7 +50,7 @@ func debug(c *remoteCall) func() error {
 			case "logs":
 				plan.Streams = append(plan.Streams, capture.Item{Name: "consul.log", Fetch: c.copyLog})
 			case "pprof":
-				c.Warn(`-capture=pprof has no effect: the Consul face serves no profiles; "muster operator debug" takes them`)
+				c.Warn(`-capture=pprof has no effect: profiles are at /debug/pprof/, and "muster operator debug" takes them`)
 			default:
 				return fmt.Errorf("-capture must be agent, host, members, metrics or logs, not %q", part)
 			}

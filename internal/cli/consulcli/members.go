@@ -25,6 +25,10 @@ func memberCommands() []command.Command {
 			Name: "force-leave", Args: "NAME", Define: remote(forceLeave),
 			Summary: "Declare that a failed agent has left", Help: "Its services leave the catalog with it.",
 		},
+		{
+			Name: "rtt", Args: "SERVER [SERVER]", Define: remote(roundTrip),
+			Summary: "Estimate the round trip between two servers", Help: "The second is by default the agent that is asked.",
+		},
 	}
 }
 

@@ -1,8 +1,8 @@
 package lang
 
 import (
-	"strings"
 	"bytes"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 

@@ -2,6 +2,8 @@ package services
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -44,10 +46,13 @@ func Offer(record *state.Record) consullink.Offer {
 			continue
 		}
 		registration := consul.AgentServiceRegistration{
-			ID: ConsulID(alloc, &service), Name: r.Name, Kind: consul.ServiceKind(r.Kind), Address: r.Address, Port: r.Port,
+			ID: ConsulID(alloc, &service), Name: r.Name, Kind: consul.ServiceKind(r.Kind), Address: r.Address, Port: r.Port, EnableTagOverride: r.EnableTagOverride,
 			Weights: &consul.AgentWeights{Passing: cmp.Or(r.PassingWeight, 1), Warning: cmp.Or(r.WarningWeight, 1)},
 		}
 		registration.Tags, registration.Meta = r.Face(alloc)
+		if r.EnableTagOverride { // the tags no longer tell whether the job has changed them
+			registration.Meta["muster-tags"] = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", registration.Tags)))
+		}
 		registration.TaggedAddresses = map[string]consul.ServiceAddress{}
 		for tag, endpoint := range r.Endpoints() {
 			registration.TaggedAddresses[tag] = consul.ServiceAddress{Address: endpoint.Address, Port: endpoint.Port}

@@ -65,7 +65,7 @@ func (o Owner) service(block *api.Service) (service state.Service, err error) {
 	r := &service.Registration
 	*r = model.Registration{
 		Name: o.Env.Text(block.Name), Provider: model.Provider(block.Provider), Kind: block.Kind, PortLabel: o.Env.Text(block.PortLabel),
-		Tags: o.list(block.Tags), Meta: o.pairs(block.Meta), TaggedAddresses: o.pairs(block.TaggedAddresses),
+		Tags: o.list(block.Tags), Meta: o.pairs(block.Meta), TaggedAddresses: o.pairs(block.TaggedAddresses), EnableTagOverride: block.EnableTagOverride,
 	}
 	if o.Task != nil {
 		r.Task = o.Task.Name
