@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -15,23 +14,31 @@ import (
 	"github.com/muster/muster/internal/transport"
 )
 
-// A muteStream leads to a server that takes everything and never answers.
-type muteStream struct{ *transport.Queue }
+// A loop is a stream layer that leads back to itself.
+type loop struct{ *transport.Queue }
 
-func (muteStream) Dial(raft.ServerAddress, time.Duration) (net.Conn, error) {
-	near, far := net.Pipe()
-	go func() { _, _ = io.Copy(io.Discard, far) }()
-	return near, nil
+func (l loop) Dial(raft.ServerAddress, time.Duration) (net.Conn, error) {
+	return l.Queue.Dial(context.Background(), "")
 }
 
 func TestPipelineWhoseAnswersAreNoLongerTakenRefusesMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &wire{NetworkTransport: raft.NewNetworkTransportWithLogger(muteStream{transport.NewQueue(&net.TCPAddr{})}, 1, time.Second, hclog.NewNullLogger())}
+		w := &wire{NetworkTransport: raft.NewNetworkTransportWithLogger(loop{transport.NewQueue(&net.TCPAddr{})}, 1, time.Second, hclog.NewNullLogger())}
 		defer w.Close()
+		go func() {
+			for {
+				select {
+				case request := <-w.Consumer():
+					request.Respond(&raft.AppendEntriesResponse{Success: false}, nil)
+				case <-t.Context().Done():
+					return
+				}
+			}
+		}()
 		p, err := w.AppendEntriesPipeline("b", "b")
 		ok(t, err)
 		defer p.Close()
-		go func() { <-p.Consumer() }() // Raft takes the first failure and no more
+		go func() { <-p.Consumer() }() // Raft takes the first refusal and no more
 
 		sending, stopped := context.WithTimeout(t.Context(), time.Hour)
 		defer stopped()

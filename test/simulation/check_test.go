@@ -33,7 +33,7 @@ type checker struct {
 
 	mu       sync.Mutex
 	newest   *store.Snapshot // of any server
-	checked  uint64          // the index of the last commit that was
+	checked  uint64          // the highest index of any commit so far
 	latest   uint64          // the highest index that was acknowledged
 	promises []promise
 	finished map[seat]uint64 // the index at which each was stored as complete
