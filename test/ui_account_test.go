@@ -76,6 +76,22 @@ func TestUISignIn(t *testing.T) {
 	b.press("Sign out")
 	b.see("h1", "Sign in")
 
+	t.Log("a JWT needs its auth method")
+	must(t, failureOf(a.API.ACLAuthMethods().Delete("sso", nil)))
+	method.Type = "JWT"
+	must(t, errorOf(a.API.ACLAuthMethods().Create(method, nil)))
+	must(t, errorOf(a.API.ACLBindingRules().Create(&api.ACLBindingRule{AuthMethod: "sso", BindType: "management"}, nil)))
+	b.visit("/ui/jobs")
+	jwt := provider.Sign(provider.Claims)
+	b.fill("[name=token]", jwt)
+	b.click("#by-token button", "Sign in")
+	b.see(".result", "looks like a JWT")
+	b.fill("[name=jwt]", "sso")
+	b.signIn(jwt)
+	b.click(".menu .user", "sso-ops")
+	b.press("Sign out")
+	b.see("h1", "Sign in")
+
 	t.Log("a one-time token works once")
 	printed, err := a.command("", "ui", "-authenticate", "-show-url", "-namespace", "vault", "hu").Output()
 	must(t, err)

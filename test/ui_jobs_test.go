@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod/lib/input"
 	"github.com/hashicorp/nomad/api"
@@ -35,6 +36,10 @@ func shopJob(greeting string) string {
       config {
         command = "/bin/sh"
         args    = ["-c", "echo \"$GREETING\" | tee local/note; seq 40 | sed 's,^,GET /item/,'; until [ -e local/more ]; do sleep .2; done; echo later; exec sleep 600"]
+      }
+      action "greet" {
+        command = "/bin/echo"
+        args    = ["it's", "an \"action\""]
       }
       env { GREETING = ` + strconv.Quote(greeting) + ` }
       resources {
@@ -108,7 +113,15 @@ func TestUIRunsAJob(t *testing.T) {
 	b.visit("/ui/jobs/shop@default/edit?format=json")
 	b.press("Plan")
 	b.see(".result", "is the same as the one that runs")
-	b.click(".crumbs a", "shop")
+	b.click(".crumbs a", "shop") // with no question, since nothing was typed
+
+	t.Log("the back button asks before it drops an edit")
+	b.press("Edit")
+	b.fill("[name=source]", "half a thought")
+	must(t, b.NavigateBack())
+	b.click("#confirm button", "Cancel")
+	b.until(`() => location.pathname.endsWith("/edit") && document.querySelector("[name=source]").value === "half a thought" ? "" : "the edit is lost"`)
+	must(t, b.NavigateBack())
 	b.agree()
 
 	t.Log("an allocation has plots, events, a terminal, logs and files")
@@ -116,7 +129,16 @@ func TestUIRunsAJob(t *testing.T) {
 	b.see(".plot output", "of 64 MiB")
 	b.see("#timeline", "Started")
 	b.shoot("alloc")
-	b.click(".tabs a", "Terminal")
+	b.press("Signal")
+	b.fill("dialog[open] [name=signal]", "sigcont")
+	b.click("dialog[open] .primary", "Send")
+	b.see("#timeline", "Signaling")
+	b.visit("/ui/exec/shop/web/server?namespace=default") // Nomad's address
+	b.see("muster-terminal button:enabled", "Connect")
+	b.press("greet")
+	b.agree()
+	b.see(".xterm-rows", `it's an "action"`)
+	b.see("muster-terminal", "exited with 0")
 	b.click("muster-terminal button:enabled", "Connect")
 	b.see("muster-terminal", "Connected")
 	must(t, b.InsertText(`touch local/more; printf '\033[38;2;255;128;0m%s\033[0m\n' $((6*7))ok; exit 3`))
@@ -140,6 +162,25 @@ func TestUIRunsAJob(t *testing.T) {
 	b.see("pre", hostile)
 	b.see("[download][href]", "")
 
+	t.Log("a deployment is paused, resumed and failed, and the overview tells of it")
+	b.visit("/ui/jobs/shop@default/edit")
+	b.planAndRun(shopJob("again"), "1 to try as a canary")
+	b.see(".title", "awaits promotion")
+	b.press("Pause")
+	b.see(".title", "paused")
+	b.press("Resume")
+	b.see(".title", "awaits promotion")
+	b.press("Fail")
+	b.see("#confirm", "Its canaries stop")
+	b.agree()
+	b.see(".title", "deployment failed")
+	b.click(".menu a", "Overview")
+	b.see("#concerns", "version 3 was not rolled out")
+	b.click("#concerns a", "shop")
+	b.press("Revert to version 2")
+	b.agree()
+	b.see(".title", "running")
+
 	t.Log("it is scaled, restarted, stopped, started and purged")
 	b.visit("/ui/jobs/shop@default")
 	b.press("Scale")
@@ -148,7 +189,7 @@ func TestUIRunsAJob(t *testing.T) {
 	b.see("#groups", "2 / 2")
 	b.miss("#rollout", "")
 	b.click(".tabs a", "Definition")
-	b.see("main", "This is the file of version 2")
+	b.see("main", "This is the file of version")
 	b.see("pre", "count = 3")
 	b.shoot("definition")
 	b.press("Restart")
@@ -193,6 +234,22 @@ func TestUIExplainsAndWithholds(t *testing.T) {
 	b.visit("/ui/")
 	b.signIn(a.Token)
 	b.see("#concerns tr", "restarting")
+	b.see("#concerns tr", "run: Exit Code: 7")
+
+	t.Log("the overview has a deployment whose allocation has failed, and a service that no job runs")
+	quitter := sleeper("x")
+	quitter.ID, quitter.Name, quitter.Type = new("quitter"), new("quitter"), new("service")
+	group := quitter.TaskGroups[0]
+	group.RestartPolicy = &api.RestartPolicy{Attempts: new(0), Mode: new("fail")}
+	group.ReschedulePolicy = &api.ReschedulePolicy{Delay: new(time.Hour)}
+	group.Tasks[0].Config = map[string]any{"command": "/bin/false"}
+	a.submitJob(quitter)
+	b.see("#concerns tr", "failing")
+	b.until(`async (body) => {
+	  const { send } = await import(new URL("forms.js", document.querySelector("script[type=module]").src));
+	  return (await send("/ui/do/call", { face: "consul", method: "PUT", path: "/v1/catalog/register", body })).Error ?? "" }`,
+		`{"Node": "rack", "Address": "127.0.0.9", "Service": {"Service": "ledger"}, "Check": {"Name": "up", "ServiceID": "ledger", "Status": "critical"}}`)
+	b.see("#concerns tr", "service with 0 of 1 passing")
 	b.shoot("overview")
 
 	t.Log("a job that does not fit says why, whatever its name")
@@ -249,9 +306,10 @@ func TestUIExplainsAndWithholds(t *testing.T) {
 		b.see(".tabs", "Overview")
 		b.miss("main :is(button:not([data-copy]), .button, [href*='/clients/'], [href$='/logs'])", "")
 	}
-	for _, path := range []string{alloc + "/logs", alloc + "/run/logs", alloc + "/fs/", alloc + "/terminal", "/ui/jobs/run", "/ui/jobs/crasher/edit", "/ui/jobs/crasher@other"} {
+	for _, path := range []string{alloc + "/logs", alloc + "/run/logs", alloc + "/fs/", alloc + "/terminal", "/ui/exec/crasher@other", "/ui/jobs/run", "/ui/jobs/crasher/edit", "/ui/jobs/crasher@other"} {
 		b.visit(path)
 		b.see("main", "does not allow this page")
+		b.see("h1", "Not allowed")
 	}
 
 	t.Log("the token of another namespace sees none of it")

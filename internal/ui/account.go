@@ -55,7 +55,7 @@ func (v *visit) guarded() bool {
 
 func (v *visit) heldTokens() (held []heldToken) {
 	if token := store.ACLTokens.Get(v.State, v.Grant.Accessor); token != nil {
-		one := heldToken{cmp.Or(token.Name, token.AccessorID.Short()), "Jobs and nodes", token.AccessorID.String(), v.Grant.PolicyNames, token.ExpirationTime}
+		one := heldToken{cmp.Or(token.Name, token.AccessorID.Short()), "What its policies allow in the scheduler", token.AccessorID.String(), v.Grant.PolicyNames, token.ExpirationTime}
 		if v.Grant.Kind == acl.Management {
 			one.For = "Everything: it is a management token"
 		}
@@ -119,6 +119,9 @@ func (s *submission) keep(token model.Secret) (outcome, error) {
 		if !errors.Is(err, model.ErrForbidden) {
 			return outcome{}, err
 		}
+	}
+	if strings.Count(string(token), ".") == 2 {
+		return outcome{}, model.Forbiddenf("This looks like a JWT, which needs an auth method of that type. Choose the one that it is for.")
 	}
 	return outcome{}, model.Forbiddenf("This token is not known, or has expired.")
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
@@ -28,6 +27,18 @@ func allocCall(id model.ID) call { return nomad("GET /v1/allocation/%s", id) }
 func logsCall(id model.ID) call  { return nomad("GET /v1/client/fs/logs/%s", id) }
 func filesCall(id model.ID) call { return nomad("GET /v1/client/fs/ls/%s", id) }
 func execCall(id model.ID) call  { return nomad("GET /v1/client/allocation/%s/exec", id) }
+
+func signalCall(id string) call { return nomad("PUT /v1/client/allocation/%s/signal", id) }
+
+func allocForms() []form { return []form{{"signal", signalTask}} }
+
+func signalTask(s *submission) (outcome, error) {
+	request := api.AllocSignalRequest{Task: s.Get("task"), Signal: strings.ToUpper(strings.TrimSpace(s.Get("signal")))}
+	if request.Signal == "" { // which the API takes for SIGKILL
+		return outcome{}, model.Invalidf("Name a signal, such as SIGHUP.")
+	}
+	return outcome{Toast: fmt.Sprintf("Sent %s to %s", request.Signal, request.Task)}, s.Ask(signalCall(s.Get("alloc")), request, nil)
+}
 
 // fromTaskPage follows Nomad's links to a task, its logs and its files.
 func fromTaskPage(v *visit) (view, error) {
@@ -68,13 +79,6 @@ func ofAlloc[Data any](template string, needs func(model.ID) call, read func(*vi
 	})
 }
 
-// mayEnter adds to the gate what the node asks for a task that is not isolated.
-func (v *visit) mayEnter(a *model.Alloc) func(*model.Task) bool {
-	return func(task *model.Task) bool {
-		return task.Driver != "raw_exec" || v.Grant.In(a.Job.Namespace, acl.AllocNodeExec)
-	}
-}
-
 func (v *visit) offerAllocActions(a *model.Alloc) {
 	if !a.Live() {
 		return
@@ -100,10 +104,10 @@ type allocOverview struct {
 
 type taskRow struct {
 	*model.Task
-	State   model.TaskState
-	Mark    mark
-	Logs    string
-	Restart *button
+	State           model.TaskState
+	Mark            mark
+	Logs            string
+	Restart, Signal *button
 }
 
 type taskMoment struct {
@@ -114,7 +118,7 @@ type taskMoment struct {
 
 func readAlloc(v *visit, a *model.Alloc) (allocOverview, error) {
 	o := allocOverview{allocRow: v.allocRows()(a), Bound: slices.Collect(a.BoundPorts())}
-	for _, task := range a.TaskGroup().Tasks {
+	for i, task := range a.TaskGroup().Tasks {
 		row := taskRow{Task: task, State: taskState(a, task.Name)}
 		if row.Mark = markOfWord(row.State.State); row.State.Failed {
 			row.Mark = mark{bad, "failed"}
@@ -127,6 +131,9 @@ func readAlloc(v *visit, a *model.Alloc) (allocOverview, error) {
 				Label: "Restart", Call: nomad("PUT /v1/client/allocation/%s/restart", a.ID), Body: api.AllocationRestartRequest{TaskName: task.Name},
 				Confirm: fmt.Sprintf("This restarts the task %s alone.", task.Name), Done: "Restarted " + task.Name,
 			})
+		}
+		if a.Live() && row.State.State == model.TaskRunning {
+			row.Signal = v.allowed(button{Label: "Signal", Dialog: fmt.Sprint("signal-", i), Call: signalCall(a.ID.String())})
 		}
 		for _, event := range slices.Backward(row.State.Events) {
 			o.Timeline = append(o.Timeline, taskMoment{event, task.Name, toneOf(event)})
@@ -187,13 +194,4 @@ func readLogs(v *visit, a *model.Alloc) (taskView, error) {
 		t.Streams = append(t.Streams, link{stream, v.with("type", stream), stream == t.Stream})
 	}
 	return t, nil
-}
-
-func readTerminal(v *visit, a *model.Alloc) (taskView, error) {
-	may := v.mayEnter(a)
-	tasks := slices.DeleteFunc(slices.Clone(a.TaskGroup().Tasks), func(t *model.Task) bool { return !may(t) })
-	if len(tasks) == 0 {
-		return taskView{}, model.ErrForbidden
-	}
-	return v.chooseTask(a, tasks), nil
 }

@@ -97,6 +97,22 @@ func allocMark(a *model.Alloc) mark {
 	return markOfWord(a.Status.String())
 }
 
+// ailment says in a few words what is wrong with an allocation that has a troubled mark.
+func ailment(a *model.Alloc) string {
+	if i := slices.IndexFunc(a.Services, failsCheck); i >= 0 && a.Live() {
+		return "its service " + a.Services[i].Name + " fails a check"
+	}
+	for _, task := range a.Tasks {
+		for _, event := range slices.Backward(task.Events) {
+			verdict := event.Type == "Restarting" || event.Type == "Not Restarting" || event.Type == "Alloc Unhealthy" // the cause came before
+			if !verdict && (mark{Tone: toneOf(event)}).troubled() {
+				return task.Name + ": " + cmp.Or(event.Message, event.Type)
+			}
+		}
+	}
+	return allocMark(a).Text
+}
+
 func failsCheck(service model.Registration) bool {
 	for _, check := range service.Checks {
 		if check.Status == model.Critical && !check.Pending() {

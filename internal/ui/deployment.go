@@ -81,6 +81,9 @@ func (v *visit) rollout(job *model.Job, d *model.Deployment) *rollout {
 	}
 	if d.Active() {
 		then := "What runs now stays as it is."
+		if awaited {
+			then = "Its canaries stop, and the rest stays as it is."
+		}
 		if reverts && stable != nil {
 			then = fmt.Sprintf("The job goes back to version %d.", stable.Version)
 		}

@@ -18,7 +18,7 @@ import (
 func forms() []form {
 	return slices.Concat(
 		[]form{{"call", pressButton}},
-		accountForms(), jobForms(), editorForms(), rebalanceForms(),
+		accountForms(), jobForms(), editorForms(), rebalanceForms(), allocForms(),
 		nodeForms(), poolForms(), intentionForms(), kvForms(), variableForms(), accessForms(),
 	)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/internal/model"
 )
 
-const maxHappenings = 6
+const maxHappenings = 10
 
 // happenings keeps the latest of the events that rows record. They come from the state, so an election loses none.
 type happenings struct{ latest []happening }

@@ -22,7 +22,7 @@ func (v *visit) jobStates() (states []jobState) {
 		}
 		j := stateOf(s, job)
 		if !mayRead(job.Namespace) {
-			j.Deployment, j.Holds, j.Ailing = nil, nil, nil
+			j.Deployment, j.Stalled, j.Holds, j.Ailing = nil, false, nil, nil
 			j.Mark = j.judge()
 		}
 		states = append(states, j)
@@ -38,20 +38,24 @@ type jobState struct {
 	Counts     model.GroupSummary // of all groups
 	Children   model.ChildSummary
 	Deployment *model.Deployment // if one is active
+	Stalled    bool              // the deployment of this version failed
 	InLine     bool
-	Holds      []model.Hold // for other jobs
-	Ailing     []mark       // of live allocations, which a summary counts as well
+	Holds      []model.Hold   // for other jobs
+	Ailing     []*model.Alloc // whose trouble a summary does not show
 }
 
 func jobStatuses() []string {
 	return []string{
-		"failed", "unhealthy", "restarting", "unknown", "degraded", "blocked", "awaits promotion", "deploying",
-		"waiting", "starting", "running", "scheduled", "on demand", "complete", "scaled to zero", "stopped",
+		"failed", "failing", "unhealthy", "restarting", "unknown", "degraded", "blocked", "deployment failed", "paused", "awaits promotion",
+		"deploying", "waiting", "starting", "running", "scheduled", "on demand", "complete", "scaled to zero", "stopped",
 	}
 }
 
 func stateOf(s *store.Snapshot, job *model.Job) jobState {
 	j := jobState{Job: job, Deployment: store.ActiveDeployments.First(s, job.Key())}
+	if d := store.CurrentDeployment(s, job); d != nil {
+		j.Stalled = d.Status == model.DeploymentFailed
+	}
 	summary, c := cmp.Or(store.Summaries.Get(s, job.Key()), new(model.JobSummary)), &j.Counts
 	for _, g := range summary.Groups {
 		c.Queued, c.Starting, c.Running, c.Unknown = c.Queued+g.Queued, c.Starting+g.Starting, c.Running+g.Running, c.Unknown+g.Unknown
@@ -72,12 +76,22 @@ func stateOf(s *store.Snapshot, job *model.Job) jobState {
 		}
 	}
 	for a := range store.AllocsByJob.Of(s, job.Key()) {
-		if m := allocMark(a); a.Live() && m.troubled() {
-			j.Ailing = append(j.Ailing, m)
+		if a.Live() && allocMark(a).troubled() || j.holdsUpDeployment(a) {
+			j.Ailing = append(j.Ailing, a)
 		}
 	}
 	j.Children, j.Mark = summary.Children, j.judge()
 	return j
+}
+
+// holdsUpDeployment reports whether an allocation of the active deployment has failed, and is yet to be replaced.
+func (j jobState) holdsUpDeployment(a *model.Alloc) bool {
+	return j.Deployment != nil && a.Deployment == j.Deployment.ID && a.Status == model.AllocFailed && a.Next.IsZero()
+}
+
+// worst is the most urgent of the ailing allocations, of which there must be one.
+func (j jobState) worst() *model.Alloc {
+	return slices.MinFunc(j.Ailing, func(a, b *model.Alloc) int { return allocMark(a).urgency() - allocMark(b).urgency() })
 }
 
 func (j jobState) judge() mark {
@@ -93,12 +107,14 @@ func (j jobState) judge() mark {
 		return mark{busy, "waiting"}
 	case c.Queued > 0, len(j.Holds) > 0:
 		return mark{warn, "blocked"}
+	case len(j.Ailing) > 0 && j.worst().Live():
+		return allocMark(j.worst())
 	case len(j.Ailing) > 0:
-		return slices.MinFunc(j.Ailing, func(a, b mark) int { return a.urgency() - b.urgency() })
-	case j.Deployment != nil && promotable(j.Deployment):
-		return mark{warn, "awaits promotion"}
+		return mark{bad, "failing"}
 	case j.Deployment != nil:
-		return mark{busy, "deploying"}
+		return rollout{Deployment: j.Deployment}.Mark()
+	case j.Stalled && c.Running > 0:
+		return mark{warn, "deployment failed"}
 	case j.Type.Finite() && j.Status == model.JobDead && c.Failed+c.Lost > 0 && c.Complete < max(j.Wanted, 1):
 		return mark{bad, "failed"}
 	case j.Type.Finite() && j.Status == model.JobDead:
@@ -139,8 +155,13 @@ func (j jobState) Present() int {
 
 // Bar shows what runs against what is wanted.
 func (j jobState) Bar() bar {
-	c := j.Counts
+	c, unwell := j.Counts, 0
+	for _, a := range j.Ailing {
+		if a.Status == model.AllocRunning {
+			unwell++
+		}
+	}
 	return newBar(count(c.Running, "allocation")+" running", int64(j.Wanted),
-		share{idle, int64(j.Present() - c.Running)}, share{good, int64(c.Running)},
+		share{idle, int64(j.Present() - c.Running)}, share{good, int64(c.Running - unwell)}, share{bad, int64(unwell)},
 		share{busy.faint(), int64(c.Starting)}, share{warn.faint(), int64(c.Queued + c.Unknown)})
 }

@@ -22,6 +22,7 @@ func (v *visit) entries() []entry {
 		{Label: "Overview", Icon: "layout-dashboard", Key: "o", Path: "/ui/", Shown: jobs || nodes},
 		{Group: "Work", Label: "Jobs", Icon: "boxes", Key: "j", Path: "/ui/jobs", Shown: jobs},
 		{Group: "Work", Label: "Allocations", Icon: "box", Key: "a", Path: "/ui/allocations", Shown: allocs},
+		{Group: "Work", Label: "Evaluations", Icon: "circle-check", Key: "e", Path: "/ui/evaluations", Shown: v.May(nomad("GET /v1/evaluations?namespace=*"))},
 		{Group: "Work", Label: "Variables", Icon: "braces", Key: "v", Path: "/ui/variables", Shown: v.seesVariables()},
 		{Group: "Work", Label: "Namespaces", Icon: "users", Key: "m", Path: "/ui/namespaces", Shown: v.seesNamespaces()},
 		{Group: "Discovery", Label: "Services", Icon: "waypoints", Key: "s", Path: "/ui/services", Shown: v.seesServices()},

@@ -64,6 +64,7 @@ func readOverview(v *visit) (o overview, _ error) {
 	if seesNodes {
 		o.addNodes(v.State, c, &news)
 	}
+	o.addServices(v)
 	slices.SortStableFunc(o.Concerns, func(a, b concern) int { return cmp.Compare(a.Mark.urgency(), b.Mark.urgency()) })
 	o.Concerns, o.MoreConcerns = firstOf(o.Concerns, overviewRows)
 	o.Rollouts, o.MoreRollouts = firstOf(o.Rollouts, overviewRows)
@@ -125,13 +126,27 @@ func (j jobState) shortcoming() string {
 	case c.Queued > 0:
 		return fmt.Sprintf("%s not placed", count(c.Queued, "allocation"))
 	case len(j.Ailing) > 0:
-		return count(len(j.Ailing), "allocation")
+		return count(len(j.Ailing), "allocation") + "; " + ailment(j.worst())
 	case j.Deployment != nil:
 		return fmt.Sprintf("version %d", j.Deployment.JobVersion)
+	case j.Stalled:
+		return fmt.Sprintf("version %d was not rolled out; %d of %d running", j.Version, c.Running, j.Wanted)
 	case j.Type.Finite():
 		return fmt.Sprintf("%d of %d complete", c.Complete, j.Wanted)
 	default:
 		return fmt.Sprintf("%d of %d running", c.Running, j.Wanted)
+	}
+}
+
+// addServices leaves out those of jobs, whose failing checks are told as the job's.
+func (o *overview) addServices(v *visit) {
+	if !v.discovers() || len(failuresIn(v.State)) == 0 {
+		return
+	}
+	for _, s := range v.services() {
+		if m := s.Mark(); m.troubled() && s.standalone {
+			o.Concerns = append(o.Concerns, concern{link{Label: s.Name, URL: s.URL()}, m, fmt.Sprintf("service with %d of %d passing", s.Passing, s.Count())})
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ func pages() []page {
 		searchPages(),
 		overviewPages(),
 		jobListPages(), jobPages(), editorPages(), evalPages(),
-		allocListPages(), allocPages(),
+		allocListPages(), allocPages(), execPages(),
 		nodeListPages(), nodePages(), poolPages(), serverPages(),
 		servicePages(), catalogNodePages(), intentionPages(), kvPages(),
 		variablePages(), namespacePages(), accessPages(),
@@ -209,8 +209,10 @@ func (v *visit) refuse(err error) view {
 	notice := empty{Icon: "circle-alert", Title: "This page cannot be shown just now", Text: err.Error()}
 	switch {
 	case errors.Is(err, model.ErrForbidden):
-		v.Head.Title = "Sign in"
 		account := v.account()
+		if v.Head.Title = "Sign in"; len(account.Tokens) > 0 && account.Lapsed == nil {
+			v.Head.Title = "Not allowed"
+		}
 		account.Refused = true
 		return view{"account", account}
 	case errors.Is(err, model.ErrNotFound):

@@ -99,7 +99,11 @@ func usage(taken, whole int64) bar {
 	if taken*10 > whole*9 {
 		t = warn
 	}
-	return newBar(fmt.Sprintf("%d%%", 100*taken/max(whole, 1)), whole, share{t, taken})
+	label := fmt.Sprintf("%d%%", 100*taken/max(whole, 1))
+	if taken > 0 && 100*taken < whole {
+		label = "<1%"
+	}
+	return newBar(label, whole, share{t, taken})
 }
 
 // An empty stands where there is nothing to show. Command is how to change that from a terminal.

@@ -79,6 +79,7 @@ type serviceRow struct {
 	Kind                       model.ServiceKind
 	Passing, Warning, Critical int64
 	tags                       map[string]bool
+	standalone                 bool // some instance is not a job's
 }
 
 func (r *serviceRow) add(status model.CheckStatus) {
@@ -166,6 +167,7 @@ func (v *visit) services() (rows []*serviceRow) {
 		}
 		if v.seesInstance(instance) {
 			row.add(failed.of(instance))
+			row.standalone = row.standalone || instance.Job == nil
 		}
 	}
 	slices.SortFunc(rows, func(a, b *serviceRow) int {

@@ -34,7 +34,6 @@ on("click", "tbody tr", (row, event) => {
   if (!event.target.closest("a, button, input, select, summary, dialog") && getSelection().isCollapsed) $("th a", row)?.click();
 });
 
-addEventListener("popstate", refresh);
 setInterval(() => document.hidden || tellTimes(), 1000);
 await signInByAddress();
 refresh();

@@ -2,7 +2,7 @@
 
 import { random, request } from "./agent.js";
 import { $, element, on, tellTimes, toast } from "./dom.js";
-import { go, loadWidgets, refresh } from "./view.js";
+import { go, loadWidgets, refresh, shownAddress } from "./view.js";
 
 // send resolves to the outcome of a form of the agent's.
 export async function send(action, fields) {
@@ -13,7 +13,7 @@ export async function send(action, fields) {
   }
 }
 
-function confirmed(question, label, dangerous) {
+export function confirmed(question, label, dangerous) {
   const dialog = $("#confirm"), yes = $("[data-close=yes]", dialog);
   $("h2", dialog).textContent = `${label}?`;
   $("p", dialog).textContent = question;
@@ -24,9 +24,19 @@ function confirmed(question, label, dangerous) {
 }
 
 // A form marked data-precious holds more than one would care to type again.
-const unsaved = () => $("form[data-precious][data-edited]");
+const unsaved = () => $("form[data-precious][data-edited=typed]");
 export const mayLeave = () => !unsaved() || confirmed("What you have written here will be lost.", "Leave", true);
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
+
+// A step through the history cannot be refused, so it is undone, and taken again if the user agrees.
+addEventListener("popstate", async () => {
+  const form = unsaved(), page = (address) => address.split("#")[0];
+  if (!form || page(location.href) === page(shownAddress)) return refresh();
+  history.pushState(null, "", shownAddress);
+  if (!(await mayLeave())) return;
+  release(form);
+  history.back();
+});
 
 on("submit", "form", async (form, event) => {
   event.preventDefault();
@@ -52,7 +62,7 @@ on("submit", "form", async (form, event) => {
 });
 
 function showResult(form, result, outcome) {
-  form.dataset.edited = "";
+  form.dataset.edited ??= "";
   if (outcome.HTML) result.innerHTML = outcome.HTML;
   else result.replaceChildren(element("p", { className: "notice bad", role: "alert" }, outcome.Error));
   tellTimes(result);
@@ -68,7 +78,7 @@ function release(form) {
 }
 
 on("input", "form[action]", (form) => {
-  form.dataset.edited = "";
+  form.dataset.edited = "typed";
   $("[data-until-edited]", form)?.remove();
 });
 on("click", "[data-dialog]", (button) => {

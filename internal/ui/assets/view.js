@@ -4,7 +4,8 @@ import { inRegion, request } from "./agent.js";
 import { $, sleep, tellTimes } from "./dom.js";
 
 let watching = new AbortController();
-let shownPath, shownAddress;
+let shownPath;
+export let shownAddress;
 
 export async function fetchPage(address, signal) {
   const reply = await request(address, { signal });

@@ -1,7 +1,8 @@
 // <muster-terminal> runs a command beside a task. It starts only at a click, so that no link can run one.
 
 import { fromNode, withKey } from "../agent.js";
-import { $, element } from "../dom.js";
+import { $, element, on, toast } from "../dom.js";
+import { confirmed } from "../forms.js";
 import { FitAddon } from "../vendor/addon-fit.mjs";
 import { Terminal } from "../vendor/xterm.mjs";
 
@@ -25,6 +26,13 @@ const fromBase64 = (data) => Uint8Array.from(atob(data), (c) => c.charCodeAt(0))
 
 // words splits a command line at spaces that are not within quotes.
 const words = (line) => (line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+
+// A button of one of the task's actions.
+on("click", "[data-words]", async ({ dataset, textContent }) => {
+  const terminal = $("muster-terminal");
+  if (terminal.socket) return toast("The terminal is in use. Disconnect first.", "bad");
+  if (await confirmed(`The action ${textContent} runs: ${dataset.line}`, "Run")) terminal.connect(JSON.parse(dataset.words));
+});
 
 customElements.define("muster-terminal", class extends HTMLElement {
   static observedAttributes = ["data-task", "data-state"];
@@ -79,9 +87,9 @@ customElements.define("muster-terminal", class extends HTMLElement {
     for (const part of text.match(/.{1,8192}/gsu) ?? []) this.send({ stdin: { data: toBase64(part) } });
   }
 
-  connect() {
+  connect(command = words($("input", this).value)) {
     const { alloc, task } = this.dataset;
-    const url = withKey(fromNode(`allocation/${alloc}/exec`, { task, tty: true, command: JSON.stringify(words($("input", this).value)) }));
+    const url = withKey(fromNode(`allocation/${alloc}/exec`, { task, tty: true, command: JSON.stringify(command) }));
     url.protocol = url.protocol.replace("http", "ws");
     let end;
     this.socket = Object.assign(new WebSocket(url), {
