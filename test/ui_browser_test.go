@@ -131,11 +131,13 @@ func (b *tab) click(selector, text string) {
 func (b *tab) press(label string) { b.t.Helper(); b.click("main button, main .button", label) }
 func (b *tab) agree()             { b.t.Helper(); b.click("#confirm [data-close=yes]", "") }
 
-// fill replaces the value of an input, a text area or a select.
+// fill replaces the value of an input, a text area or a select, unless that refuses a key.
 func (b *tab) fill(selector, value string) {
 	b.t.Helper()
 	b.until(finding+`if (!found.length) return missing();
-	  found[0].focus(); found[0].value = value; found[0].dispatchEvent(new Event("input", {bubbles: true})); return "" }`, selector, "", value)
+	  found[0].focus();
+	  if (!found[0].dispatchEvent(new KeyboardEvent("keydown", {key: "a", bubbles: true, cancelable: true}))) return selector + " refuses a key";
+	  found[0].value = value; found[0].dispatchEvent(new Event("input", {bubbles: true})); return "" }`, selector, "", value)
 }
 
 func (b *tab) signIn(token string) {

@@ -55,7 +55,7 @@ func (v *visit) guarded() bool {
 
 func (v *visit) heldTokens() (held []heldToken) {
 	if token := store.ACLTokens.Get(v.State, v.Grant.Accessor); token != nil {
-		one := heldToken{cmp.Or(token.Name, token.AccessorID.Short()), "What its policies allow in the scheduler", token.AccessorID.String(), v.Grant.PolicyNames, token.ExpirationTime}
+		one := heldToken{cmp.Or(token.Name, token.AccessorID.Short()), "Jobs and nodes", token.AccessorID.String(), v.Grant.PolicyNames, token.ExpirationTime}
 		if v.Grant.Kind == acl.Management {
 			one.For = "Everything: it is a management token"
 		}

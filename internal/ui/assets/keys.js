@@ -36,7 +36,9 @@ function select(hit) {
 $("#open-palette").onclick = openPalette;
 palette.onclose = () => palette.open || hits.replaceChildren();
 query.oninput = () => (searched = search());
-palette.onclick = (event) => event.target !== query && palette.close();
+palette.onclick = (event) => {
+  if (event.target !== query) palette.close();
+};
 query.onkeydown = async (event) => {
   if (!["ArrowDown", "ArrowUp", "Enter"].includes(event.key)) return;
   event.preventDefault();

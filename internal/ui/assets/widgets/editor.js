@@ -18,7 +18,9 @@ customElements.define("muster-editor", class extends HTMLElement {
     number();
     text.oninput = number;
     text.onscroll = () => (gutter.scrollTop = text.scrollTop);
-    text.onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && text.form.requestSubmit();
+    text.onkeydown = (event) => {
+      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) text.form.requestSubmit();
+    };
     $("button", this).onclick = () => picker.click();
     picker.onchange = async () => {
       text.value = decode(new Uint8Array(await picker.files[0].arrayBuffer()));

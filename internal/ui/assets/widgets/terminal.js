@@ -56,7 +56,9 @@ customElements.define("muster-terminal", class extends HTMLElement {
     this.watcher = new ResizeObserver(() => fit.fit());
     this.watcher.observe(screen);
     $("button", this).onclick = () => (this.socket ? this.socket.close() : this.connect());
-    $("input", this).onkeydown = (event) => event.key === "Enter" && !this.socket && $("button", this).click();
+    $("input", this).onkeydown = (event) => {
+      if (event.key === "Enter" && !this.socket) $("button", this).click();
+    };
     this.tell("");
   }
 
