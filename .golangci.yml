@@ -15,6 +15,8 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    modernize:
+      disable: [stringsbuilder] # += reads better, where a loop joins a few words
     misspell:
       ignore-rules: [cancelled]
   exclusions:

@@ -25,7 +25,7 @@ func (a *Agent) listenOnSocket(path string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(private) //nolint:errcheck // what matters has been moved out
+	defer os.RemoveAll(private) // what matters has been moved out
 	draft := filepath.Join(private, "s")
 	listener, err := net.Listen("unix", draft)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 
 // notifySocket takes systemd's address out of the environment, so that no task or check can speak for the agent.
 var notifySocket = sync.OnceValue(func() string {
-	defer os.Unsetenv("NOTIFY_SOCKET") //nolint:errcheck // it cannot fail with this name
+	defer os.Unsetenv("NOTIFY_SOCKET") // it cannot fail with this name
 	return os.Getenv("NOTIFY_SOCKET")
 })
 

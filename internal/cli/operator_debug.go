@@ -53,10 +53,10 @@ func operatorDebug(c *remoteCall) func() error {
 	for _, name := range []string{"log-file-export", "log-lookback"} {
 		f.Refuse(name, "an agent keeps no past log to send")
 	}
-	for _, name := range strings.Fields("http-addr token token-file ca-cert ca-path client-cert client-key") {
+	for name := range strings.FieldsSeq("http-addr token token-file ca-cert ca-path client-cert client-key") {
 		f.Refuse("consul-"+name, `"consul debug" records the Consul face`)
 	}
-	for _, name := range strings.Fields("address token ca-cert ca-path client-cert client-key") {
+	for name := range strings.FieldsSeq("address token ca-cert ca-path client-cert client-key") {
 		f.Refuse("vault-"+name, `it does not ask Vault; use "vault debug"`)
 	}
 	return func() error {

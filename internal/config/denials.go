@@ -71,7 +71,7 @@ func (r IDRanges) spans() (spans [][2]uint64, _ error) {
 }
 
 func (l *loader) checkDenials() {
-	for _, pattern := range l.agent.Denials.RawExecEnv {
+	for _, pattern := range l.agent.RawExecEnv {
 		if _, err := path.Match(pattern, ""); err != nil {
 			l.refuse("plugin.raw_exec.config.denied_envvars", "has %q, which is not a valid pattern", pattern)
 		}

@@ -159,9 +159,9 @@ func (l *loader) resetPlugin(path string) {
 		l.agent.Podman = defaultPodman()
 	case again && name == "plugin.exec":
 		l.agent.Exec = Exec{ChrootEnv: l.agent.ChrootEnv, CgroupParent: l.agent.CgroupParent}
-		l.agent.Denials.ExecIDs = DeniedIDs{}
+		l.agent.ExecIDs = DeniedIDs{}
 	case again && name == "plugin.raw_exec":
-		l.agent.Denials.RawExecIDs, l.agent.Denials.RawExecEnv = DeniedIDs{}, nil
+		l.agent.RawExecIDs, l.agent.RawExecEnv = DeniedIDs{}, nil
 	case l.plugins == nil:
 		l.plugins = map[string]bool{}
 	}

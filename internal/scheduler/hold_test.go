@@ -164,9 +164,10 @@ func checkQueue(commit *table.Commit) error {
 	var waiting []*model.Gate
 	running, limit := 0, parent.ParameterizedJob.MaxRunning
 	for gate := range store.Gates.All(commit) {
-		if gate.Stage == model.InLine {
+		switch gate.Stage {
+		case model.InLine:
 			waiting = append(waiting, gate)
-		} else if gate.Stage == model.Admitted {
+		case model.Admitted:
 			running++
 		}
 	}

@@ -27,7 +27,7 @@ func kvCommands() []command.Command {
 	}
 }
 
-var errMissingKey = errors.New("Error! Missing KEY argument") // scripts match on Consul's words
+var errMissingKey = errors.New("Error! Missing KEY argument") //nolint:staticcheck // scripts match on Consul's words
 
 // key is the first argument, without the slash that a path would start with.
 func (c *remoteCall) key() string {

@@ -42,9 +42,10 @@ func (p *pacer) drain(d *store.AdvanceDrains, node *model.Node, overdue bool) {
 		case alloc.Job.Type == model.Service && !alloc.Leaving():
 			asked = p.wayOut(alloc)
 		}
-		if asked == model.Migrate {
+		switch asked {
+		case model.Migrate:
 			d.Migrate = append(d.Migrate, alloc.ID)
-		} else if asked == model.HandOver {
+		case model.HandOver:
 			d.HandOver = append(d.HandOver, alloc.ID)
 		}
 	}
