@@ -34,9 +34,6 @@ func allocForms() []form { return []form{{"signal", signalTask}} }
 
 func signalTask(s *submission) (outcome, error) {
 	request := api.AllocSignalRequest{Task: s.Get("task"), Signal: strings.ToUpper(strings.TrimSpace(s.Get("signal")))}
-	if request.Signal == "" { // which the API takes for SIGKILL
-		return outcome{}, model.Invalidf("Name a signal, such as SIGHUP.")
-	}
 	return outcome{Toast: fmt.Sprintf("Sent %s to %s", request.Signal, request.Task)}, s.Ask(signalCall(s.Get("alloc")), request, nil)
 }
 
