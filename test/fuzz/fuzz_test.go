@@ -147,6 +147,7 @@ func FuzzNodeState(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(uint(bytes.LastIndex(sound, []byte("Alloc"))), []byte("\xdd\xff\xff\xff\xff"))
 	f.Add(uint(bytes.LastIndex(sound, []byte("TaskGroups"))), []byte("x"))
+	f.Add(uint(bytes.LastIndex(sound, []byte("format"))-17), []byte("x")) // the length of the node's ID
 	f.Fuzz(func(t *testing.T, at uint, change []byte) {
 		dir, file := t.TempDir(), bytes.Clone(sound)
 		copy(file[at%uint(len(file)):], change)

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 
 	"github.com/tinylib/msgp/msgp"
+	"go.etcd.io/bbolt"
 
 	"github.com/muster/muster/internal/model"
 )
@@ -14,6 +15,27 @@ import (
 func seal(value msgp.Marshaler) ([]byte, error) {
 	b, err := value.MarshalMsg(nil)
 	return msgp.AppendUint32(b, crc32.ChecksumIEEE(b)), err
+}
+
+// checkLengths refuses a key or value that is longer than the file. bbolt
+// trusts a damaged length, and would hand out gigabytes of whatever memory follows.
+func checkLengths(tx *bbolt.Tx) error {
+	fits := func(key, value []byte) error {
+		if int64(len(key)+len(value)) > tx.Size() {
+			return errors.New("the file is damaged: an entry is longer than the file")
+		}
+		return nil
+	}
+	cursor := tx.Cursor()
+	for name, _ := cursor.First(); name != nil; name, _ = cursor.Next() {
+		if err := fits(name, nil); err != nil {
+			return err
+		}
+		if err := tx.Bucket(name).ForEach(fits); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unseal reads what seal wrote. The format allows a value without a checksum.

@@ -85,6 +85,9 @@ func Open(dir string, volatile bool) (_ *DB, records []*Record, err error) {
 		return nil, nil, err
 	}
 	err = db.bolt.View(func(tx *bbolt.Tx) (err error) {
+		if err := checkLengths(tx); err != nil {
+			return err
+		}
 		if node := tx.Bucket([]byte(nodeBucket)); node != nil {
 			if err = db.readIdentity(node); err == nil {
 				records, err = db.readRecords(tx)
@@ -130,7 +133,7 @@ func (db *DB) makeIdentity(tx *bbolt.Tx) error {
 
 func (db *DB) readIdentity(node *bbolt.Bucket) (err error) {
 	if found := string(node.Get([]byte("format"))); found != strconv.Itoa(format) {
-		return fmt.Errorf("it has format %s, and this muster knows only up to %d; run the newer release", found, format)
+		return fmt.Errorf("it has format %.8s, and this muster knows only up to %d; run the newer release", found, format)
 	}
 	db.Secret = model.Secret(node.Get([]byte("secret")))
 	if meta := node.Get([]byte(metaKey)); meta != nil {
@@ -138,8 +141,10 @@ func (db *DB) readIdentity(node *bbolt.Bucket) (err error) {
 			return err
 		}
 	}
-	db.ID, err = model.ParseID(string(node.Get([]byte("id"))))
-	return err
+	if db.ID, err = model.ParseID(string(node.Get([]byte("id")))); err != nil {
+		return errors.New("the file is damaged: the node's ID cannot be read") // what was read may hold its secret
+	}
+	return nil
 }
 
 // SaveMeta replaces the dynamic metadata, and returns once that is durable.
