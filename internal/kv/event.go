@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
 )
 
 // maxEventSize bounds an event's name, payload and filters together, as Consul's gossip does.
@@ -38,7 +39,7 @@ func Events(s *store.Snapshot, node string, since model.Instant, keep func(*mode
 			events, changed = append(events, event), event.CreateIndex
 		}
 	}
-	store.UserEvents.DependOnSpan(s, func(uint64) bool { return true }, changed)
+	table.DependOnSpan(store.UserEvents, s, func(uint64) bool { return true }, changed)
 	return events
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
 )
 
 // Get returns the pair with a key, or nil.
@@ -16,9 +17,9 @@ func Get(s *store.Snapshot, key string) *model.KVPair {
 	state := s.Unwatched()
 	pair := store.KV.Get(state, key)
 	if pair != nil {
-		store.KV.DependOnKey(s, key, pair.ModifyIndex)
+		table.DependOnKey(store.KV, s, key, pair.ModifyIndex)
 	} else {
-		store.KV.DependOnKey(s, key, max(deletedAt(state, key), deletedAt(state, store.Horizon)))
+		table.DependOnKey(store.KV, s, key, max(deletedAt(state, key), deletedAt(state, store.Horizon)))
 	}
 	return pair
 }
@@ -33,7 +34,7 @@ func List(s *store.Snapshot, prefix string) (pairs []*model.KVPair) {
 	for stone := range store.Tombstones.Range(state, span) {
 		changed = max(changed, stone.Index)
 	}
-	store.KV.DependOnSpan(s, span.Within, changed)
+	table.DependOnSpan(store.KV, s, span.Within, changed)
 	return pairs
 }
 

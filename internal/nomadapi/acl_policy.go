@@ -43,7 +43,7 @@ var aclPolicyList = route.List[*model.ACLPolicy, aclPolicyStub]{
 }
 
 func readACLPolicy(r *route.Request, s *store.Snapshot) (*model.ACLPolicy, error) {
-	return named(r, s, store.ACLPolicies.Index, "ACL policy")
+	return named(r, s, &store.ACLPolicies.Index, "ACL policy")
 }
 
 func putACLPolicy(r *route.Request, policy *model.ACLPolicy) (route.Empty, error) {

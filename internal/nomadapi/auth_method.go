@@ -35,7 +35,7 @@ var authMethodList = route.List[*model.AuthMethod, authMethodStub]{
 }
 
 func readAuthMethod(r *route.Request, s *store.Snapshot) (*model.AuthMethod, error) {
-	return named(r, s, store.AuthMethods.Index, "ACL auth-method")
+	return named(r, s, &store.AuthMethods.Index, "ACL auth-method")
 }
 
 type authMethodBody struct {
@@ -65,7 +65,7 @@ func (a *API) putAuthMethod(r *route.Request, body *authMethodBody) (*model.Auth
 }
 
 func deleteAuthMethod(r *route.Request) (route.Empty, error) {
-	method, err := named(r, r.State(), store.AuthMethods.Index, "ACL auth method") // Nomad spells it so here
+	method, err := named(r, r.State(), &store.AuthMethods.Index, "ACL auth method") // Nomad spells it so here
 	if err == nil {
 		_, err = r.Write(&store.DeleteAuthMethods{Names: []string{method.Name}})
 	}

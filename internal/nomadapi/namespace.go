@@ -49,7 +49,7 @@ var namespaceList = route.List[*model.Namespace, namespaceView]{
 func seesNamespace(r *route.Request, g *acl.Grant) bool { return g.Sees(r.PathValue("name")) }
 
 func readNamespace(r *route.Request, s *store.Snapshot) (*model.Namespace, error) {
-	return named(r, s, store.Namespaces.Index, "Namespace")
+	return named(r, s, &store.Namespaces.Index, "Namespace")
 }
 
 func putNamespace(r *route.Request, in *namespaceView) (route.Empty, error) {

@@ -19,7 +19,7 @@ var Nomad = Dialect{
 
 // Pools is the node pools.
 var Pools = &Kind[string, model.NodePool, *model.NodePool]{
-	Name: "node-pools", Noun: "node pool", Rows: store.Pools.Index, Fixed: model.IsBuiltinPool, Uses: store.PoolUses,
+	Name: "node-pools", Noun: "node pool", Rows: &store.Pools.Index, Fixed: model.IsBuiltinPool, Uses: store.PoolUses,
 	Key:    func(pool *model.NodePool) string { return pool.Name },
 	Put:    func(pools []model.NodePool) store.Command { return &store.PutPools{Pools: pools} },
 	Adopt:  func(pools []model.NodePool) store.Command { return &store.PutPools{Pools: pools, IfAbsent: true} },
@@ -28,7 +28,7 @@ var Pools = &Kind[string, model.NodePool, *model.NodePool]{
 
 // Namespaces is the namespaces.
 var Namespaces = &Kind[string, model.Namespace, *model.Namespace]{
-	Name: "namespaces", Noun: "namespace", Rows: store.Namespaces.Index, Uses: store.NamespaceUses,
+	Name: "namespaces", Noun: "namespace", Rows: &store.Namespaces.Index, Uses: store.NamespaceUses,
 	Key: func(namespace *model.Namespace) string { return namespace.Name },
 	Put: func(rows []model.Namespace) store.Command {
 		return &store.PutNamespaces{Namespaces: rows, Copied: true}
@@ -41,7 +41,7 @@ var Namespaces = &Kind[string, model.Namespace, *model.Namespace]{
 
 // Quotas is the quotas. Each region counts its own usage.
 var Quotas = &Kind[string, model.Quota, *model.Quota]{
-	Name: "quotas", Noun: "quota", Rows: store.Quotas.Index, Uses: store.QuotaUses,
+	Name: "quotas", Noun: "quota", Rows: &store.Quotas.Index, Uses: store.QuotaUses,
 	Key:    func(quota *model.Quota) string { return quota.Name },
 	Put:    func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas} },
 	Adopt:  func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas, IfAbsent: true} },
@@ -50,7 +50,7 @@ var Quotas = &Kind[string, model.Quota, *model.Quota]{
 
 // Policies is the ACL policies.
 var Policies = &Kind[string, model.ACLPolicy, *model.ACLPolicy]{
-	Name: "acl-policies", Rows: store.ACLPolicies.Index,
+	Name: "acl-policies", Rows: &store.ACLPolicies.Index,
 	Key:    func(policy *model.ACLPolicy) string { return policy.Name },
 	Put:    func(policies []model.ACLPolicy) store.Command { return &store.PutACLPolicies{Policies: policies} },
 	Delete: func(names []string) store.Command { return &store.DeleteACLPolicies{Names: names} },
@@ -58,7 +58,7 @@ var Policies = &Kind[string, model.ACLPolicy, *model.ACLPolicy]{
 
 // Roles is the ACL roles.
 var Roles = &Kind[model.ID, model.ACLRole, *model.ACLRole]{
-	Name: "acl-roles", Rows: store.ACLRoles.Index,
+	Name: "acl-roles", Rows: &store.ACLRoles.Index,
 	Key:    func(role *model.ACLRole) model.ID { return role.ID },
 	Put:    func(roles []model.ACLRole) store.Command { return &store.PutACLRoles{Roles: roles, Copied: true} },
 	Delete: func(ids []model.ID) store.Command { return &store.DeleteACLRoles{IDs: ids} },
@@ -74,7 +74,7 @@ var Tokens = &Kind[model.ID, model.ACLToken, *model.ACLToken]{
 
 // AuthMethods is the auth methods.
 var AuthMethods = &Kind[string, model.AuthMethod, *model.AuthMethod]{
-	Name: "acl-auth-methods", Rows: store.AuthMethods.Index,
+	Name: "acl-auth-methods", Rows: &store.AuthMethods.Index,
 	Key: func(method *model.AuthMethod) string { return method.Name },
 	Put: func(methods []model.AuthMethod) store.Command {
 		return &store.PutAuthMethods{Methods: methods, Copied: true}
@@ -84,7 +84,7 @@ var AuthMethods = &Kind[string, model.AuthMethod, *model.AuthMethod]{
 
 // BindingRules is the binding rules.
 var BindingRules = &Kind[model.ID, model.BindingRule, *model.BindingRule]{
-	Name: "acl-binding-rules", Rows: store.BindingRules.Index,
+	Name: "acl-binding-rules", Rows: &store.BindingRules.Index,
 	Key: func(rule *model.BindingRule) model.ID { return rule.ID },
 	Put: func(rules []model.BindingRule) store.Command {
 		return &store.PutBindingRules{Rules: rules, Copied: true}

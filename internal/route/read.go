@@ -61,9 +61,14 @@ func Read[Reply any](read func(*Request, *store.Snapshot) (Reply, error)) Handle
 
 // Block is Read for a handler that has more to do afterwards.
 func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, error)) (reply Reply, err error) {
+	err = r.block(func(state *store.Snapshot) (err error) { reply, err = read(r, state); return err })
+	return reply, err
+}
+
+func (r *Request) block(read func(*store.Snapshot) error) error {
 	after, wait, err := Blocking(r.Query)
 	if err != nil {
-		return reply, err
+		return err
 	}
 	ctx := r.Context()
 	if after > 0 {
@@ -76,19 +81,19 @@ func Block[Reply any](r *Request, read func(*Request, *store.Snapshot) (Reply, e
 		}
 	}
 	index, failure := r.router.Server.State().Query(ctx, after, func(state *store.Snapshot) error {
-		err = r.compute(func() (err error) { reply, err = read(r, state); return err })
+		err = r.compute(func() error { return read(state) })
 		if errors.Is(err, model.ErrNotFound) { // what is not there yet can be waited for
 			return nil
 		}
 		return err
 	})
 	if failure == nil && after > 0 && index <= after && r.seat.Local && r.seat.Held.Err() != nil {
-		return reply, cluster.ErrNoLeader // so the rest is waited out at the next
+		return cluster.ErrNoLeader // so the rest is waited out at the next
 	}
 	if failure == nil {
 		r.SetIndex(index)
 		r.setKnown(r.face.headers.knownLeader, strconv.FormatBool(r.seat.Local || r.router.Server.Seat().Address != ""))
 		r.setKnown(r.face.headers.lastContact, strconv.FormatInt(r.router.Server.LastContact().Milliseconds(), 10))
 	}
-	return reply, err
+	return err
 }

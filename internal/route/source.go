@@ -56,7 +56,7 @@ func (o order[K, R]) rows(r *Request, state *store.Snapshot) (Rows[R], error) {
 // ByName lists a table whose key is a name.
 func ByName[R table.Row](t *table.Table[string, R], name func(R) string) Source[R] {
 	return order[string, R]{
-		index: t.Index, token: name,
+		index: &t.Index, token: name,
 		key: func(token string) (string, bool) { return token, true },
 		span: func(r *Request) table.Span[string] {
 			prefix := r.Query.Get("prefix")
@@ -68,7 +68,7 @@ func ByName[R table.Row](t *table.Table[string, R], name func(R) string) Source[
 // ByJob lists a table whose key is a job's. Across namespaces, the prefix is for Keep to apply.
 func ByJob[R table.Row](t *table.Table[model.JobKey, R], key func(R) model.JobKey) Source[R] {
 	return order[model.JobKey, R]{
-		index: t.Index, span: JobSpan,
+		index: &t.Index, span: JobSpan,
 		token: func(row R) string { return key(row).Namespace + "." + key(row).JobID },
 		key: func(token string) (model.JobKey, bool) {
 			namespace, id, ok := strings.Cut(token, ".")
@@ -91,7 +91,7 @@ func JobSpan(r *Request) table.Span[model.JobKey] {
 // ByPath lists variables. Across namespaces, the prefix is for Keep to apply.
 func ByPath(t *table.Table[model.VariableKey, *model.Variable]) Source[*model.Variable] {
 	return order[model.VariableKey, *model.Variable]{
-		index: t.Index,
+		index: &t.Index,
 		token: func(v *model.Variable) string { return v.Namespace + "." + v.Path },
 		key: func(token string) (model.VariableKey, bool) {
 			namespace, path, ok := strings.Cut(token, ".")
@@ -109,7 +109,7 @@ func ByPath(t *table.Table[model.VariableKey, *model.Variable]) Source[*model.Va
 // ByID lists a table whose key is an ID.
 func ByID[R table.Row](t *table.Table[model.ID, R], id func(R) model.ID) Source[R] {
 	return order[model.ID, R]{
-		index: t.Index,
+		index: &t.Index,
 		token: func(row R) string { return id(row).String() },
 		key:   model.IDPrefix,
 		span: func(r *Request) table.Span[model.ID] {

@@ -32,7 +32,7 @@ type anyTable interface {
 
 // A Table holds rows of type R under unique keys of type K. It is its own primary index.
 type Table[K comparable, R Row] struct {
-	*Index[K, R]
+	Index[K, R]
 	schema  *Schema
 	number  int
 	indexes []anyIndex[R] // the primary first
@@ -41,7 +41,7 @@ type Table[K comparable, R Row] struct {
 // New adds a table to the schema.
 func New[K comparable, R Row](schema *Schema, key func(R) K, compare func(a, b K) int) *Table[K, R] {
 	t := &Table[K, R]{schema: schema, number: len(schema.tables)}
-	t.Index = addIndex(t, func(row R) (K, bool) { return key(row), true }, compare, nil)
+	t.Index = *addIndex(t, func(row R) (K, bool) { return key(row), true }, compare, nil)
 	schema.tables = append(schema.tables, t)
 	return t
 }
