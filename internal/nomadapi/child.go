@@ -25,7 +25,7 @@ func (a *API) childRoutes() []route.Route {
 const maxIDPrefix, maxIdempotencyToken = 256, 1024
 
 // maxPendingChildren keeps dispatches that come faster than the work is done from filling the servers' memory.
-const maxPendingChildren = 100_000
+const maxPendingChildren = 250_000
 
 type dispatchReply struct {
 	DispatchedJobID string
