@@ -28,7 +28,7 @@ var pages = []struct{ path, shows string }{
 }
 
 // pagePatience is what a page that never becomes usable is counted as.
-const pagePatience = time.Minute
+const pagePatience = 30 * time.Second
 
 // timePages opens each in a new tab of a browser that has the UI's files in its cache.
 func (s *system) timePages(a api, names *strings.Replacer) (figures []figure) {

@@ -28,7 +28,7 @@ func (a *agent) awaitReplication(failure string) {
 		var status struct {
 			Tables map[string]struct{ LastSuccess, LastErrorMessage string }
 		}
-		if _, err := a.API.Raw().Query("/v1/operator/replication", &status, nil); err != nil || len(status.Tables) != 7 {
+		if _, err := a.API.Raw().Query("/v1/operator/replication", &status, nil); err != nil || len(status.Tables) != 8 {
 			return errors.Join(fmt.Errorf("the status is %v", status), err)
 		}
 		for name, table := range status.Tables {

@@ -43,8 +43,8 @@ snapshot {
   encrypt_to = [%q]
   s3 {
     url               = "http://127.0.0.1:%d/bucket/prod"
-    access_key_id     = "id"
-    secret_access_key = "secret"
+    access_key_id     = "test-id"
+    secret_access_key = "test-secret"
   }
 }`, key.Recipient(), port), "", "", "")
 	leader := r.leader()
@@ -52,7 +52,7 @@ snapshot {
 	follower.awaitBackup(func(s model.BackupStatus) bool { return s.Error != "" })
 	follower.prints(false, "the last try failed.*connection refused", "operator", "snapshot", "status")
 
-	startPeer(t, dir, "rclone", "serve", "s3", "--auth-key", "id,secret", "--addr", fmt.Sprint("127.0.0.1:", port), dir+"/s3")
+	startPeer(t, dir, "rclone", "serve", "s3", "--auth-key", "test-id,test-secret", "--addr", fmt.Sprint("127.0.0.1:", port), dir+"/s3")
 	follower.awaitBackup(func(s model.BackupStatus) bool { return s.Last.Server == leader.Name })
 	leader.Kill()
 	r.forget(leader)

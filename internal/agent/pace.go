@@ -16,6 +16,8 @@ const (
 	busyCycles, busyGap = 4, time.Second
 	// largePercent is the garbage that a larger heap lets gather. Its rows are long-lived, so collections are rare.
 	largePercent = 70
+	// From hugeHeap on, memory is what limits a server, so it spends more of its processors to save some.
+	hugeHeap, hugePercent = 640 << 20, 40
 	// minHeap is the heap at which the runtime collects when GOGC is 100.
 	minHeap = 4 << 20
 )
@@ -46,6 +48,8 @@ func (p *pacer) adjust() {
 	runtimemetrics.Read(sample)
 	percent := uint64(100)
 	switch live := sample[0].Value.Uint64(); {
+	case live > hugeHeap:
+		percent = hugePercent
 	case live > busyHeadroom:
 		percent = largePercent
 	case p.quick >= busyCycles:

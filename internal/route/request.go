@@ -3,6 +3,7 @@ package route
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/store"
@@ -194,6 +196,9 @@ func (r *Request) Confirm() error {
 // Write commits a command, and gives the reply its index.
 func (r *Request) Write(command store.Command) (uint64, error) {
 	index, err := r.router.Server.Write(r.Context(), command)
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(r.Context()), http.ErrServerClosed) {
+		return 0, cluster.ErrNoLeader // it was still waiting for the log when the agent stopped, so the next leader can have it
+	}
 	if err == nil {
 		r.wrote = true
 		r.SetIndex(index)

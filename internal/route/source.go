@@ -2,6 +2,7 @@ package route
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +24,8 @@ func (o order[K, R]) rows(r *Request, state *store.Snapshot) (Rows[R], error) {
 	span, token, reverse := o.span(r), r.Query.Get("next_token"), r.Flag("reverse")
 	walk, direction := o.index.Range, 1
 	if reverse {
-		walk, direction = o.index.Reverse, -1
+		direction = -1
+		walk = func(r table.Reader, span table.Span[K]) iter.Seq[R] { return table.Reverse(o.index, r, span) }
 	}
 	if token == "" {
 		return Rows[R]{walk(state, span), o.token}, nil
@@ -33,8 +35,8 @@ func (o order[K, R]) rows(r *Request, state *store.Snapshot) (Rows[R], error) {
 	case !ok:
 		return Rows[R]{}, model.Invalidf("Invalid next_token: %q", token)
 	case reverse:
-		span.Within = func(k K) bool { return o.index.Compare(k, key) <= 0 && (within == nil || within(k)) }
-	case o.index.Compare(key, span.From) > 0:
+		span.Within = func(k K) bool { return table.Compare(o.index, k, key) <= 0 && (within == nil || within(k)) }
+	case table.Compare(o.index, key, span.From) > 0:
 		span.From = key
 	}
 	rows := walk(state, span)

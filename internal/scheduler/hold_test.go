@@ -281,7 +281,7 @@ func BenchmarkBesideAQueue(b *testing.B) {
 			dispatch()
 		}
 		finish := func(group string) {
-			for alloc := range store.AllocsByAge.Reverse(w.state(), table.Span[uint64]{}) {
+			for alloc := range table.Reverse(store.AllocsByAge, w.state(), table.Span[uint64]{}) {
 				if alloc.Group == group && alloc.Live() {
 					w.report(alloc, model.AllocComplete, model.HealthUnset)
 					break
@@ -290,7 +290,7 @@ func BenchmarkBesideAQueue(b *testing.B) {
 			w.settle()
 		}
 		var last *model.Job
-		for last = range store.Jobs.Reverse(w.state(), table.Span[model.JobKey]{}) {
+		for last = range table.Reverse(&store.Jobs.Index, w.state(), table.Span[model.JobKey]{}) {
 			break
 		}
 		others := 0

@@ -14,8 +14,8 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-// maxInFlight bounds how many plans an urgent job can find ahead of its own.
-const maxInFlight = 128
+// These bound the plans, and the placements in them, that an urgent job can find ahead of its own.
+const maxInFlight, maxReserved = 128, 8000
 
 // Run schedules until the context ends or the log fails.
 func Run(ctx context.Context, state *store.Store, log store.Writer) error {
@@ -31,7 +31,7 @@ func Run(ctx context.Context, state *store.Store, log store.Writer) error {
 	defer alarm.Stop()
 
 	for inFlight := 0; ; {
-		for s.catchUp(); inFlight < maxInFlight && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
+		for s.catchUp(); inFlight < maxInFlight && len(s.reserved) < maxReserved && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
 			began := time.Now()
 			plan := s.Next(model.Now())
 			if plan == nil {

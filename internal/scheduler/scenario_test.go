@@ -125,7 +125,7 @@ func (w *world) collection() *store.Collect {
 }
 
 func (w *world) actOnAlloc(verb, name string) error {
-	for alloc := range store.AllocsByAge.Reverse(w.state(), table.Span[uint64]{}) {
+	for alloc := range table.Reverse(store.AllocsByAge, w.state(), table.Span[uint64]{}) {
 		if !strings.HasPrefix(w.name(alloc), name) {
 			continue
 		}

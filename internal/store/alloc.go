@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"unique"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/table"
@@ -51,7 +52,7 @@ func (c *ReportAllocs) apply(tx *Tx) error {
 		}
 		editAlloc(tx, report.ID, func(alloc *model.Alloc) {
 			// An end is final: the capacity may already be another's.
-			if alloc.Tasks = report.Tasks; !old.Status.Terminal() {
+			if alloc.Tasks = shareWords(report.Tasks); !old.Status.Terminal() {
 				alloc.Status = report.Status
 			}
 			alloc.Network, alloc.Turn = report.Network, alloc.Turn.After(report.Turn)
@@ -70,6 +71,19 @@ func (c *ReportAllocs) apply(tx *Tx) error {
 		}
 	}
 	return nil
+}
+
+// shareWords keeps one copy of the words that most allocations' tasks repeat.
+func shareWords(tasks []model.TaskState) []model.TaskState {
+	for i := range tasks {
+		task := &tasks[i]
+		task.Name, task.State = unique.Make(task.Name).Value(), unique.Make(task.State).Value()
+		for j := range task.Events {
+			event := &task.Events[j]
+			event.Type, event.Message = unique.Make(event.Type).Value(), unique.Make(event.Message).Value()
+		}
+	}
+	return tasks
 }
 
 // judges reports whether a report brings the verdict that an allocation is waiting for.

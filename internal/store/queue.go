@@ -53,8 +53,8 @@ func maxRunning(r table.Reader, job *model.Job) int {
 func placeInLine(r table.Reader, gate *model.Gate) model.Hold {
 	own, line := spotOf(gate), lineOf(queueOf(gate))
 	hold := model.Hold{
-		Kind: model.HeldInQueue, Job: gate.Queue, Limit: maxRunning(r, Jobs.Get(r, gate.JobKey)), Waiting: lines.Count(r, line),
-		Place: lines.Count(r, table.Span[spot]{From: line.From, Within: func(s spot) bool { return s.queue == own.queue && s.compare(own) <= 0 }}),
+		Kind: model.HeldInQueue, Job: gate.Queue, Limit: maxRunning(r, Jobs.Get(r, gate.JobKey)), Waiting: table.Count(lines, r, line),
+		Place: table.Count(lines, r, table.Span[spot]{From: line.From, Within: func(s spot) bool { return s.queue == own.queue && s.compare(own) <= 0 }}),
 	}
 	hold.Reason = fmt.Sprintf("is number %d of %d in line; job %q runs %d at a time", hold.Place, hold.Waiting, hold.Job, hold.Limit)
 	return hold
@@ -97,7 +97,7 @@ func (k *gatekeeper) stir(gate *model.Gate) {
 
 // admit gives out the turns that a queue has free.
 func (k *gatekeeper) admit(queue model.JobKey) {
-	running := admitted.Count(k.tx, table.Span[model.JobKey]{From: queue, Within: func(key model.JobKey) bool { return key == queue }})
+	running := table.Count(admitted, k.tx, table.Span[model.JobKey]{From: queue, Within: func(key model.JobKey) bool { return key == queue }})
 	for head := headOf(k.tx, queue); head != nil; head, running = headOf(k.tx, queue), running+1 {
 		job := Jobs.Get(k.tx, head.JobKey)
 		if limit := maxRunning(k.tx, job); limit > 0 && running >= limit {

@@ -23,7 +23,7 @@ type FireEvent struct{ Event model.UserEvent }
 func (c *FireEvent) apply(tx *Tx) error {
 	event := &c.Event
 	event.ID, event.Time, event.LTime = tx.NewID(), tx.Now, 1
-	for last := range UserEvents.Reverse(tx, table.Span[uint64]{}) {
+	for last := range table.Reverse(&UserEvents.Index, tx, table.Span[uint64]{}) {
 		event.LTime = last.LTime + 1
 		break
 	}

@@ -2,7 +2,6 @@ package table
 
 // A reader that keeps its own record of deletions knows better than the table when its
 // part last changed. It reads an Unwatched snapshot, and then says what it depends on.
-// These are not methods, which the linker would keep for every table.
 
 // DependOnKey makes a blocking query wait on a key, which last changed at that index.
 func DependOnKey[K comparable, R Row](x *Table[K, R], s *Snapshot, key K, changed uint64) {

@@ -8,6 +8,8 @@ import (
 
 // An Index orders a table's rows by a key. A table must not be written while one
 // of its indexes is being iterated in the same transaction: use List.
+//
+// What is seldom needed is a function, because the linker keeps each method for every index: 100 KB in all.
 type Index[K comparable, R Row] struct {
 	slot    int
 	key     func(R) (K, bool)
@@ -95,7 +97,7 @@ func (x *Index[K, R]) Range(r Reader, span Span[K]) iter.Seq[R] {
 }
 
 // Reverse yields the rows in a span, last first.
-func (x *Index[K, R]) Reverse(r Reader, span Span[K]) iter.Seq[R] {
+func Reverse[K comparable, R Row](x *Index[K, R], r Reader, span Span[K]) iter.Seq[R] {
 	x.Watch(r, span.Within)
 	tree := x.tree(r.snapshot())
 	return func(yield func(R) bool) {
@@ -106,7 +108,7 @@ func (x *Index[K, R]) Reverse(r Reader, span Span[K]) iter.Seq[R] {
 }
 
 // Count counts the rows in a span by two binary searches, without visiting them.
-func (x *Index[K, R]) Count(r Reader, span Span[K]) int {
+func Count[K comparable, R Row](x *Index[K, R], r Reader, span Span[K]) int {
 	x.Watch(r, span.Within)
 	tree := x.tree(r.snapshot())
 	return x.end(tree, span) - x.end(tree, Span[K]{span.From, func(K) bool { return false }})
@@ -121,7 +123,7 @@ func (x *Index[K, R]) end(tree tree[K], span Span[K]) int {
 }
 
 // Compare orders two keys.
-func (x *Index[K, R]) Compare(a, b K) int { return x.compare(a, b) }
+func Compare[K comparable, R Row](x *Index[K, R], a, b K) int { return x.compare(a, b) }
 
 // Watch makes a blocking query depend on the keys for which within reports true,
 // or on all if it is nil, without reading them.

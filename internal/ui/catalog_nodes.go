@@ -54,7 +54,7 @@ func listCatalogNodes(v *visit) (catalogNodeList, error) {
 		}
 	}
 	tally, nodes := tallyOf(v, f, nodes, func(n catalogNode) mark { return n.Mark })
-	slices.SortStableFunc(nodes, func(a, b catalogNode) int { return a.Mark.urgency() - b.Mark.urgency() })
+	sortByUrgency(nodes, func(n catalogNode) mark { return n.Mark })
 	return catalogNodeList{tally, list(v, f, nodes, func(n catalogNode) catalogNode {
 		n.Services = len(v.servicesOn(n.Name))
 		return n

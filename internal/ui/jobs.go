@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"slices"
 )
 
@@ -24,7 +23,7 @@ func listJobs(v *visit) (listing[jobState], error) {
 		hidden := j.ParentID != "" && f.Text == "" // children are on their parent's page
 		return hidden || !inNamespace(j.Namespace) || !inPool(j.NodePool) || !ofType(string(j.Type)) || !inState(j.Mark.Text) || !f.match(j.ID, j.Name)
 	})
-	slices.SortStableFunc(jobs, func(a, b jobState) int { return cmp.Compare(a.Mark.urgency(), b.Mark.urgency()) })
+	sortByUrgency(jobs, func(j jobState) mark { return j.Mark })
 	return list(v, f, jobs, itself, empty{
 		Icon: "boxes", Title: "No jobs yet", Text: "A job says what to run, and how many of it.",
 		Command: "muster job init && muster job run example.nomad.hcl",

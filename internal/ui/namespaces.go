@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
+	"github.com/muster/muster/internal/table"
 )
 
 func namespacePages() []page {
@@ -41,7 +42,7 @@ func listNamespaces(v *visit) (listing[namespaceRow], error) {
 	return list(v, f, found, func(n *model.Namespace) namespaceRow {
 		row := namespaceRow{Namespace: n, Limits: limitsOf(store.AllowanceOf(v.State, n.Name))}
 		if v.Grant.In(n.Name, acl.ListJobs) {
-			row.Jobs = link{Label: number(store.Jobs.Count(v.State, store.InNamespace(n.Name))), URL: "/ui/jobs?namespace=" + escape(n.Name)}
+			row.Jobs = link{Label: number(table.Count(&store.Jobs.Index, v.State, store.InNamespace(n.Name))), URL: "/ui/jobs?namespace=" + escape(n.Name)}
 		}
 		return row
 	}, empty{}), nil

@@ -1,9 +1,7 @@
 package ui
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
@@ -65,7 +63,7 @@ func readOverview(v *visit) (o overview, _ error) {
 		o.addNodes(v.State, c, &news)
 	}
 	o.addServices(v)
-	slices.SortStableFunc(o.Concerns, func(a, b concern) int { return cmp.Compare(a.Mark.urgency(), b.Mark.urgency()) })
+	sortByUrgency(o.Concerns, func(c concern) mark { return c.Mark })
 	o.Concerns, o.MoreConcerns = firstOf(o.Concerns, overviewRows)
 	o.Rollouts, o.MoreRollouts = firstOf(o.Rollouts, overviewRows)
 	o.Happenings = news.latest

@@ -35,8 +35,22 @@ type mark struct {
 	Text string
 }
 
+var tones = [...]tone{bad, warn, busy, good, idle}
+
 // urgency sorts what needs attention first.
-func (m mark) urgency() int { return slices.Index([]tone{bad, warn, busy, good, idle}, m.Tone) }
+func (m mark) urgency() int { return slices.Index(tones[:], m.Tone) }
+
+// sortByUrgency keeps the order of rows that are alike, and asks each for its mark once.
+func sortByUrgency[T any](rows []T, markOf func(T) mark) {
+	var ranks [len(tones) + 1][]T
+	for _, row := range rows {
+		rank := markOf(row).urgency() + 1
+		ranks[rank] = append(ranks[rank], row)
+	}
+	for _, alike := range ranks {
+		rows = rows[copy(rows, alike):]
+	}
+}
 
 func (m mark) troubled() bool { return m.Tone == warn || m.Tone == bad }
 

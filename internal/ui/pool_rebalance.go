@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
@@ -47,7 +46,7 @@ func (v *visit) rebalancing(pool string) *rebalancing {
 			counts[move.Status]++
 		}
 	}
-	slices.SortStableFunc(moves, func(a, b moveRow) int { return a.Mark().urgency() - b.Mark().urgency() })
+	sortByUrgency(moves, moveRow.Mark)
 	r := &rebalancing{Pool: pool, Bar: newBar(fmt.Sprintf("%d of %s done", counts[model.MoveDone], count(len(moves), "move")), int64(len(moves)),
 		share{good, counts[model.MoveDone]}, share{busy, counts[model.MoveBegun]}, share{warn, counts[model.MoveDropped]})}
 	r.Moves, r.More = firstOf(moves, movesShown)

@@ -68,7 +68,7 @@ type instanceRow struct {
 
 // instanceTable puts the troubled first.
 func (v *visit) instanceTable(f *filters, instances []catalog.Instance, none empty) listing[instanceRow] {
-	slices.SortStableFunc(instances, func(a, b catalog.Instance) int { return instanceMark(a).urgency() - instanceMark(b).urgency() })
+	sortByUrgency(instances, instanceMark)
 	return list(v, f, instances, func(i catalog.Instance) instanceRow {
 		row := instanceRow{Instance: i, Mark: instanceMark(i), Named: link{Label: i.Service.Name, URL: serviceKeyOf(i.Service).URL()}, On: link{Label: i.Service.Node}}
 		if v.seesCatalogNode(i.Service.Node) {

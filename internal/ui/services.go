@@ -193,7 +193,7 @@ func listServices(v *visit) (serviceList, error) {
 		return !ofProvider(r.Provider()) || !f.match(slices.AppendSeq([]string{r.Name, r.Namespace}, maps.Keys(r.tags))...)
 	})
 	tally, rows := tallyOf(v, f, rows, (*serviceRow).Mark)
-	slices.SortStableFunc(rows, func(a, b *serviceRow) int { return a.Mark().urgency() - b.Mark().urgency() })
+	sortByUrgency(rows, (*serviceRow).Mark)
 	none := empty{Icon: "waypoints", Title: "No services yet", Text: "A job's service block registers one, and so can an agent."}
 	return serviceList{tally, list(v, f, rows, itself, none), v.has(nomadFace)}, nil
 }
