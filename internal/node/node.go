@@ -33,6 +33,8 @@ import (
 
 // A Node is the part of an agent that runs tasks.
 type Node struct {
+	meter hostMeter
+
 	config      Config
 	fingerprint atomic.Pointer[model.Fingerprint]
 	host        runner.Host

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -11,20 +12,41 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/node/fingerprint"
+	"github.com/muster/muster/internal/node/runner"
+	"github.com/muster/muster/internal/retry"
 )
 
-// cpuSample is how long the processors are watched. Nothing is measured until someone asks.
-const cpuSample = 200 * time.Millisecond
+// A hostMeter remembers the last measurement of the machine, as a task's meter does.
+type hostMeter struct {
+	mu    sync.Mutex
+	at    time.Time
+	cores []fingerprint.CoreTime
+	stats *api.HostStats
+}
 
-// Stats measures what is in use of the whole machine.
+// Stats measures what is in use of the whole machine. Callers share the result, and must not change it.
 func (n *Node) Stats(ctx context.Context) (*api.HostStats, error) {
-	before := fingerprint.CoreTimes()
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(cpuSample):
+	m := &n.meter
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := m.cores
+	switch age := time.Since(m.at); {
+	case age > runner.LongestInterval:
+		if before = fingerprint.CoreTimes(); !retry.Sleep(ctx, runner.ShortestInterval) {
+			return nil, ctx.Err()
+		}
+	case age < runner.ShortestInterval:
+		return m.stats, nil
 	}
 	after := fingerprint.CoreTimes()
+	stats, err := n.measure(before, after)
+	if err == nil {
+		m.at, m.cores, m.stats = time.Now(), after, stats
+	}
+	return stats, err
+}
+
+func (n *Node) measure(before, after []fingerprint.CoreTime) (*api.HostStats, error) {
 	memory, errMemory := mem.VirtualMemory()
 	partitions, errPartitions := disk.Partitions(false)
 	allocDir, errAllocDir := diskStats("", n.host.AllocDir)

@@ -2,6 +2,7 @@ package route
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"strings"
 	"sync"
@@ -14,7 +15,7 @@ import (
 // The limits on a filter. Its parser backtracks, so its work is bounded as well as its length.
 const maxFilter, maxFilterSteps = 8 << 10, 2_000_000
 
-// newFilter compiles an expression, or returns nil for none.
+// newFilter compiles an expression, or returns nil for none. The result is for one goroutine.
 func newFilter(expression string) (func(subject any) (bool, error), error) {
 	if expression == "" {
 		return nil, nil
@@ -26,6 +27,21 @@ func newFilter(expression string) (func(subject any) (bool, error), error) {
 	if err != nil {
 		return nil, model.Invalidf("failed to read filter expression: %w", err)
 	}
+	named := map[reflect.Type]map[string][]int{}
+	// A row has dozens of fields, and a filter can look only at those whose names it holds.
+	mentioned := func(subject any) any {
+		row := reflect.Indirect(reflect.ValueOf(subject))
+		if row.Kind() != reflect.Struct {
+			return asShown(reflect.ValueOf(subject)).Interface()
+		}
+		fields, known := named[row.Type()]
+		if !known {
+			fields = maps.Clone(shownFields(row.Type()))
+			maps.DeleteFunc(fields, func(name string, _ []int) bool { return !strings.Contains(expression, name) })
+			named[row.Type()] = fields
+		}
+		return objectOf(row, fields)
+	}
 	return func(subject any) (matches bool, err error) {
 		// The library panics on some operators that do not suit their values.
 		defer func() {
@@ -33,7 +49,7 @@ func newFilter(expression string) (func(subject any) (bool, error), error) {
 				err = model.Invalidf("failed to read result page: %v", fault)
 			}
 		}()
-		if matches, err = evaluator.Evaluate(asShown(reflect.ValueOf(subject)).Interface()); err != nil {
+		if matches, err = evaluator.Evaluate(mentioned(subject)); err != nil {
 			err = model.Invalidf("failed to read result page: %w", err)
 		}
 		return matches, err
@@ -58,14 +74,17 @@ func asShown(v reflect.Value) reflect.Value {
 	case inner.Kind() != reflect.Struct:
 		return inner
 	}
-	fields := shownFields(inner.Type())
+	return reflect.ValueOf(objectOf(inner, shownFields(inner.Type())))
+}
+
+func objectOf(row reflect.Value, fields map[string][]int) map[string]any {
 	object := make(map[string]any, len(fields))
 	for name, path := range fields {
-		if field, err := inner.FieldByIndexErr(path); err == nil {
+		if field, err := row.FieldByIndexErr(path); err == nil {
 			object[name] = field.Interface()
 		}
 	}
-	return reflect.ValueOf(object)
+	return object
 }
 
 var fieldsByType sync.Map

@@ -11,8 +11,8 @@ import (
 // A rate takes two readings, between these times apart. Nothing is read until someone asks, so whoever
 // asks regularly gets the mean since the last time at once, and anybody else waits for the shortest.
 const (
-	shortestInterval = 200 * time.Millisecond
-	longestInterval  = 90 * time.Second
+	ShortestInterval = 200 * time.Millisecond
+	LongestInterval  = 90 * time.Second
 )
 
 // A Measurement is what a running task uses.
@@ -64,7 +64,7 @@ func (m *meter) measure(ctx context.Context, number uint64, run driver.Meter) (_
 	defer m.mu.Unlock()
 	before := m.last
 	switch age := time.Since(before.At); {
-	case m.run != number || age > longestInterval:
+	case m.run != number || age > LongestInterval:
 		if before.Usage, err = run.Usage(ctx); err != nil {
 			return Measurement{}, err
 		}
@@ -72,9 +72,9 @@ func (m *meter) measure(ctx context.Context, number uint64, run driver.Meter) (_
 		select {
 		case <-ctx.Done():
 			return Measurement{}, ctx.Err()
-		case <-time.After(shortestInterval):
+		case <-time.After(ShortestInterval):
 		}
-	case age < shortestInterval:
+	case age < ShortestInterval:
 		return before, nil
 	}
 	usage, err := run.Usage(ctx)
