@@ -151,7 +151,7 @@ func soakRound(node *agent, round int) {
 }
 
 func (a api) profile(name string) string {
-	reply := must(client.Get(string(a) + "/debug/pprof/" + name)) //nolint:noctx // the client has a timeout
+	reply := must(client.Get(string(a) + "/debug/pprof/" + name)) //nolint:bodyclose // it is, below
 	defer reply.Body.Close()
 	return string(must(io.ReadAll(reply.Body)))
 }

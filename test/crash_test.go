@@ -82,7 +82,7 @@ func (l *ledger) settle(through *member) (failed int) {
 	text, err := os.ReadFile(l.runs)
 	must(l.t, err)
 	ran := map[string]int{}
-	for _, n := range strings.Fields(string(text)) {
+	for n := range strings.FieldsSeq(string(text)) {
 		ran[n]++
 		require.Equal(l.t, 1, ran[n], "the runs of number %s", n)
 	}

@@ -53,8 +53,8 @@ func fillIn(v reflect.Value, within map[reflect.Type]bool) {
 		v.Set(reflect.New(v.Type().Elem()))
 		fillIn(v.Elem(), within)
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			fillIn(v.Field(i), within)
+		for _, field := range v.Fields() {
+			fillIn(field, within)
 		}
 	case kind == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
