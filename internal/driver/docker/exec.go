@@ -96,11 +96,17 @@ func (d *Driver) killExec(id, container string) {
 	if cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", state.Pid)); !bytes.Contains(cgroups, []byte(container)) {
 		return
 	}
-	processes, _ := os.ReadDir("/proc")
-	for _, process := range processes {
-		pid, err := strconv.Atoi(process.Name())
-		if session, _ := unix.Getsid(pid); err == nil && (pid == state.Pid || session == state.Pid) { // the runtime gives it a session
-			_ = unix.Kill(pid, unix.SIGKILL)
+	// One may fork after the list is read, so this goes on until a pass finds no more.
+	killed := map[int]bool{}
+	for before := -1; len(killed) > before; {
+		before = len(killed)
+		processes, _ := os.ReadDir("/proc")
+		for _, process := range processes {
+			pid, err := strconv.Atoi(process.Name())
+			if session, _ := unix.Getsid(pid); err == nil && (pid == state.Pid || session == state.Pid) { // the runtime gives it a session
+				_ = unix.Kill(pid, unix.SIGKILL)
+				killed[pid] = true
+			}
 		}
 	}
 }
