@@ -133,6 +133,7 @@ func million(s *system) (figures []figure) {
 			panic(failure)
 		}
 	}))
+	log.Printf("a small job meanwhile: median %.2f s, worst %.2f s", median(small), slices.Max(small))
 	figures = append(figures,
 		figure{"a small job meanwhile, median", median(small), "s"}, figure{"a small job meanwhile, worst", slices.Max(small), "s"},
 		figure{"peak memory of a server", r.peakMiB(), "MiB"},

@@ -15,6 +15,7 @@ import (
 
 // pages have the same address in both UIs. Each is usable once it shows text that only its data can supply.
 var pages = []struct{ path, shows string }{
+	{"/v1/status/leader", `127`}, // no UI at all: what the browser takes for any page
 	{"/ui/jobs", `job-\d`},
 	{"/ui/jobs/JOB@default", `\b[0-9a-f]{8}\b`},
 	{"/ui/jobs/JOB@default/allocations", `\b[0-9a-f]{8}\b`},

@@ -14,9 +14,7 @@ export function inRegion(address) {
 
 // request rejects with the agent's own words if it refuses.
 export async function request(address, options = {}) {
-  const url = inRegion(address), first = window.firstPage?.address === url.href && window.firstPage.reply;
-  window.firstPage = null;
-  const reply = await (first || fetch(url, { ...options, headers: { "X-Muster-Key": key() } }));
+  const reply = await fetch(inRegion(address), { ...options, headers: { "X-Muster-Key": key() } });
   if (!reply.ok) throw new Error((await reply.text()) || reply.statusText);
   return reply;
 }
