@@ -90,6 +90,11 @@ func (d *Driver) converse(ctx context.Context, id string, session engine.Session
 // the engine's processes are the agent's too, which the container's ID in the process's cgroup shows.
 func (d *Driver) killExec(id, container string) {
 	state, err := d.engine.InspectExec(d.ctx, id)
+	// The engine learns the process's ID a moment after its first output can arrive.
+	for pause := time.Millisecond; err == nil && state.Running && state.Pid == 0 && pause < 5*time.Second; pause *= 2 {
+		retry.Sleep(d.ctx, pause)
+		state, err = d.engine.InspectExec(d.ctx, id)
+	}
 	if err != nil || !state.Running || state.Pid <= 1 {
 		return
 	}
