@@ -248,6 +248,11 @@ func TestTemplatesOutlastTheAgentAndTheServers(t *testing.T) {
 	node.joining = true
 	node.Start()
 	require.Len(t, p.starts("t", 1), 1)
+	awaitValue(t, true, func() bool { // a task that the agent finds dead renders anew, which takes a server
+		var usage api.AllocResourceUsage
+		_, err := node.API.Raw().Query("/v1/client/allocation/"+p.ID+"/stats", &usage, nil)
+		return err == nil && usage.Tasks["t"] != nil
+	})
 	p.crash("t")
 	p.starts("t", 2)
 	require.Equal(t, "same 1", p.env("t", "V")+" "+p.env("t", "S"))
