@@ -20,7 +20,7 @@ func (r *Runner) scope(ctx context.Context, i int) *Scope {
 	}
 	s := &Scope{Dir: r.Dir, Logger: r.host.Logger, runner: r, i: i, group: group, ready: make(chan struct{})}
 	s.resumed = i == wholeGroup && r.now.begun() || i != wholeGroup && r.now.running(i)
-	s.ctx, s.end = context.WithCancelCause(ctx)
+	s.open(ctx)
 	s.Go(func() {
 		defer r.wakeServices()
 		defer close(s.ready)
@@ -72,8 +72,7 @@ func (r *Runner) closeScope(i int) {
 	delete(r.scopes, i)
 	r.mu.Unlock()
 	if s != nil {
-		s.end(errEnded) // unless the agent's end came first
-		s.running.Wait()
+		s.close()
 	}
 }
 

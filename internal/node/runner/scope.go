@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type Scope struct {
 	group   *Scope // of a task
 	resumed bool
 	ctx     context.Context
-	end     context.CancelCauseFunc
+	close   func() // ends the context, and waits for the hooks' work
 	running sync.WaitGroup
 	ready   chan struct{} // closed once the hooks have returned
 	err     error         // theirs
@@ -54,6 +55,15 @@ type envSource struct {
 }
 
 var errEnded = errors.New("the task has ended")
+
+func (s *Scope) open(agent context.Context) {
+	ctx, end := context.WithCancelCause(agent)
+	s.ctx, s.close = ctx, func() {
+		// The agent's end shows in its own context a moment before it reaches this one.
+		end(cmp.Or(agent.Err(), errEnded))
+		s.running.Wait()
+	}
+}
 
 // Alloc is the allocation as the servers last described it.
 func (s *Scope) Alloc() *model.Alloc { return s.runner.Alloc() }
