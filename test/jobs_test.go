@@ -83,3 +83,27 @@ func wantRefusal(t *testing.T, reason string, err error) {
 
 // errorOf keeps the last of a client call's results.
 func errorOf[A, B any](_ A, _ B, err error) error { return err }
+
+func TestFiltersSeeAllOfAnAllocation(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, "", "-dev")
+	a.submitJob(a.workJob(1, "true"))
+	a.awaitJobStatus("work", "dead")
+	for filter, want := range map[string]int{
+		`JobID == "work"`:                                  1,
+		`JobID == "other"`:                                 0,
+		`Job.Type == "batch"`:                              1,
+		`"/Job/Type" == "batch"`:                           1,
+		`TaskStates["t"].State == "dead"`:                  1,
+		`AllocatedResources.Tasks.t.Memory.MemoryMB == 16`: 1,
+		`Resources.MemoryMB == 16`:                         1,
+		`TaskResources.t.MemoryMB == 16`:                   1,
+		`SharedResources.DiskMB != 0`:                      1,
+		`Metrics.NodePool == "default"`:                    1,
+	} {
+		allocs, _, err := a.API.Allocations().List(&api.QueryOptions{Filter: filter, Params: map[string]string{"task_states": "false"}})
+		if must(t, err); len(allocs) != want {
+			t.Errorf("%s: %d allocations, want %d", filter, len(allocs), want)
+		}
+	}
+}

@@ -31,7 +31,9 @@ func allocsAmong(find func(*route.Request, *store.Snapshot) ([]*model.Alloc, err
 
 func allocID(alloc *model.Alloc) string { return alloc.ID.String() }
 
-func allocSubject(s *store.Snapshot, alloc *model.Alloc) any { return newAllocView(s, alloc) }
+func allocSubject(s *store.Snapshot, alloc *model.Alloc, fields route.Fields) any {
+	return partialAllocView(s, alloc, fields)
+}
 
 func allocStubs(r *route.Request, s *store.Snapshot) (func(*model.Alloc) allocStub, error) {
 	resources, errResources := r.Bool("resources", false)

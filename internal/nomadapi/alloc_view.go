@@ -4,6 +4,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
 )
 
@@ -121,17 +122,34 @@ type allocMetrics struct {
 }
 
 func newAllocView(s *store.Snapshot, alloc *model.Alloc) allocView {
+	return partialAllocView(s, alloc, route.Fields{})
+}
+
+func partialAllocView(s *store.Snapshot, alloc *model.Alloc, fields route.Fields) allocView {
+	withResources := fields.Need("AllocatedResources", "Resources", "SharedResources", "TaskResources")
 	view := allocView{
-		allocStub: newAllocStub(s, alloc, true, true), Job: versionView(s, alloc.Job),
+		allocStub:          newAllocStub(s, alloc, withResources, fields.Need("TaskStates")),
 		PreviousAllocation: alloc.Previous, DeploymentID: alloc.Deployment, AllocModifyIndex: alloc.AllocModifyIndex,
-		Metrics: newAllocMetrics(alloc), TaskResources: map[string]model.Resources{},
+	}
+	if fields.Need("Job") {
+		view.Job = versionView(s, alloc.Job)
+	}
+	if fields.Need("Metrics") {
+		view.Metrics = newAllocMetrics(alloc)
 	}
 	if at := alloc.Network; at != nil {
 		view.NetworkStatus = api.AllocNetworkStatus{InterfaceName: at.InterfaceName, Address: at.Address, AddressIPv6: at.AddressIPv6, DNS: alloc.TaskGroup().Network().DNS}
 	}
+	if withResources {
+		view.addOlderResources(alloc)
+	}
+	return view
+}
+
+func (view *allocView) addOlderResources(alloc *model.Alloc) {
 	shared := view.AllocatedResources.Shared
 	view.SharedResources = model.Resources{DiskMB: shared.DiskMB, Networks: shared.Networks}
-	view.Resources = view.SharedResources
+	view.Resources, view.TaskResources = view.SharedResources, map[string]model.Resources{}
 	for _, task := range alloc.TaskGroup().Tasks {
 		resources := task.Resources
 		resources.CPU = int(view.AllocatedResources.Tasks[task.Name].CPU.CpuShares)
@@ -141,7 +159,6 @@ func newAllocView(s *store.Snapshot, alloc *model.Alloc) allocView {
 		view.Resources.MemoryMB += resources.MemoryMB
 		view.Resources.MemoryMaxMB += max(resources.MemoryMB, resources.MemoryMaxMB)
 	}
-	return view
 }
 
 func newAllocMetrics(alloc *model.Alloc) allocMetrics {

@@ -59,7 +59,7 @@ var jobList = route.List[*model.Job, jobStub]{
 			return stub
 		}, err
 	},
-	Subject: func(s *store.Snapshot, job *model.Job) any {
+	Subject: func(s *store.Snapshot, job *model.Job, _ route.Fields) any {
 		return struct {
 			jobView
 			JobSummary *summaryView

@@ -70,7 +70,7 @@ func listStatuses(r *route.Request, body *api.JobStatusesRequest) (any, error) {
 		View: func(_ *route.Request, s *store.Snapshot) (func(*model.Job) jobStatus, error) {
 			return func(job *model.Job) jobStatus { return newJobStatus(s, job) }, nil
 		},
-		Subject: func(_ *store.Snapshot, job *model.Job) any { return newJobView(job) },
+		Subject: func(_ *store.Snapshot, job *model.Job, _ route.Fields) any { return newJobView(job) },
 	}.Serve(r)
 }
 

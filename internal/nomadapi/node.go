@@ -23,7 +23,7 @@ var nodeList = route.List[*model.Node, nodeStub]{
 		os, errOS := r.Bool("os", false)
 		return func(node *model.Node) nodeStub { return newNodeStub(node, resources, os) }, errors.Join(errResources, errOS)
 	},
-	Subject: func(_ *store.Snapshot, node *model.Node) any {
+	Subject: func(_ *store.Snapshot, node *model.Node, _ route.Fields) any {
 		stub := newNodeStub(node, false, false)
 		return struct {
 			nodeView

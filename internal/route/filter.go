@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/hashicorp/go-bexpr"
 
@@ -14,6 +16,23 @@ import (
 
 // The limits on a filter. Its parser backtracks, so its work is bounded as well as its length.
 const maxFilter, maxFilterSteps = 8 << 10, 2_000_000
+
+// Fields says which of a view's fields are needed. The zero value stands for all.
+type Fields struct{ only map[string]bool }
+
+// fieldsIn returns those that an expression can look at: a row has dozens, and a filter must name each that it reads.
+func fieldsIn(expression string) Fields {
+	words := map[string]bool{}
+	for word := range strings.FieldsFuncSeq(expression, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		words[word] = true
+	}
+	return Fields{words}
+}
+
+// Need reports whether any of the named fields is needed.
+func (f Fields) Need(names ...string) bool {
+	return f.only == nil || slices.ContainsFunc(names, func(name string) bool { return f.only[name] })
+}
 
 // newFilter compiles an expression, or returns nil for none. The result is for one goroutine.
 func newFilter(expression string) (func(subject any) (bool, error), error) {
@@ -27,8 +46,7 @@ func newFilter(expression string) (func(subject any) (bool, error), error) {
 	if err != nil {
 		return nil, model.Invalidf("failed to read filter expression: %w", err)
 	}
-	named := map[reflect.Type]map[string][]int{}
-	// A row has dozens of fields, and a filter can look only at those whose names it holds.
+	needed, named := fieldsIn(expression), map[reflect.Type]map[string][]int{}
 	mentioned := func(subject any) any {
 		row := reflect.Indirect(reflect.ValueOf(subject))
 		if row.Kind() != reflect.Struct {
@@ -37,7 +55,7 @@ func newFilter(expression string) (func(subject any) (bool, error), error) {
 		fields, known := named[row.Type()]
 		if !known {
 			fields = maps.Clone(shownFields(row.Type()))
-			maps.DeleteFunc(fields, func(name string, _ []int) bool { return !strings.Contains(expression, name) })
+			maps.DeleteFunc(fields, func(name string, _ []int) bool { return !needed.Need(name) })
 			named[row.Type()] = fields
 		}
 		return objectOf(row, fields)

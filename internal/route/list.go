@@ -16,8 +16,8 @@ type List[R, V any] struct {
 	// View reads the parameters that shape a row. Its result may be called from several
 	// goroutines at once, and what that reads is not waited on.
 	View func(*Request, *store.Snapshot) (func(R) V, error)
-	// Subject, if set, is the fuller view that filters see.
-	Subject func(*store.Snapshot, R) any
+	// Subject, if set, is the fuller view that filters see. It may leave out the fields that are not needed.
+	Subject func(*store.Snapshot, R, Fields) any
 }
 
 // A Source returns the rows that a request's prefix and token select, in its order.
@@ -58,13 +58,14 @@ func (l List[R, V]) Serve(r *Request) (any, error) {
 		keep = l.Keep(r)
 	}
 	if subject == nil {
-		subject = func(_ *store.Snapshot, row R) any { return reply.view(row) }
+		subject = func(_ *store.Snapshot, row R, _ Fields) any { return reply.view(row) }
 	}
+	needed := fieldsIn(r.Query.Get("filter"))
 	err = r.compute(func() (err error) {
 		for row := range rows.Seq {
 			wanted := keep(row)
 			if wanted && filter != nil {
-				if wanted, err = filter(subject(state, row)); err != nil {
+				if wanted, err = filter(subject(state, row, needed)); err != nil {
 					return err
 				}
 			}

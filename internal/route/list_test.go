@@ -189,7 +189,7 @@ func TestFilters(t *testing.T) {
 	l := serve(route.Route{Get: "/list", Do: route.List[*model.NodePool, string]{
 		From: route.ByName(store.Pools, poolName),
 		View: func(*route.Request, *store.Snapshot) (func(*model.NodePool) string, error) { return poolName, nil },
-		Subject: func(_ *store.Snapshot, pool *model.NodePool) any {
+		Subject: func(_ *store.Snapshot, pool *model.NodePool, _ route.Fields) any {
 			v := views[pool.Name]
 			v.NodePool = pool
 			return v
