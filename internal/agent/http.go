@@ -36,7 +36,7 @@ func (a *Agent) serveHTTP(public []net.Listener, calls net.Listener) error {
 	onNode := router
 	router.ToServer = transport.OverHTTP(a.dialServer)
 	if a.server != nil {
-		api.Scheduling = &a.server.Scheduling
+		api.Scheduler, api.Scheduling = &a.server.Scheduler, &a.server.Scheduling
 		api.Keys, api.Issuer = a.server.Keys, a.server.Issuer
 		api.Leases = &a.server.Leases
 		api.Logins = a.server.Logins

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/pki"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
 	"github.com/muster/muster/internal/telemetry"
@@ -43,6 +44,7 @@ type API struct {
 	Keys       *keyring.Ring     // nil unless it is a server
 	Issuer     *identity.Issuer  // nil unless it is a server
 	Leases     *variables.Leases // nil unless it is a server
+	Scheduler  *scheduler.Desk   // nil unless it is a server
 	Scheduling *cluster.Switch   // nil unless it is a server
 }
 

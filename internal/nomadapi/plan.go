@@ -6,7 +6,6 @@ import (
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
-	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/workload/periodic"
 )
@@ -43,15 +42,16 @@ func (a *API) planJob(r *route.Request, body *planRequest) (reply planReply, err
 		return reply, err
 	}
 	var before *model.JobSpec
-	if old := store.Jobs.Get(r.State(), spec.Key()); old != nil {
+	survey := a.Scheduler.Survey(a.Cluster.Store)
+	if old := store.Jobs.Get(survey.State, spec.Key()); old != nil {
 		before, reply.JobModifyIndex = &old.JobSpec, old.JobModifyIndex
 	}
-	state, err := a.Cluster.Store.Rehearse(&store.RegisterJob{Spec: *spec})
+	state, err := a.Cluster.Store.Rehearse(survey.State, &store.RegisterJob{Spec: *spec})
 	if err != nil {
 		return reply, err
 	}
 	job := store.Jobs.Get(state, spec.Key())
-	rehearsal := scheduler.Rehearse(state, job.Key(), model.Now())
+	rehearsal := survey.Rehearse(state, job.Key(), model.Now())
 	reply.Annotations.DesiredTGUpdates, reply.FailedTGAllocs = rehearsal.Updates, rehearsal.Shortfalls
 	if store.Gates.Get(state, job.Key()).Shut() || job.IsParent() {
 		reply.Holds = store.NewStandings(state).Unmet(&job.JobSpec)

@@ -16,9 +16,9 @@ type Rehearsal struct {
 	Evicted    []*model.Alloc
 }
 
-// Rehearse plans a job in a state that need not be real, on a ledger of its own.
-func Rehearse(state *store.Snapshot, job model.JobKey, now model.Instant) Rehearsal {
-	p := newPlanner(state, job, ledgerOf(state), newRandom(), now)
+// Rehearse plans a job in a state that need not be real, but has the survey's nodes and allocations.
+func (s Survey) Rehearse(state *store.Snapshot, job model.JobKey, now model.Instant) Rehearsal {
+	p := newPlanner(state, job, s.ledger, newRandom(), now)
 	p.room, p.gate, p.budget = math.MaxInt, nil, newBudget(store.AllowanceOf(state, job.Namespace))
 	if p.job.IsParent() { // show what each of its children would do
 		child := *p.job.JobVersion

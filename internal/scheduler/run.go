@@ -18,7 +18,7 @@ import (
 const maxInFlight, maxReserved = 128, 8000
 
 // Run schedules until the context ends or the log fails.
-func Run(ctx context.Context, state *store.Store, log store.Writer) error {
+func (d *Desk) Run(ctx context.Context, state *store.Store, log store.Writer) error {
 	s := New(state, newRandom())
 	type landing struct {
 		plan *store.Plan
@@ -29,6 +29,10 @@ func Run(ctx context.Context, state *store.Store, log store.Writer) error {
 	defer writers.Wait()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running = s
+	defer func() { d.running = nil }()
 
 	for inFlight := 0; ; {
 		for s.catchUp(); inFlight < maxInFlight && len(s.reserved) < maxReserved && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
@@ -50,12 +54,19 @@ func Run(ctx context.Context, state *store.Store, log store.Writer) error {
 				alarm.Reset(max(at.Sub(now), 10*time.Millisecond)) // it stays overdue while the queue is paused
 			}
 		}
+		var l landing
+		news := s.feed.Ready()
+		d.mu.Unlock()
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-s.feed.Ready():
+		case <-news:
 		case <-alarm.C:
-		case l := <-landings:
+		case l = <-landings:
+		}
+		if d.mu.Lock(); ctx.Err() != nil {
+			return nil
+		}
+		if l.plan != nil {
 			inFlight--
 			if err := s.land(ctx, log, l.plan, l.err); err != nil {
 				return err

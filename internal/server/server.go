@@ -45,6 +45,7 @@ type Server struct {
 	Issuer *identity.Issuer
 	Vault  *vault.Client // nil unless it is enabled
 
+	Scheduler  scheduler.Desk
 	Scheduling cluster.Switch
 	Leases     variables.Leases
 	Sessions   kv.Leases
@@ -143,7 +144,7 @@ func (seams Seams) Start(cfg *config.Agent, rpc net.Listener, credentials *trans
 			workload.Step(revoke.Expire).On(s.Store),
 			revoke.Revoker{Store: s.Store, Vault: vaultClient, Sign: s.Issuer.ForServers, Logger: logger}.Run,
 			forScheduler(cfg, s.Scheduling.Governing(func(ctx context.Context, log store.Writer) error {
-				return scheduler.Run(ctx, s.Store, planLog{log, &s.plansInFlight})
+				return s.Scheduler.Run(ctx, s.Store, planLog{log, &s.plansInFlight})
 			})),
 			func(ctx context.Context, log store.Writer) error { return periodic.Run(ctx, s.Store, log, logger) },
 			func(ctx context.Context, log store.Writer) error { return s.collect(ctx, log, cfg.Server) },

@@ -8,7 +8,7 @@ import (
 
 // Foresee returns the state that the entries after the present index would lead to, and changes nothing.
 func (s *Store) Foresee(entriesAfter func(index uint64) iter.Seq2[Logged, error]) (state *Snapshot, err error) {
-	state = s.WhatIf(func(tx *table.Tx) {
+	state = s.WhatIf(s.Snapshot(), func(tx *table.Tx) {
 		for entry, fault := range entriesAfter(tx.Index) {
 			if err = fault; err != nil {
 				return

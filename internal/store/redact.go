@@ -41,7 +41,7 @@ func secretFields[K comparable, V any, R storableOf[V]](t *table.Table[K, R], st
 
 // Redacted returns the latest state without its keys and tokens, and changes nothing.
 func (s *Store) Redacted() *Snapshot {
-	return s.WhatIf(func(tx *table.Tx) {
+	return s.WhatIf(s.Snapshot(), func(tx *table.Tx) {
 		for _, redact := range redactions {
 			redact(tx)
 		}

@@ -61,9 +61,9 @@ var ErrStale = errors.New("the state has changed since the decision was made")
 // ErrFault refuses a command whose rule panicked.
 var ErrFault = errors.New("the change was undone after a fault in muster")
 
-// Rehearse returns the state as it would be after a command, and changes nothing.
-func (s *Store) Rehearse(c Command) (state *Snapshot, err error) {
-	state = s.WhatIf(func(tx *table.Tx) {
+// Rehearse returns a state as it would be after a command, and changes nothing.
+func (s *Store) Rehearse(base *Snapshot, c Command) (state *Snapshot, err error) {
+	state = s.WhatIf(base, func(tx *table.Tx) {
 		entry := Logged{Entry: NewEntry(c), Index: tx.Index + 1}
 		err = tx.Step(entry.Index, func() error { return entry.apply(tx) })
 	})

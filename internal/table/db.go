@@ -111,11 +111,11 @@ func (db *DB) Update(write func(*Tx)) {
 	db.publish(tx, false)
 }
 
-// WhatIf returns the state that Update would publish, and publishes nothing.
-func (db *DB) WhatIf(write func(*Tx)) *Snapshot {
+// WhatIf returns the state that write would make of one of this database's, and publishes nothing.
+func (db *DB) WhatIf(base *Snapshot, write func(*Tx)) *Snapshot {
 	db.writing.Lock() // copying a tree marks the original
 	defer db.writing.Unlock()
-	tx := db.schema.begin(db.Snapshot())
+	tx := db.schema.begin(base)
 	write(tx)
 	return &tx.Snapshot
 }

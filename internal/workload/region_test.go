@@ -90,7 +90,7 @@ func (r *region) elect() {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
 	for _, control := range []func() error{
-		func() error { return scheduler.Run(ctx, r.Store, r) },
+		func() error { return new(scheduler.Desk).Run(ctx, r.Store, r) },
 		func() error { return periodic.Run(ctx, r.Store, r, slog.New(slog.DiscardHandler)) },
 		func() error { return gc.Run(ctx, r.Store, r, 5*time.Minute, thresholds) },
 	} {

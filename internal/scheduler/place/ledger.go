@@ -5,6 +5,7 @@ package place
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,6 +39,7 @@ type account struct {
 	volumes  []model.VolumeUse
 	kept     []keptClaim
 	revision uint32 // rises with each change, which outdates the node's scores
+	shared   bool   // a clone has the same ports, cores and volumes
 }
 
 // A Claim is what one allocation holds.
@@ -57,6 +59,30 @@ func ClaimOf(alloc *model.Alloc) Claim {
 // NewLedger returns a ledger of no nodes.
 func NewLedger() *Ledger {
 	return &Ledger{slots: map[model.ID]slot{}, filters: map[filterKey]*filter{}}
+}
+
+// Clone returns a ledger of the same nodes and claims, with no room kept. Another goroutine may use it.
+func (l *Ledger) Clone() *Ledger {
+	for s := range l.accounts {
+		l.accounts[s].shared = true
+	}
+	clone := &Ledger{
+		accounts: slices.Clone(l.accounts), slots: maps.Clone(l.slots), vacant: slices.Clone(l.vacant),
+		free: slices.Clone(l.free), open: slices.Clone(l.open), used: slices.Clone(l.used), filters: map[filterKey]*filter{},
+	}
+	for s := range clone.accounts {
+		clone.accounts[s].kept = nil
+	}
+	return clone
+}
+
+// own returns an account whose claims may be changed.
+func (l *Ledger) own(s slot) *account {
+	a := &l.accounts[s]
+	if a.shared {
+		a.ports, a.cores, a.volumes, a.shared = slices.Clone(a.ports), slices.Clone(a.cores), slices.Clone(a.volumes), false
+	}
+	return a
 }
 
 // SetNode adds a node or takes note of its changes.
@@ -86,7 +112,7 @@ func (l *Ledger) RemoveNode(id model.ID) {
 func (l *Ledger) Hold(claim Claim) { l.hold(l.slotOf(claim.Node), claim) }
 
 func (l *Ledger) hold(s slot, claim Claim) {
-	a := &l.accounts[s]
+	a := l.own(s)
 	l.free[s] = l.free[s].Minus(claim.Demand)
 	a.ports, a.cores = insert(a.ports, claim.Ports, byPort), insert(a.cores, claim.Cores, cmp.Compare)
 	a.volumes = append(a.volumes, claim.Volumes...)
@@ -98,7 +124,7 @@ func (l *Ledger) hold(s slot, claim Claim) {
 // Release gives back a claim that was held.
 func (l *Ledger) Release(claim Claim) {
 	s := l.slots[claim.Node]
-	a := &l.accounts[s]
+	a := l.own(s)
 	l.free[s] = l.free[s].Plus(claim.Demand)
 	a.ports, a.cores = remove(a.ports, claim.Ports, byPort), remove(a.cores, claim.Cores, cmp.Compare)
 	for _, use := range claim.Volumes {
