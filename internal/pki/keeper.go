@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/transport"
 )
 
@@ -142,17 +143,7 @@ func (k *Keeper) join(ctx context.Context) (id identity, err error) {
 			return id, fmt.Errorf("cannot join: %w", err)
 		}
 		k.config.Logger.Warn("cannot join yet", "error", err)
-		sleep(ctx, pause)
-	}
-}
-
-// sleep reports whether the context has outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
+		retry.Sleep(ctx, pause)
 	}
 }
 

@@ -31,6 +31,33 @@ func open(t *testing.T, config Config) *Keeper {
 	return k
 }
 
+func joinedNode(t *testing.T) Config {
+	node := serverConfig(t)
+	node.Server, node.NodeID = false, model.NewID()
+	request, key, err := newRequest()
+	require.NoError(t, err)
+	grant, err := open(t, serverConfig(t)).GrantNode(node.NodeID.String(), request, nil)
+	require.NoError(t, err)
+	require.NoError(t, identity{Region: node.Region, Grant: *grant, Key: key}.write(node.Path))
+	return node
+}
+
+func TestANodeMayStopDuringAnOverdueRenewal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := joinedNode(t)
+		time.Sleep(month / 2) // with the node off
+		k := open(t, node)
+		running, stop := context.WithCancel(t.Context())
+		defer stop()
+		require.NotPanics(t, func() {
+			k.Run(running, func() []string {
+				stop()
+				return nil
+			})
+		})
+	})
+}
+
 func TestAServerIsNeverNearExpiry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := serverConfig(t)
@@ -49,13 +76,7 @@ func TestAServerIsNeverNearExpiry(t *testing.T) {
 
 func TestAnIdentityThatWillNotDoIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		node := serverConfig(t)
-		node.Server, node.NodeID = false, model.NewID()
-		request, key, err := newRequest()
-		require.NoError(t, err)
-		grant, err := open(t, serverConfig(t)).GrantNode(node.NodeID.String(), request, nil)
-		require.NoError(t, err)
-		require.NoError(t, identity{Region: node.Region, Grant: *grant, Key: key}.write(node.Path))
+		node := joinedNode(t)
 		open(t, node)
 
 		refused := func(reason string, change func(*Config)) {

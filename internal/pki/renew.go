@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/transport"
 )
 
@@ -15,12 +16,14 @@ const renewals = 30
 // Run renews the agent's certificate until the context ends. A node asks the servers that it then knows.
 func (k *Keeper) Run(ctx context.Context, servers func() []string) {
 	issued, period := k.schedule()
-	for pause := min(period, time.Until(issued.Add(period))); sleep(ctx, pause); {
+	for pause := min(period, time.Until(issued.Add(period))); retry.Sleep(ctx, pause); {
 		if err := k.renew(ctx, servers); err == nil {
 			k.config.Logger.Info("renewed the certificate", "expires", k.leaf.NotAfter)
 			_, period = k.schedule()
 			pause = period
-		} else if ctx.Err() == nil {
+		} else if ctx.Err() != nil {
+			return
+		} else {
 			k.config.Logger.Warn("cannot renew the certificate", "expires", k.leaf.NotAfter, "error", err)
 			pause = min(period, time.Minute)
 		}
