@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
 )
@@ -81,7 +81,7 @@ func (s *Set) Put(name string, token model.Secret) error {
 	if s.path != "" {
 		text, err := json.Marshal(set)
 		if err == nil {
-			err = renameio.WriteFile(s.path, text, 0o600)
+			err = atomicfile.Write(s.path, text)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot save the token: %w", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.etcd.io/bbolt"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/registration"
 )
@@ -46,11 +47,7 @@ func (d *disk) open() (err error) {
 	if d.db, err = bbolt.Open(d.path, 0o600, &bbolt.Options{Timeout: time.Second}); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(d.path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return atomicfile.SyncFolder(filepath.Dir(d.path))
 }
 
 // An edit puts a value, or deletes the ID if it is nil.

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -55,5 +55,5 @@ func (r *record) save() error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(r.path, text, 0o600, renameio.WithTempDir(filepath.Dir(r.path)))
+	return atomicfile.Write(r.path, text)
 }

@@ -10,8 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/consullink"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/runner"
@@ -103,7 +102,7 @@ func (c *consulAgent) describe(ctx context.Context) bool {
 	}
 	c.description.Store(&fresh)
 	text, _ := json.Marshal(fresh) // text cannot fail
-	if err := renameio.WriteFile(c.file, text, 0o600); err != nil {
+	if err := atomicfile.Write(c.file, text); err != nil {
 		c.node.logger.Warn("cannot record what Consul says of itself", "error", err)
 	}
 	return true

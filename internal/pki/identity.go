@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/transport"
 )
 
@@ -45,19 +44,7 @@ func (id identity) write(path string) error {
 	if err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(text); err == nil {
-		err = file.CloseAtomicallyReplace()
-	}
-	return errors.Join(err, file.Cleanup(), folder.Sync())
+	return atomicfile.Write(path, text)
 }
 
 func (id identity) isServer() bool { return len(id.CA.Key) > 0 }

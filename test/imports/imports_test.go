@@ -21,7 +21,7 @@ const (
 )
 
 // leaves import nothing of ours, and any package may import them.
-const leaves = "cgroup checks document model netns overload retry rolling s3 table textfile tmpfs transport version"
+const leaves = "atomicfile cgroup checks document model netns overload retry rolling s3 table textfile tmpfs transport version"
 
 // rules says what each other package under internal/ may import besides the
 // leaves. A name that ends in /** takes in the packages below it. The first rule

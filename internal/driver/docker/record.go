@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/driver"
 )
 
@@ -48,10 +49,7 @@ func (f folder) save(name string, value any) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(f.path(name+".new"), text, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(f.path(name+".new"), f.path(name))
+	return atomicfile.WriteUnsynced(f.path(name), text)
 }
 
 // load reports whether it has read the file. One that is missing or torn is as good as none.

@@ -16,8 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/runner"
 	"github.com/muster/muster/internal/retry"
@@ -163,5 +162,5 @@ func remember(file string, a answer) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(file, text, 0o600, renameio.WithTempDir(filepath.Dir(file)))
+	return atomicfile.Write(file, text)
 }

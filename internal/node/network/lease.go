@@ -9,8 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/netns"
@@ -93,14 +92,10 @@ func (m *Manager) keep(l lease) error {
 	if err = errors.Join(err, os.MkdirAll(m.host.Dir, 0o700)); err != nil {
 		return err
 	}
-	name := m.fileOf(l.Alloc)
 	if l.CNI != nil || l.Owner != "" {
-		return renameio.WriteFile(name, text, 0o600, renameio.WithTempDir(m.host.Dir))
+		return atomicfile.Write(m.fileOf(l.Alloc), text)
 	}
-	if err := os.WriteFile(name+".new", text, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(name+".new", name)
+	return atomicfile.WriteUnsynced(m.fileOf(l.Alloc), text)
 }
 
 func (m *Manager) forget(alloc model.ID) error {

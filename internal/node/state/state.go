@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -105,17 +106,9 @@ func Open(dir string, volatile bool) (_ *DB, records []*Record, err error) {
 		err = os.Rename(opened, path)
 	}
 	if err == nil && !volatile {
-		err = syncDir(dir)
+		err = atomicfile.SyncFolder(dir)
 	}
 	return db, nil, err
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func (db *DB) makeIdentity(tx *bbolt.Tx) error {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/vault"
 )
@@ -75,9 +76,5 @@ func (d disk) write(name string, value any) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(string(d), name)
-	if err := os.WriteFile(path+".new", text, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return atomicfile.WriteUnsynced(filepath.Join(string(d), name), text)
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/allocdir"
 )
@@ -51,7 +52,7 @@ func (m mkdir) create(_ context.Context, volume, old *model.HostVolume) (warning
 	case err != nil && old != nil && maps.Equal(old.Parameters, volume.Parameters):
 		return warnings, nil // a task may have given it another owner since, as databases do
 	}
-	err := errors.Join(os.Chown(path, uid, gid), unix.Chmod(path, uint32(mode)), syncFolder(filepath.Dir(path)))
+	err := errors.Join(os.Chown(path, uid, gid), unix.Chmod(path, uint32(mode)), atomicfile.SyncFolder(filepath.Dir(path)))
 	if err != nil && old == nil {
 		_ = os.Remove(path)
 	}

@@ -15,8 +15,8 @@ import (
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -298,10 +298,10 @@ func (s *Set) save(volume *model.HostVolume) error {
 	if err := os.MkdirAll(s.records, 0o700); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(s.recordOf(volume.ID), data, 0o600, renameio.WithTempDir(s.records)); err != nil {
+	if err := atomicfile.Write(s.recordOf(volume.ID), data); err != nil {
 		return err
 	}
-	if err := errors.Join(syncFolder(s.records), syncFolder(filepath.Dir(s.records))); err != nil {
+	if err := atomicfile.SyncFolder(filepath.Dir(s.records)); err != nil { // the records' folder may be new
 		return err
 	}
 	s.edit(func() {
@@ -321,13 +321,5 @@ func (s *Set) forget(id model.ID) error {
 		delete(s.dynamic, id)
 		delete(s.broken, id)
 	})
-	return syncFolder(s.records)
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return atomicfile.SyncFolder(s.records)
 }
