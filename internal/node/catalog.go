@@ -29,15 +29,16 @@ type catalog interface {
 	run(context.Context)
 }
 
-func (n *Node) openCatalog(config Config, id model.ID) {
-	if n.catalog = (builtIn{n, &config}); config.Consul != nil {
-		n.catalog = openConsulAgent(n, config, id)
+func (n *Node) openCatalog(id model.ID) catalog {
+	if n.config.Consul != nil {
+		return openConsulAgent(n, id)
 	}
+	return builtIn{n}
 }
 
 // withCatalog adds what is known of the catalog to a fingerprint.
 func (n *Node) withCatalog(f model.Fingerprint) model.Fingerprint {
-	attributes := maps.Collect(f.Attributes.All())
+	attributes := f.Attributes.Map()
 	maps.DeleteFunc(attributes, func(name, _ string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "unique."), "consul.") })
 	maps.Copy(attributes, n.catalog.attributes(f.Name))
 	f.Attributes = model.NewLabels(attributes)
@@ -45,21 +46,18 @@ func (n *Node) withCatalog(f model.Fingerprint) model.Fingerprint {
 }
 
 // builtIn is the servers' catalog, which follows from the node's reports.
-type builtIn struct {
-	node   *Node
-	config *Config
-}
+type builtIn struct{ node *Node }
 
 func (builtIn) list(*state.Record)           {}
 func (builtIn) nameServers() func() []string { return nil }
 func (builtIn) run(context.Context)          {}
 
 func (b builtIn) attributes(node string) map[string]string {
-	return map[string]string{"consul.version": version.Consul, "consul.datacenter": model.DatacenterOf(b.config.Region), "unique.consul.name": node}
+	return map[string]string{"consul.version": version.Consul, "consul.datacenter": model.DatacenterOf(b.node.config.Region), "unique.consul.name": node}
 }
 
-func (b builtIn) templates() template.Source { return template.Source{Client: b.config.Discovery} }
+func (b builtIn) templates() template.Source { return template.Source{Client: b.node.config.Discovery} }
 
 func (b builtIn) mesh() runner.Hook {
-	return mesh.Mesh{Datacenter: model.DatacenterOf(b.config.Region), Servers: b.node.servers, Consul: b.config.Discovery}.Hook
+	return mesh.Mesh{Datacenter: model.DatacenterOf(b.node.config.Region), Servers: b.node.servers, Consul: b.node.config.Discovery}.Hook
 }

@@ -59,7 +59,7 @@ func (n *Node) askForIdentity(ctx context.Context) (string, error) {
 		return "", err
 	}
 	request.Header.Set("X-Nomad-Token", string(n.Token()))
-	reply, err := n.api.Do(request)
+	reply, err := n.config.API.Do(request)
 	if err != nil {
 		return "", err
 	}

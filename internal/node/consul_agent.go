@@ -36,7 +36,8 @@ type consulAgent struct {
 	failing     bool
 }
 
-func openConsulAgent(n *Node, config Config, id model.ID) *consulAgent {
+func openConsulAgent(n *Node, id model.ID) *consulAgent {
+	config := &n.config
 	c := &consulAgent{
 		node: n, link: config.Consul, registrar: config.Consul.Registrar(id.String()), file: filepath.Join(config.StateDir, "consul.json"),
 		source: template.Source{Client: config.Consul.Client(config.Template.UseConsulToken), Foreign: true},
@@ -82,11 +83,11 @@ func (c *consulAgent) run(ctx context.Context) {
 	c.node.wg.Go(func() {
 		for retry.Sleep(ctx, describeInterval) {
 			if c.describe(ctx) {
-				c.node.refreshCatalog()
+				c.node.amend(c.node.withCatalog)
 			}
 		}
 	})
-	if c.registrar.Run(ctx); c.node.ephemeral {
+	if c.registrar.Run(ctx); c.node.config.Ephemeral {
 		c.registrar.Withdraw()
 	}
 }
@@ -106,11 +107,4 @@ func (c *consulAgent) describe(ctx context.Context) bool {
 		c.node.logger.Warn("cannot record what Consul says of itself", "error", err)
 	}
 	return true
-}
-
-func (n *Node) refreshCatalog() {
-	n.metaMu.Lock() // as does every change of the fingerprint
-	defer n.metaMu.Unlock()
-	n.fingerprint.Store(new(n.withCatalog(n.Fingerprint())))
-	n.link.Refresh()
 }

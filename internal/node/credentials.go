@@ -1,7 +1,6 @@
 package node
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -12,22 +11,20 @@ import (
 )
 
 // openCredentials prepares what gets identities and Vault tokens for tasks. It asks nothing of anybody.
-func (n *Node) openCredentials(config Config) (err error) {
-	n.servers, err = api.NewClient(&api.Config{Address: "http://agent", HttpClient: config.API, SecretID: string(n.Token())})
-	if err == nil && config.Vault != nil {
-		n.vault, err = vaulttoken.Open(config.Vault, n.servers, filepath.Join(config.StateDir, "vault"), config.Ephemeral, n.logger)
+func (n *Node) openCredentials() (err error) {
+	n.servers, err = api.NewClient(&api.Config{Address: "http://agent", HttpClient: n.config.API, SecretID: string(n.Token())})
+	if err == nil && n.config.Vault != nil {
+		n.vault, err = vaulttoken.Open(n.config.Vault, n.servers, filepath.Join(n.config.StateDir, "vault"), n.config.Ephemeral, n.logger)
 	}
 	return err
 }
 
 // withVault adds what is known of Vault to a fingerprint.
 func (n *Node) withVault(f model.Fingerprint) model.Fingerprint {
-	if n.vault != nil {
-		attributes := maps.Collect(f.Attributes.All())
-		maps.Copy(attributes, n.vault.Attributes())
-		f.Attributes = model.NewLabels(attributes)
+	if n.vault == nil {
+		return f
 	}
-	return f
+	return withAttributes(f, n.vault.Attributes())
 }
 
 // resumeVault revokes the tokens of allocations that the node no longer has, and asks Vault to describe itself.
@@ -35,11 +32,7 @@ func (n *Node) resumeVault() {
 	if n.vault.Sweep(n.Holds); !n.vault.Probe(n.ctx) {
 		return
 	}
-	n.metaMu.Lock() // as does every change of the fingerprint
-	defer n.metaMu.Unlock()
-	old := n.Fingerprint()
-	if fresh := n.withVault(old); !slices.Equal(fresh.Attributes, old.Attributes) {
-		n.fingerprint.Store(&fresh)
-		n.link.Refresh()
+	if old := n.Fingerprint(); !slices.Equal(n.withVault(old).Attributes, old.Attributes) {
+		n.amend(n.withVault)
 	}
 }

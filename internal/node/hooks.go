@@ -23,19 +23,19 @@ func (n *Node) groupHooks() []runner.Hook {
 }
 
 // taskHooks are what each task is given, in order: a later one may use what an earlier one shared.
-func (n *Node) taskHooks(config Config) []runner.Hook {
+func (n *Node) taskHooks() []runner.Hook {
 	return []runner.Hook{
 		n.secretsInMemory(),
 		n.networks.Names,
-		taskapi.Hook(config.ServeTask),
+		taskapi.Hook(n.config.ServeTask),
 		identities.Hook(n.servers),
 		vaulttoken.Hook(n.vault),
 		sitoken.Hook(n.servers),
-		mesh.Native(config.ServeNative),
+		mesh.Native(n.config.ServeNative),
 		n.templates.SecretHook,
 		n.volumes.Hook(n.host.Drivers),
 		runner.WritePayload,
-		artifact.New(config.Artifact, filepath.Join(config.StateDir, "artifacts")).Hook,
+		artifact.New(n.config.Artifact, filepath.Join(n.config.StateDir, "artifacts")).Hook,
 		n.templates.Hook,
 	}
 }

@@ -42,8 +42,8 @@ func newMeta(static map[string]string, dynamic map[string]*string) Meta {
 
 // Meta returns the node's metadata, which the servers may not have yet.
 func (n *Node) Meta() Meta {
-	n.metaMu.Lock()
-	defer n.metaMu.Unlock()
+	n.describing.Lock()
+	defer n.describing.Unlock()
 	return n.meta
 }
 
@@ -58,8 +58,8 @@ func (n *Node) ApplyMeta(changes map[string]*string) (Meta, error) {
 			return Meta{}, model.Invalidf("%.100q is invalid; metadata keys must be valid dotted hcl identifiers", key)
 		}
 	}
-	n.metaMu.Lock()
-	defer n.metaMu.Unlock()
+	n.describing.Lock()
+	defer n.describing.Unlock()
 	dynamic := maps.Clone(n.meta.Dynamic)
 	maps.Copy(dynamic, changes)
 	meta, size := newMeta(n.meta.Static, dynamic), 0

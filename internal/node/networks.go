@@ -8,13 +8,13 @@ import (
 )
 
 // openNetworks reads what earlier agents have made, once the drivers are known.
-func (n *Node) openNetworks(config Config) (err error) {
-	if config.ServeDNS != nil {
-		config.Network.ServeDNS = func(ip netip.Addr) (uint16, error) { return config.ServeDNS(ip, n.Token(), n.catalog.nameServers()) }
+func (n *Node) openNetworks() (err error) {
+	settings := n.config.Network
+	if n.config.ServeDNS != nil {
+		settings.ServeDNS = func(ip netip.Addr) (uint16, error) { return n.config.ServeDNS(ip, n.Token(), n.catalog.nameServers()) }
 	}
-	n.ephemeral = config.Ephemeral
-	n.networks, err = network.Open(config.Network, network.Host{
-		Dir: filepath.Join(config.StateDir, "networks"), Boot: n.host.Boot, Drivers: n.host.Drivers, Holds: n.Holds, Logger: n.logger,
+	n.networks, err = network.Open(settings, network.Host{
+		Dir: filepath.Join(n.config.StateDir, "networks"), Boot: n.host.Boot, Drivers: n.host.Drivers, Holds: n.Holds, Logger: n.logger,
 	})
 	return err
 }
@@ -28,5 +28,5 @@ func (n *Node) closeNetworks() {
 	for _, a := range n.allocs {
 		tasksGoOn = tasksGoOn || a.EndedAt() == 0
 	}
-	n.networks.Close(tasksGoOn && !n.ephemeral)
+	n.networks.Close(tasksGoOn && !n.config.Ephemeral)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,10 +12,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/driver/docker"
-	"github.com/muster/muster/internal/driver/exec"
-	"github.com/muster/muster/internal/driver/rawexec"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/logs"
 	"github.com/muster/muster/internal/node/network"
@@ -33,24 +29,21 @@ import (
 
 // A Node is the part of an agent that runs tasks.
 type Node struct {
-	meter hostMeter
-
 	config      Config
 	fingerprint atomic.Pointer[model.Fingerprint]
 	host        runner.Host
 	supervisor  *supervisor.Client
 	engines     []*docker.Driver
 	link        *nodelink.Client
-	api         *http.Client
 	identity    atomic.Pointer[signedIdentity]
 	servers     *api.Client        // as the node itself
 	vault       *vaulttoken.Keeper // nil unless Vault is enabled
 	catalog     catalog
 	networks    *network.Manager
-	ephemeral   bool
 	templates   *template.Engine
 	volumes     *volumes.Set
 	watcher     logs.Watcher
+	meter       hostMeter
 	logger      *slog.Logger
 	ended       chan struct{} // an allocation has
 	diskFailing bool          // the state's writer's own
@@ -60,8 +53,8 @@ type Node struct {
 	wg     sync.WaitGroup
 	close  func() error
 
-	metaMu sync.Mutex
-	meta   Meta
+	describing sync.Mutex // guards meta, and every change of the fingerprint
+	meta       Meta
 
 	mu     sync.Mutex
 	allocs map[model.ID]*allocation
@@ -81,13 +74,13 @@ func Start(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, logger: config.Logger, api: config.API, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
+	n := &Node{config: config, logger: config.Logger, allocs: map[model.ID]*allocation{}, ended: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	config.Link.Region, config.Link.Secret = config.Region, db.Secret
 	config.Link.Forgotten = n.retell
 	n.link = nodelink.NewClient(config.Link, n)
-	n.openCatalog(config, db.ID)
+	n.catalog = n.openCatalog(db.ID)
 	n.templates = template.New(config.Template, config.API, n.catalog.templates())
 	db.Start(n.report)
 
@@ -98,25 +91,14 @@ func Start(config Config) (*Node, error) {
 		Env:      taskenv.Host{Node: n.fingerprint.Load, Region: config.Region, Inherited: taskenv.Inherit(config.Denials.EnvDenylist)},
 		AllocDir: config.AllocDir, Boot: supervisor.BootID(),
 		MaxKillTimeout: config.MaxKillTimeout, KeepBatchLogs: config.KeepBatchLogs, Denials: config.Denials,
-		Drivers: map[string]driver.Driver{rawexec.Name: rawexec.Driver{Enabled: config.RawExec, DeniedEnv: config.Denials.RawExecEnv, Supervisor: n.supervisor}},
-		State:   db, HasConsul: config.Consul != nil, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
+		State: db, HasConsul: config.Consul != nil, InTouchUntil: n.link.InTouchUntil, Logger: n.logger,
 	}
-	if n.host.Drivers[exec.Name], err = exec.New(config.Exec, n.supervisor, append(config.Private, config.StateDir, config.AllocDir)...); err != nil {
-		return nil, errors.Join(err, n.Close())
+	for _, open := range []func() error{n.openDrivers, n.openCredentials, n.openNetworks, n.openVolumes} {
+		if err := open(); err != nil {
+			return nil, errors.Join(err, n.Close())
+		}
 	}
-	if err := n.openEngines(config); err != nil {
-		return nil, errors.Join(err, n.Close())
-	}
-	if err := n.openCredentials(config); err != nil {
-		return nil, errors.Join(err, n.Close())
-	}
-	if err := n.openNetworks(config); err != nil {
-		return nil, errors.Join(err, n.Close())
-	}
-	if err := n.openVolumes(config); err != nil {
-		return nil, errors.Join(err, n.Close())
-	}
-	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(), n.taskHooks(config)
+	n.host.GroupHooks, n.host.TaskHooks = n.groupHooks(), n.taskHooks()
 	n.meta = newMeta(config.Meta, db.Meta)
 	fingerprint, err := n.describe()
 	if err != nil {
@@ -152,7 +134,7 @@ func (n *Node) shutDown() error {
 		engine.Close()
 	}
 	n.supervisor.Close()
-	if n.ephemeral {
+	if n.config.Ephemeral {
 		tmpfs.UnmountAll(n.host.AllocDir)
 	}
 	n.closeNetworks()

@@ -21,7 +21,7 @@ func (n *Node) secretsInMemory() runner.Hook {
 		if s.Resumed() || os.Geteuid() != 0 || runtime.GOOS != "linux" {
 			return nil
 		}
-		if n.ephemeral {
+		if n.config.Ephemeral {
 			n.supervisor.UnmountAfterUs(n.host.AllocDir)
 		}
 		if err := s.Dir.KeepInMemory(s.Task().Name, s.Task().Resources.SecretsMB); errors.Is(err, os.ErrPermission) {

@@ -103,7 +103,7 @@ func (m *Manager) Describe(f *model.Fingerprint) {
 	for _, name := range slices.Sorted(maps.Keys(m.plugins.Load().networks)) {
 		*networks = append(*networks, model.NodeNetwork{Mode: model.CNIPrefix + name})
 	}
-	attributes := maps.Collect(f.Attributes.All())
+	attributes := f.Attributes.Map()
 	attributes["nomad.bridge.hairpin_mode"] = fmt.Sprint(m.config.Hairpin)
 	// Jobs ask for these plugins to be sure of a bridge, whose work is built in.
 	for _, plugin := range []string{"bridge", "firewall", "host-local", "loopback", "portmap"} {

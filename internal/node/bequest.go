@@ -2,38 +2,12 @@ package node
 
 import (
 	"io"
-	"maps"
-	"path/filepath"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/node/migrate"
-	"github.com/muster/muster/internal/node/volumes"
 )
-
-// Volumes are the node's host volumes.
-func (n *Node) Volumes() *volumes.Set { return n.volumes }
-
-func (n *Node) openVolumes(config Config) (err error) {
-	n.volumes, err = volumes.Open(config.Volumes, filepath.Join(config.StateDir, "volumes"), n.ID(), n.reportVolumes, n.logger)
-	return err
-}
-
-// withVolumes adds the volumes and their plugins to a fingerprint.
-func (n *Node) withVolumes(f model.Fingerprint) model.Fingerprint {
-	attributes := maps.Collect(f.Attributes.All())
-	maps.Copy(attributes, n.volumes.Attributes())
-	f.Attributes, f.HostVolumes = model.NewLabels(attributes), n.volumes.Report()
-	return f
-}
-
-func (n *Node) reportVolumes() {
-	n.metaMu.Lock() // as does every change of the fingerprint
-	defer n.metaMu.Unlock()
-	n.fingerprint.Store(new(n.withVolumes(n.Fingerprint())))
-	n.link.Refresh()
-}
 
 // Bequest returns what writes out the data that an ended allocation leaves to its successor.
 func (n *Node) Bequest(id model.ID) (func(io.Writer) error, error) {

@@ -5,12 +5,24 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/driver/docker"
+	"github.com/muster/muster/internal/driver/exec"
+	"github.com/muster/muster/internal/driver/rawexec"
 	"github.com/muster/muster/internal/model"
 )
 
-// openEngines adds a driver for each container engine, whether or not it is there now.
-func (n *Node) openEngines(config Config) error {
+// openDrivers makes every driver, whether or not it can be used here now.
+func (n *Node) openDrivers() error {
+	config := &n.config
+	isolated, err := exec.New(config.Exec, n.supervisor, append(config.Private, config.StateDir, config.AllocDir)...)
+	if err != nil {
+		return err
+	}
+	n.host.Drivers = map[string]driver.Driver{
+		rawexec.Name: rawexec.Driver{Enabled: config.RawExec, DeniedEnv: config.Denials.RawExecEnv, Supervisor: n.supervisor},
+		exec.Name:    isolated,
+	}
 	for name, plugin := range config.Engines {
 		d, err := docker.Open(docker.Options{
 			Name: name, Plugin: plugin, StateDir: filepath.Join(config.StateDir, name), Ephemeral: config.Ephemeral,
@@ -24,24 +36,21 @@ func (n *Node) openEngines(config Config) error {
 	return nil
 }
 
-// watchEngines keeps the fingerprint in step with them.
+// watchEngines keeps the fingerprint in step with the container engines.
 func (n *Node) watchEngines() {
 	for _, d := range n.engines {
 		d.Watch(func() {
 			if !n.config.Denials.Offers(d.Name) { // it still looks after the runs that it has
 				return
 			}
-			n.metaMu.Lock() // as does every change of the fingerprint
-			defer n.metaMu.Unlock()
-			n.fingerprint.Store(new(withDriver(n.Fingerprint(), d.Name, d.Fingerprint())))
-			n.link.Refresh()
+			n.amend(func(f model.Fingerprint) model.Fingerprint { return withDriver(f, d.Name, d.Fingerprint()) })
 		})
 	}
 }
 
 // withDriver replaces what a fingerprint says of a driver, whose attributes are the node's too.
 func withDriver(f model.Fingerprint, name string, d model.Driver) model.Fingerprint {
-	attributes := maps.Collect(f.Attributes.All())
+	attributes := f.Attributes.Map()
 	maps.DeleteFunc(attributes, func(key, _ string) bool { return strings.HasPrefix(key+".", "driver."+name+".") })
 	maps.Insert(attributes, d.Attributes.All())
 	if d.Detected {

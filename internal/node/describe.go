@@ -2,6 +2,7 @@ package node
 
 import (
 	"errors"
+	"maps"
 
 	"github.com/muster/muster/internal/model"
 )
@@ -17,12 +18,28 @@ func (n *Node) describe() (model.Fingerprint, error) {
 	return n.withCatalog(n.withVault(n.withVolumes(f))), nil
 }
 
+// amend changes the fingerprint, and tells the servers.
+func (n *Node) amend(change func(model.Fingerprint) model.Fingerprint) {
+	n.describing.Lock()
+	defer n.describing.Unlock()
+	n.fingerprint.Store(new(change(n.Fingerprint())))
+	n.link.Refresh()
+}
+
+// withAttributes lays attributes over those of a fingerprint.
+func withAttributes(f model.Fingerprint, more map[string]string) model.Fingerprint {
+	attributes := f.Attributes.Map()
+	maps.Copy(attributes, more)
+	f.Attributes = model.NewLabels(attributes)
+	return f
+}
+
 // Remeasure takes in processors, memory, addresses, CNI networks and volume plugins that have come or gone.
 func (n *Node) Remeasure() {
 	n.networks.FindPlugins()
 	errPlugins := n.volumes.FindPlugins()
-	n.metaMu.Lock() // as does every change of the fingerprint
-	defer n.metaMu.Unlock()
+	n.describing.Lock()
+	defer n.describing.Unlock()
 	f, err := n.describe()
 	if err == nil {
 		old := n.fingerprint.Swap(&f)
