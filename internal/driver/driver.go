@@ -27,6 +27,11 @@ type Driver interface {
 	Prune(keep func(id string) bool)
 }
 
+// Healthy is the fingerprint of a driver that can be used.
+func Healthy(attributes map[string]string) model.Driver {
+	return model.Driver{Attributes: model.NewLabels(attributes), Detected: true, Healthy: true, HealthDescription: "Healthy"}
+}
+
 // A Task is all that a driver needs to start one, with every ${...} resolved.
 type Task struct {
 	RunID      string
@@ -102,6 +107,10 @@ type Isolator interface {
 	// InheritsEnv reports whether its tasks get the agent's environment too.
 	InheritsEnv() bool
 }
+
+// UsualCapabilities are those that an Isolator allows and gives by default. As in Nomad they are
+// Docker's own, less net_raw, with which a task could forge its neighbours' packets.
+const UsualCapabilities = "audit_write chown dac_override fowner fsetid kill mknod net_bind_service setfcap setgid setpcap setuid sys_chroot"
 
 // A Confiner is a driver whose tasks do not run as the agent's user, nor as root unless the operator allows it.
 type Confiner interface {

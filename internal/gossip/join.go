@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/retry"
 )
 
 // defaultPort is Nomad's. The library would take this server's own.
@@ -59,9 +61,7 @@ func (p *Pool) KeepJoining(ctx context.Context, addresses []string, interval tim
 			return fmt.Errorf("joined no server in %d retries (retry_max): %s", retries, cause)
 		}
 		p.logger.Warn("joined no server yet", "error", cause, "retry_in", interval)
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, interval) {
 			return nil
 		}
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/memberlist"
+
+	"github.com/muster/muster/internal/retry"
 )
 
 // A Signpost is a server's answer to a client that was given its gossip address. Clients do
@@ -102,11 +104,7 @@ func (d *door) acceptWAN() {
 		conn, err := d.wan.Accept()
 		if err == nil {
 			d.running.Go(func() { d.sort(conn) })
-			continue
-		}
-		select {
-		case <-time.After(50 * time.Millisecond): // most likely out of descriptors
-		case <-d.open.Done():
+		} else if !retry.Sleep(d.open, 50*time.Millisecond) { // closed, or out of descriptors for now
 			return
 		}
 	}

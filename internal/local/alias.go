@@ -1,11 +1,12 @@
 package local
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 )
 
 // aliasPatience is how many reads in a row may fail before an alias turns critical,
@@ -50,9 +51,7 @@ func (s *State) followRemoteAlias(c *check) {
 				s.judge(c, verdict{model.Critical, "Failure checking aliased node or service: " + err.Error()}, false)
 			})
 		}
-		select {
-		case <-time.After(backoff(failures)):
-		case <-c.ctx.Done():
+		if !retry.Sleep(c.ctx, backoff(failures)) {
 			return
 		}
 	}
@@ -62,7 +61,7 @@ func (s *State) followRemoteAlias(c *check) {
 func (s *State) aliased(c *check, found bool, checks []*model.CatalogCheck) verdict {
 	switch {
 	case !found && c.AliasService != "":
-		return verdict{model.Critical, fmt.Sprintf("Service %s could not be found on node %s", c.AliasService, s.aliasNode(c))}
+		return verdict{model.Critical, fmt.Sprintf("Service %s could not be found on node %s", c.AliasService, cmp.Or(c.AliasNode, s.config.NodeName))}
 	case !found:
 		return verdict{model.Critical, fmt.Sprintf("Node %s could not be found", c.AliasNode)}
 	}
@@ -78,11 +77,4 @@ func (s *State) aliased(c *check, found bool, checks []*model.CatalogCheck) verd
 		}
 	}
 	return worst
-}
-
-func (s *State) aliasNode(c *check) string {
-	if c.AliasNode != "" {
-		return c.AliasNode
-	}
-	return s.config.NodeName
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -57,10 +58,7 @@ type edit struct {
 }
 
 func (d *disk) edit(edits []edit) error {
-	puts := false
-	for _, e := range edits {
-		puts = puts || e.value != nil
-	}
+	puts := slices.ContainsFunc(edits, func(e edit) bool { return e.value != nil })
 	if d.path == "" || len(edits) == 0 || d.db == nil && !puts {
 		return nil
 	}

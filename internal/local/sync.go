@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 )
 
 // A Catalog is the servers' side of anti-entropy.
@@ -127,22 +128,20 @@ func (s *State) synchronize() {
 	readings := make(chan reading, 1)
 	read := func(after uint64, pause time.Duration) {
 		s.work.Go(func() {
-			select {
-			case <-time.After(pause):
+			if retry.Sleep(s.ctx, pause) {
 				held, index, err := s.config.Catalog.Read(s.ctx, s.config.AgentToken(), s.config.NodeName, after)
 				readings <- reading{held, index, err}
-			case <-s.ctx.Done():
 			}
 		})
 	}
 	read(0, 0)
-	var retry <-chan time.Time
+	var again <-chan time.Time
 	for readFailures, writeFailures := 0, 0; ; {
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-s.syncer.wanted:
-		case <-retry:
+		case <-again:
 		case r := <-readings:
 			switch {
 			case r.err != nil:
@@ -160,14 +159,14 @@ func (s *State) synchronize() {
 				s.reflect(m, r.held)
 			}
 		}
-		if retry = nil; s.pass(m) {
+		if again = nil; s.pass(m) {
 			writeFailures = 0
 			if len(m.strays) > 0 {
-				retry = time.After(time.Until(slices.MinFunc(slices.Collect(maps.Values(m.strays)), time.Time.Compare)))
+				again = time.After(time.Until(slices.MinFunc(slices.Collect(maps.Values(m.strays)), time.Time.Compare)))
 			}
 		} else {
 			writeFailures++
-			retry = time.After(backoff(writeFailures))
+			again = time.After(backoff(writeFailures))
 		}
 	}
 }

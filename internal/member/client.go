@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/internal/gossip"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/retry"
 )
 
 // LeavePath takes a Farewell on the Consul face.
@@ -160,10 +161,7 @@ func (c *Client) KeepJoining(addresses []string, interval time.Duration, retries
 			default:
 				c.config.Logger.Warn("found no server to join", "error", err, "retry_in", interval)
 			}
-			select {
-			case <-time.After(interval):
-			case <-c.alive.Done():
-			}
+			retry.Sleep(c.alive, interval)
 		}
 	})
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/retry"
 )
 
 // A Client is the agent's end. It starts a supervisor when one is needed, and another if that dies.
@@ -165,10 +167,7 @@ func (c *Client) maintain(ctx context.Context, s *session) {
 }
 
 func (c *Client) awaitNeed(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
+	retry.Sleep(ctx, pause)
 	for ctx.Err() == nil {
 		c.mu.Lock()
 		needed := len(c.runs) > 0 || c.unmount != ""

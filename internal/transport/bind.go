@@ -7,7 +7,7 @@ import (
 
 // Bind returns a connection that also closes when the context ends.
 func Bind(ctx context.Context, conn net.Conn) net.Conn {
-	return bound{conn, context.AfterFunc(ctx, func() { _ = conn.Close() })}
+	return &bound{conn, context.AfterFunc(ctx, func() { _ = conn.Close() })}
 }
 
 type bound struct {
@@ -15,7 +15,7 @@ type bound struct {
 	release func() bool
 }
 
-func (b bound) Close() error {
+func (b *bound) Close() error {
 	b.release()
 	return b.Conn.Close()
 }

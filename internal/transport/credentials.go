@@ -89,19 +89,7 @@ func (g *generation) serverConfig(clients tls.ClientAuthType) *tls.Config {
 }
 
 // watch ties a connection's life to the trust in the CAs.
-func (g *generation) watch(conn net.Conn) net.Conn {
-	return &watchedConn{conn, context.AfterFunc(g.trusted, func() { _ = conn.Close() })}
-}
-
-type watchedConn struct {
-	net.Conn
-	release func() bool
-}
-
-func (c *watchedConn) Close() error {
-	c.release()
-	return c.Conn.Close()
-}
+func (g *generation) watch(conn net.Conn) net.Conn { return Bind(g.trusted, conn) }
 
 // A secureConn is a connection between agents.
 type secureConn struct {

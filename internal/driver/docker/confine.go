@@ -7,10 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-)
 
-// usualCapabilities are Docker's own, less net_raw, with which a task could forge its neighbours' packets.
-const usualCapabilities = "audit_write chown dac_override fowner fsetid kill mknod net_bind_service setfcap setgid setpcap setuid sys_chroot"
+	"github.com/muster/muster/internal/driver"
+)
 
 // confine refuses the powers that the plugin's settings do not grant.
 func (p plan) confine() error {
@@ -56,7 +55,7 @@ func (p plan) forbidden(what, setting string) error {
 
 // grantCapabilities names each that the container has, so that an engine's other defaults add none.
 func (p plan) grantCapabilities() error {
-	usual, allowed := strings.Fields(usualCapabilities), capabilities(p.Plugin.AllowCaps)
+	usual, allowed := strings.Fields(driver.UsualCapabilities), capabilities(p.Plugin.AllowCaps)
 	if p.Plugin.AllowCaps == nil {
 		allowed = usual
 	}
@@ -95,7 +94,7 @@ func (p plan) readSeccomp() error {
 		}
 		var err error
 		if !filepath.IsAbs(name) {
-			if name, err = p.inside(name); err != nil {
+			if name, _, err = p.resolve(name); err != nil {
 				return err
 			}
 		}

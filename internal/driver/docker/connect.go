@@ -132,7 +132,7 @@ func (p plan) writeNameFiles() error {
 			for _, entry := range c.ExtraHosts {
 				name, address, _ := strings.Cut(entry, ":")
 				if address == "host-gateway" {
-					address = maps.Collect(p.Fingerprint().Attributes.All())["driver."+p.Name+".bridge_ip"]
+					address = p.Fingerprint().Attributes.Get("driver." + p.Name + ".bridge_ip")
 				}
 				lines = append(lines, address+" "+name)
 			}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/retry"
 )
@@ -25,11 +26,7 @@ func (d *Driver) recallFingerprint() model.Driver {
 	if !d.folder.load(fingerprintFile, &attributes) {
 		return model.Driver{HealthDescription: "no engine has answered at " + d.endpoint()}
 	}
-	return healthy(attributes)
-}
-
-func healthy(attributes map[string]string) model.Driver {
-	return model.Driver{Attributes: model.NewLabels(attributes), Detected: true, Healthy: true, HealthDescription: "Healthy"}
+	return driver.Healthy(attributes)
 }
 
 // Watch follows the engine's coming and going in the background, and tells of each new fingerprint. It is called after Prune.
@@ -77,7 +74,7 @@ func (d *Driver) attend(publish func(model.Driver)) error {
 	}, func() {
 		listened = true
 		_ = d.folder.save(fingerprintFile, attributes) // without it the next agent asks first
-		publish(healthy(attributes))
+		publish(driver.Healthy(attributes))
 		for _, r := range d.allRuns() { // any may have ended unheard
 			r.wake()
 		}

@@ -154,12 +154,7 @@ func (p plan) source(name string, readOnly bool) (string, error) {
 	return source, nil
 }
 
-// inside resolves a path's symlinks, and requires that it ends in the allocation's folder.
-func (p plan) inside(name string) (string, error) {
-	final, _, err := p.resolve(name)
-	return final, err
-}
-
+// resolve follows a path's symlinks, and requires that it ends in the allocation's folder.
 func (p plan) resolve(name string) (final, relative string, _ error) {
 	if relative = p.fromAllocDir(name); !filepath.IsLocal(relative) {
 		return "", "", p.forbidden(fmt.Sprintf("%q, which is outside the allocation's folder", name), "volumes.enabled")

@@ -55,14 +55,9 @@ func (d *Driver) plan(ctx context.Context, task driver.Task, c *taskconfig.Confi
 	return spec, nil
 }
 
-func (p plan) taskSpec() *model.Task {
-	tasks := p.task.Alloc.TaskGroup().Tasks
-	return tasks[slices.IndexFunc(tasks, func(t *model.Task) bool { return t.Name == p.task.Name })]
-}
-
 // describe sets the user, the environment and the labels.
 func (p plan) describe() {
-	p.spec.User = p.taskSpec().User
+	p.spec.User = p.task.Alloc.TaskGroup().Task(p.task.Name).User
 	env := maps.Clone(p.task.Env)
 	for label, port := range p.config.PortMap {
 		if _, ok := env["NOMAD_PORT_"+label]; ok {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/sandbox"
 )
 
@@ -13,9 +14,6 @@ const capabilityNames = `chown dac_override dac_read_search fowner fsetid kill s
 	net_bind_service net_broadcast net_admin net_raw ipc_lock ipc_owner sys_module sys_rawio sys_chroot sys_ptrace
 	sys_pacct sys_admin sys_boot sys_nice sys_resource sys_time sys_tty_config mknod lease audit_write
 	audit_control setfcap mac_override mac_admin syslog wake_alarm block_suspend audit_read perfmon bpf checkpoint_restore`
-
-// usualCapabilities are those that Nomad allows and gives by default.
-const usualCapabilities = "audit_write chown dac_override fowner fsetid kill mknod net_bind_service setfcap setgid setpcap setuid sys_chroot"
 
 // capabilities reads the names in a setting, in any case and with or without CAP_, as a set of bits.
 func capabilities(setting string, names []string) (set uint64, err error) {
@@ -34,7 +32,7 @@ func capabilities(setting string, names []string) (set uint64, err error) {
 }
 
 func usual() uint64 {
-	set, _ := capabilities("", strings.Fields(usualCapabilities))
+	set, _ := capabilities("", strings.Fields(driver.UsualCapabilities))
 	return set
 }
 

@@ -45,10 +45,7 @@ func (*Driver) Fingerprint() model.Driver {
 	if err := sandbox.Check(); err != nil {
 		return model.Driver{HealthDescription: err.Error()}
 	}
-	return model.Driver{
-		Attributes: model.NewLabels(map[string]string{"driver." + Name: "true"}),
-		Detected:   true, Healthy: true, HealthDescription: "Healthy",
-	}
+	return driver.Healthy(map[string]string{"driver." + Name: "true"})
 }
 
 // InheritsEnv is true, as the task runs the host's programs.
@@ -70,13 +67,8 @@ func (d *Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error
 	if err != nil {
 		return nil, err
 	}
-	started, err := d.supervisor.Start(ctx, task.RunID, supervisor.Spec{
-		Sandbox: box, Args: args, Env: environ(task.Env), Dir: c.WorkDir, User: task.User,
-		StopSignal: task.StopSignal, Logs: task.Logs, NetworkNamespace: task.Network.Path(),
-	})
-	if failure, ok := errors.AsType[*supervisor.StartError](err); ok && !failure.Permanent {
-		return nil, driver.Transient{Err: err}
-	} else if err != nil {
+	started, err := task.Supervise(ctx, d.supervisor, supervisor.Spec{Sandbox: box, Args: args, Env: environ(task.Env), Dir: c.WorkDir})
+	if err != nil {
 		return nil, err
 	}
 	return run{started}, nil

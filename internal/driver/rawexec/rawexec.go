@@ -2,6 +2,7 @@
 package rawexec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,10 +57,7 @@ func (d Driver) Fingerprint() model.Driver {
 	if !d.Enabled {
 		return model.Driver{HealthDescription: "disabled"}
 	}
-	return model.Driver{
-		Attributes: model.NewLabels(map[string]string{"driver." + Name: "true"}),
-		Detected:   true, Healthy: true, HealthDescription: "Healthy",
-	}
+	return driver.Healthy(map[string]string{"driver." + Name: "true"})
 }
 
 // Start has the supervisor start the task's command.
@@ -78,18 +76,11 @@ func (d Driver) Start(ctx context.Context, task driver.Task) (driver.Run, error)
 	if err != nil {
 		return nil, err
 	}
-	spec := supervisor.Spec{
+	started, err := task.Supervise(ctx, d.Supervisor, supervisor.Spec{
 		Path: program, Args: append([]string{program}, c.Args...), Env: d.environ(task.Env, c.DeniedEnvvars),
-		Dir: task.Dir, User: task.User, Cores: task.Cores, OOMScoreAdj: c.OOMScoreAdj, StopSignal: task.StopSignal, Logs: task.Logs,
-		NetworkNamespace: task.Network.Path(),
-	}
-	if c.WorkDir != "" {
-		spec.Dir = c.WorkDir
-	}
-	started, err := d.Supervisor.Start(ctx, task.RunID, spec)
-	if failure, ok := errors.AsType[*supervisor.StartError](err); ok && !failure.Permanent {
-		return nil, driver.Transient{Err: err}
-	} else if err != nil {
+		Dir: cmp.Or(c.WorkDir, task.Dir), Cores: task.Cores, OOMScoreAdj: c.OOMScoreAdj,
+	})
+	if err != nil {
 		return nil, err
 	}
 	return run{started}, nil

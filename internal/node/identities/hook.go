@@ -3,7 +3,6 @@ package identities
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -114,23 +113,16 @@ func (set *Set) setEnv(name string, id signed) {
 }
 
 func (set *Set) remember(name string, id signed) {
-	s, task := set.scope, set.scope.Task().Name
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	set.shown[name] = id
-	text, err := json.Marshal(set.shown)
-	if err == nil {
-		err = s.Dir.WritePrivate(task, shownFile, text)
-	}
-	if err != nil {
-		s.Logger.Warn("cannot store a task's identities, so a restarted agent would replace them", "alloc", s.Alloc().ID, "task", task, "error", err)
-	}
+	set.scope.Remember(shownFile, set.shown)
 }
 
 // recall returns what the task was given before. Without that, it is simply given more.
 func (set *Set) recall() map[string]signed {
 	var earlier map[string]signed
-	if text, err := set.scope.Dir.ReadPrivate(set.scope.Task().Name, shownFile); err != nil || json.Unmarshal(text, &earlier) != nil {
+	if !set.scope.Recall(shownFile, &earlier) {
 		earlier = nil
 	}
 	set.held, set.shown = maps.Clone(earlier), map[string]signed{}

@@ -32,9 +32,8 @@ func (s *situation) trialBy(rule model.HealthRule, from model.Instant) (trial, b
 		!s.none(func(i int) bool { return s.Tasks[i].Unseen }) {
 		return trial{}, false
 	}
-	ok := true
 	rule.MinTime, rule.Deadline = min(rule.MinTime, longest), min(rule.Deadline, longest)
-	ok = ok && (!rule.Checks || !s.awaitsConsul())
+	ok := !rule.Checks || !s.awaitsConsul()
 	for _, check := range s.checks() {
 		ok = ok && (!rule.Checks || !check.Unseen)
 	}

@@ -184,8 +184,7 @@ func (s *Scope) Locate(name string) (allocdir.Place, error) {
 	if err != nil {
 		return allocdir.Place{}, err
 	}
-	_, isolated := s.runner.host.Drivers[s.Task().Driver].(driver.Isolator)
-	return s.Dir.Locate(s.Task().Name, env.Text(name), isolated)
+	return s.Dir.Locate(s.Task().Name, env.Text(name), s.Isolated())
 }
 
 // Shape has a function change what the driver is given at each start, as to add a mount. A group's applies to all its tasks.

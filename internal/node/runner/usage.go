@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/retry"
 )
 
 // A rate takes two readings, between these times apart. Nothing is read until someone asks, so whoever
@@ -69,10 +70,8 @@ func (m *meter) measure(ctx context.Context, number uint64, run driver.Meter) (_
 			return Measurement{}, err
 		}
 		before.At = time.Now()
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, ShortestInterval) {
 			return Measurement{}, ctx.Err()
-		case <-time.After(ShortestInterval):
 		}
 	case age < ShortestInterval:
 		return before, nil

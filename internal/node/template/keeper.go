@@ -33,9 +33,9 @@ func (k *keeper) load() error {
 	s, specs := k.scope, k.scope.Task().Templates
 	var records, earlier map[string]record
 	if s.Resumed() {
-		recall(s, recordsFile, &records)
+		s.Recall(recordsFile, &records)
 	} else if s.HasRun() {
-		recall(s, recordsFile, &earlier)
+		s.Recall(recordsFile, &earlier)
 	}
 	for i := range specs {
 		t := &template{Template: &specs[i], record: records[specs[i].DestPath]}
@@ -71,7 +71,7 @@ func (k *keeper) save() {
 		t.Queries = t.queries
 		records[t.DestPath] = t.record
 	}
-	store(k.scope, recordsFile, records)
+	k.scope.Remember(recordsFile, records)
 }
 
 func (k *keeper) setEnv() {

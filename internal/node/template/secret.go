@@ -24,16 +24,16 @@ func (e *Engine) SecretHook(ctx context.Context, s *runner.Scope) error {
 		return nil
 	}
 	var values taskenv.Secrets
-	if !recall(s, secretsFile, &values) {
+	if !s.Recall(secretsFile, &values) {
 		values = taskenv.Secrets{}
 		for _, block := range blocks {
 			if err := e.readSecret(ctx, s, block, values); err != nil {
 				return fmt.Errorf("cannot read the secret %q: %w", block.Name, err)
 			}
 		}
-		store(s, secretsFile, values)
+		s.Remember(secretsFile, values)
 	}
-	s.Defer(func() { forget(s, secretsFile) })
+	s.Defer(func() { s.Forget(secretsFile) })
 	runner.Share(s, values)
 	return nil
 }

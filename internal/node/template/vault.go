@@ -44,7 +44,7 @@ type vaultWatch struct {
 
 // followVault starts over with each of the task's tokens.
 func (w *watch) followVault(ctx context.Context, s *runner.Scope) {
-	defer forget(s, w.leaseFile())
+	defer s.Forget(w.leaseFile())
 	holder := vaulttoken.Of(s)
 	for ctx.Err() == nil && holder != nil {
 		secret, changed := holder.Token()
@@ -165,12 +165,12 @@ func (w *watch) leaseFile() string {
 // remember stores what Vault would make anew if it were asked again, so that a restart of the agent changes no credentials.
 func (w vaultWatch) remember(held lease) {
 	if secret := held.secret(); held.Answer.Status < 400 && (w.query.Body != "" || secret != nil && secret.LeaseID != "") {
-		store(w.scope, w.leaseFile(), held)
+		w.scope.Remember(w.leaseFile(), held)
 	}
 }
 
 func (w vaultWatch) recall() (held lease) {
-	if !recall(w.scope, w.leaseFile(), &held) || held.Token != sha256.Sum256([]byte(w.token.Secret)) || held.Expires <= model.Now() {
+	if !w.scope.Recall(w.leaseFile(), &held) || held.Token != sha256.Sum256([]byte(w.token.Secret)) || held.Expires <= model.Now() {
 		return lease{}
 	}
 	return held
