@@ -301,28 +301,3 @@ func (r *Runner) update(edit func(*situation)) (commit *state.Commit) {
 	})
 	return commit
 }
-
-// Report sums up a record for the servers. The status is terminal only when
-// every task is dead, since it tells them that the room is free. There is no
-// news of an allocation that they count as ended and that never ran here.
-func Report(record *state.Record) (_ model.AllocReport, news bool) {
-	report := model.AllocReport{
-		ID: record.Alloc.ID, Health: record.Health, Deployment: record.Alloc.Deployment, Services: registrations(record), Network: record.Network,
-		Turn: turnReport(record),
-	}
-	now := situation{Record: *record}
-	failed, running := false, false
-	for _, t := range record.Tasks {
-		report.Tasks = append(report.Tasks, t.State)
-		failed, running = failed || t.State.Failed, running || t.State.State == model.TaskRunning
-	}
-	switch {
-	case now.finished() && failed:
-		report.Status = model.AllocFailed
-	case now.finished():
-		report.Status = model.AllocComplete
-	case running:
-		report.Status = model.AllocRunning
-	}
-	return report, now.begun() || !record.Alloc.Status.Terminal()
-}

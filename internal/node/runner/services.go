@@ -180,16 +180,3 @@ func (s *Scope) settled() bool {
 		return false
 	}
 }
-
-// registrations is what the servers are told of a record's services.
-func registrations(record *state.Record) (all []model.Registration) {
-	for _, service := range record.Services {
-		if r := service.Registration; service.Fault == "" {
-			for _, check := range service.Checks {
-				r.Checks = append(r.Checks, check.State)
-			}
-			all = append(all, r)
-		}
-	}
-	return all
-}

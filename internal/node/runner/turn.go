@@ -140,15 +140,3 @@ func (s *situation) judgeTurn(now model.Instant) {
 	s.Turn.Health = verdict
 	s.resetSteps()
 }
-
-func turnReport(record *state.Record) model.TurnReport {
-	report := model.TurnReport{Given: record.Turn.Given, Health: record.Turn.Health}
-	for _, t := range record.Tasks {
-		if t.State.Failed { // the allocation is ending
-			report.Wanted = false
-			break
-		}
-		report.Wanted = report.Wanted || t.WantsTurn && t.State.State != model.TaskDead
-	}
-	return report
-}

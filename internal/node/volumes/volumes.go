@@ -14,9 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/model"
 )
 
@@ -42,14 +39,6 @@ type Set struct {
 	dynamic map[model.ID]*model.HostVolume
 	broken  map[model.ID]error         // could not be restored
 	busy    map[model.ID]chan struct{} // closed when the work on that volume ends
-}
-
-// recordFormat rises when an older agent could misread a record.
-const recordFormat = 1
-
-type record struct {
-	Format int
-	Volume *model.HostVolume
 }
 
 // Open finds the plugins and reads the records. Changed is called after each change of what Report returns.
@@ -86,21 +75,6 @@ func Open(config Config, records string, node model.ID, changed func(), logger *
 		s.opened = append(s.opened, volume)
 	}
 	return s, nil
-}
-
-func readRecord(path string) (*model.HostVolume, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var r record
-	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if r.Format != recordFormat || r.Volume == nil {
-		return nil, fmt.Errorf("%s has format %d, and this muster reads volumes of format %d", path, r.Format, recordFormat)
-	}
-	return r.Volume, nil
 }
 
 // Restore has each volume's plugin create it again, which after a reboot mounts it again.
@@ -286,40 +260,4 @@ func (s *Set) edit(change func()) {
 	change()
 	s.mu.Unlock()
 	s.changed()
-}
-
-func (s *Set) recordOf(id model.ID) string { return filepath.Join(s.records, id.String()+".json") }
-
-func (s *Set) save(volume *model.HostVolume) error {
-	data, err := json.Marshal(record{recordFormat, volume})
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(s.records, 0o700); err != nil {
-		return err
-	}
-	if err := atomicfile.Write(s.recordOf(volume.ID), data); err != nil {
-		return err
-	}
-	if err := atomicfile.SyncFolder(filepath.Dir(s.records)); err != nil { // the records' folder may be new
-		return err
-	}
-	s.edit(func() {
-		s.dynamic[volume.ID] = volume
-		delete(s.broken, volume.ID)
-	})
-	return nil
-}
-
-func (s *Set) forget(id model.ID) error {
-	if err := os.Remove(s.recordOf(id)); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	s.edit(func() {
-		delete(s.dynamic, id)
-		delete(s.broken, id)
-	})
-	return atomicfile.SyncFolder(s.records)
 }
