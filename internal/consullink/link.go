@@ -15,6 +15,7 @@ import (
 	consul "github.com/hashicorp/consul/api"
 
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/pki"
 )
 
 // A Link reaches one Consul agent. Making it asks nothing of that.
@@ -48,9 +49,16 @@ func New(settings config.ConsulAgent, logger *slog.Logger) (_ *Link, err error) 
 	if settings.CertFile != "" {
 		c.TLSConfig.CertFile, c.TLSConfig.KeyFile = settings.CertFile, settings.KeyFile
 	}
+	secure := c.TLSConfig
+	files, err := pki.ReadClientFiles(secure.CAFile, secure.CertFile, secure.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the consul block: %w", err)
+	}
+	secure.CAFile, secure.CertFile, secure.KeyFile = "", "", ""
+	secure.CAPem, secure.CertPEM, secure.KeyPEM = files.CA, files.Cert, files.Key
 	link := &Link{config: c, timeout: settings.Timeout, logger: logger}
 	// Left to itself, the library would let a variable turn off a check that the settings ask for.
-	if c.HttpClient, err = consul.NewHttpClient(c.Transport, c.TLSConfig); err == nil {
+	if c.HttpClient, err = consul.NewHttpClient(c.Transport, secure); err == nil {
 		link.api, err = consul.NewClient(c)
 	}
 	if err != nil {

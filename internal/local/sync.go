@@ -118,7 +118,7 @@ func (s *State) synchronize() {
 	}
 }
 
-// backoff doubles from a tenth of a second to a quarter of a minute, with jitter.
+// backoff doubles with each failure, up to about ten seconds, with jitter.
 func backoff(failures int) time.Duration {
 	wait := 100 * time.Millisecond << min(failures, 7)
 	return wait/2 + rand.N(wait/2)

@@ -95,3 +95,21 @@ func readCAs(path string) (cas []*x509.Certificate, err error) {
 }
 
 func readPEM(path string) ([]byte, error) { return textfile.Read(path, maxFileSize) }
+
+// ClientFiles are what a client of another service trusts and shows, in PEM form.
+type ClientFiles struct{ CA, Cert, Key []byte }
+
+// ReadClientFiles reads those that are named. The services' own libraries would stumble on a byte order mark.
+func ReadClientFiles(ca, cert, key string) (files ClientFiles, err error) {
+	read := func(path string) (text []byte) {
+		if path == "" || err != nil {
+			return nil
+		}
+		if text, err = readPEM(path); err == nil && len(text) == 0 { // or it would pass for one that is not named
+			err = fmt.Errorf("%s is empty", path)
+		}
+		return text
+	}
+	files = ClientFiles{read(ca), read(cert), read(key)}
+	return files, err
+}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/pki"
 )
 
 // The kinds of failure that another try will not mend.
@@ -59,10 +60,17 @@ func (c *Client) PrepareTLS(cfg config.Vault) (use func(), _ error) {
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // the library follows a standby's
 	}}
-	if err := own.ConfigureTLS(&api.TLSConfig{
-		CACert: cfg.CAFile, CAPath: cfg.CAPath, ClientCert: cfg.CertFile, ClientKey: cfg.KeyFile,
-		TLSServerName: cfg.TLSServerName, Insecure: cfg.TLSSkipVerify,
-	}); err != nil {
+	files, err := pki.ReadClientFiles(cfg.CAFile, cfg.CertFile, cfg.KeyFile)
+	if err == nil && (files.Cert != nil || files.Key != nil) {
+		var pair tls.Certificate
+		pair, err = tls.X509KeyPair(files.Cert, files.Key)
+		// It is sent whatever CAs Vault lists, as the library would.
+		transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	}
+	if err == nil {
+		err = own.ConfigureTLS(&api.TLSConfig{CACertBytes: files.CA, CAPath: cfg.CAPath, TLSServerName: cfg.TLSServerName, Insecure: cfg.TLSSkipVerify})
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the TLS files of the vault block: %w", err)
 	}
 	client, err := api.NewClient(own)

@@ -32,7 +32,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"acl login/**", ""},
 	{"access", "acl store identity keyring consulacl"},
 	{"pki", "config"},
-	{"vault consullink", "config"},
+	{"vault consullink", "config pki"},
 	{"consulacl connect intention", ""},
 	{"configentry", "consulacl intention"},
 	{"agenttoken", "config"},
@@ -74,7 +74,7 @@ var rules = []struct{ packages, mayImport string }{
 	// The node.
 	{"sandbox", ""},
 	{"supervisor/**", "sandbox supervisor/**"},
-	{"driver/**", "config sandbox driver/** supervisor/**"},
+	{"driver/**", "config pki sandbox driver/** supervisor/**"},
 	{"node/**", "config vault consullink node/** driver/** supervisor/** nodelink connect intention"},
 	{"simulate", "nodelink"},
 

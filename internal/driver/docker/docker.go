@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -23,6 +22,7 @@ import (
 	"github.com/muster/muster/internal/driver/docker/engine"
 	"github.com/muster/muster/internal/driver/docker/taskconfig"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/pki"
 )
 
 // Options say which driver to open, and for which node.
@@ -107,14 +107,14 @@ func (d *Driver) tlsConfig() (*tls.Config, error) {
 	if files == (config.DockerTLS{}) {
 		return nil, nil
 	}
-	pair, pairErr := tls.LoadX509KeyPair(files.Cert, files.Key)
-	authority, err := os.ReadFile(files.CA)
-	if err := errors.Join(pairErr, err); err != nil {
+	text, err := pki.ReadClientFiles(files.CA, files.Cert, files.Key)
+	pair, pairErr := tls.X509KeyPair(text.Cert, text.Key)
+	if err := cmp.Or(err, pairErr); err != nil {
 		return nil, fmt.Errorf("tls needs a cert, a key and a ca: %w", err)
 	}
 	secure := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-	if !secure.RootCAs.AppendCertsFromPEM(authority) {
-		return nil, fmt.Errorf("%s holds no certificate", files.CA)
+	if !secure.RootCAs.AppendCertsFromPEM(text.CA) {
+		return nil, fmt.Errorf("the ca %q holds no certificate", files.CA)
 	}
 	return secure, nil
 }
