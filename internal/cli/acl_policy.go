@@ -39,7 +39,7 @@ func aclPolicyApply(c *remoteCall) func() error {
 		}
 		policy := &api.ACLPolicy{Name: c.Args[0], Description: *description, Rules: string(file.Text)}
 		// NOMAD_NAMESPACE alone must not hand the policy to every task there.
-		if job != (api.JobACL{}) || c.given("namespace") {
+		if job != (api.JobACL{}) || c.Flags.Given("namespace") {
 			job.Namespace, policy.JobACL = c.config.Namespace, &job
 			if job.Namespace == "" {
 				return errors.New("-job, -group and -task need -namespace")

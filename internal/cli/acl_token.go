@@ -34,10 +34,10 @@ func tokenFlags(c *remoteCall) func(*api.ACLToken) {
 	roleIDs := c.Flags.List("role-id", "Give it the role with this `ID`. May be repeated.")
 	roleNames := c.Flags.List("role-name", "Give it the role with this `name`. May be repeated.")
 	return func(token *api.ACLToken) {
-		if c.given("name") {
+		if c.Flags.Given("name") {
 			token.Name = *name
 		}
-		if c.given("type") || token.Type == "" {
+		if c.Flags.Given("type") || token.Type == "" {
 			token.Type = *kind
 		}
 		management := token.Type == string(model.ManagementToken)

@@ -73,7 +73,7 @@ func (c *remoteCall) allocWithAction(prefix, group, task, action string) (*api.A
 	if err != nil {
 		return nil, err
 	}
-	job, _, err := c.api.Jobs().Info(stub.ID, inNamespace(stub.Namespace))
+	job, err := c.wholeJob(stub)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func (c *remoteCall) sessionFlags() func(func(context.Context, session) (int, er
 	return func(run func(context.Context, session) (int, error)) error {
 		keyboard, onTerminal := console.Of(c.In)
 		_, shownOnTerminal := console.Of(os.Stdout)
-		s := session{in: c.In, terminal: *terminal || !c.given("t") && *input && onTerminal && shownOnTerminal}
+		s := session{in: c.In, terminal: *terminal || !c.Flags.Given("t") && *input && onTerminal && shownOnTerminal}
 		switch {
 		case len(*escape) != 1 && *escape != "none":
 			return errors.New(`-e takes one character, or "none"`)

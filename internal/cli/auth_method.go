@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -118,13 +117,6 @@ func printAuthMethod(p *output.Printer, method *api.ACLAuthMethod) {
 	p.Heading("Auth Method Config")
 	p.Fields(func(r *output.Record) {
 		list := func(name string, values []string) { r.Add(name, strings.Join(values, ",")) }
-		mappings := func(name string, names map[string]string) {
-			var pairs []string
-			for _, claim := range output.Keys(names) {
-				pairs = append(pairs, fmt.Sprintf("{%s: %s}", claim, names[claim]))
-			}
-			r.Add(name, strings.Join(pairs, "; "))
-		}
 		list("JWT Validation Public Keys", c.JWTValidationPubKeys)
 		r.Add("JWKS URL", c.JWKSURL)
 		r.Add("OIDC Discovery URL", c.OIDCDiscoveryURL)
@@ -147,7 +139,7 @@ func printAuthMethod(p *output.Printer, method *api.ACLAuthMethod) {
 		r.Add("Expiration Leeway", c.ExpirationLeeway)
 		r.Add("NotBefore Leeway", c.NotBeforeLeeway)
 		r.Add("ClockSkew Leeway", c.ClockSkewLeeway)
-		mappings("Claim mappings", c.ClaimMappings)
-		mappings("List claim mappings", c.ListClaimMappings)
+		r.Add("Claim mappings", output.Pairs(c.ClaimMappings, "{%s: %s}", "; "))
+		r.Add("List claim mappings", output.Pairs(c.ListClaimMappings, "{%s: %s}", "; "))
 	})
 }

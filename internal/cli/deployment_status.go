@@ -21,7 +21,7 @@ func deploymentStatus(c *remoteCall) func() error {
 	c.uiFlag("/ui/")
 	c.verboseFlag()
 	return func() error {
-		if c.given("wait") {
+		if c.Flags.Given("wait") {
 			c.Warn("-wait has no effect: each change is shown as it happens")
 		}
 		switch {

@@ -3,14 +3,10 @@ package cli
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/input"
@@ -95,29 +91,4 @@ func (f *formatter) format(path string) error {
 		return nil
 	}
 	return rewriteFile(path, formatted)
-}
-
-// rewriteFile replaces a file of the user's whole or not at all. It keeps its permissions, its owner and any link to it.
-func rewriteFile(path string, text []byte) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	} else if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithExistingPermissions(), renameio.WithTempDir(filepath.Dir(path)))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	owner := info.Sys().(*syscall.Stat_t)
-	_ = file.Chown(int(owner.Uid), int(owner.Gid)) // which only root can give away
-	if _, err := file.Write(text); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
 }

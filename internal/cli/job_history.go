@@ -22,7 +22,7 @@ func jobHistory(c *remoteCall) func() error {
 	full := c.Flags.Bool("full", false, "Show each version whole, as JSON.")
 	format := c.formatFlags()
 	return c.withJob(func(job *api.JobListStub) error {
-		if c.given("diff-version") {
+		if c.Flags.Given("diff-version") {
 			options.DiffVersion = reference
 		}
 		switch tagged, numbered := options.DiffTag != "", options.DiffVersion != nil; {
@@ -44,7 +44,7 @@ func jobHistory(c *remoteCall) func() error {
 			}
 			return describeVersion(c.Out, versions[i], diff, *full)
 		}
-		if c.given("version") {
+		if c.Flags.Given("version") {
 			i, err := indexOfVersion(job.ID, versions, *only)
 			if err != nil {
 				return err

@@ -2,10 +2,6 @@ package cli
 
 import (
 	_ "embed"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"regexp"
 
 	"github.com/muster/muster/internal/cli/command"
@@ -22,29 +18,10 @@ func jobInit(c *command.Call) func() error {
 	c.Flags.Refuse("template", "muster stores no job templates")
 	c.Flags.Refuse("list-templates", "muster stores no job templates")
 	return func() error {
-		path, text := exampleName, example
-		if len(c.Args) > 0 {
-			path = c.Args[0]
-		}
+		text := example
 		if *short {
 			text = regexp.MustCompile(`(?m)^ *#.*\n`).ReplaceAllString(text, "")
 		}
-		if err := writeNewFile(path, text); err != nil {
-			return err
-		}
-		c.Out.Linef("Example job file written to %s", path)
-		return nil
+		return writeExample(c, "job file", exampleName, text, 0o666, false)
 	}
-}
-
-// writeNewFile never replaces a file.
-func writeNewFile(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s already exists", path)
-	} else if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
 }

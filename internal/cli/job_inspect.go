@@ -26,7 +26,7 @@ func jobInspect(c *remoteCall) func() error {
 		case len(c.Args) == 0:
 			return printList(c, format, c.api.Jobs().List)
 		}
-		if !c.given("version") {
+		if !c.Flags.Given("version") {
 			version = nil
 		}
 		switch job, err := c.jobVersion(c.Args[0], version); {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -114,18 +113,9 @@ func (c *remoteCall) runLine(files jobReader, index uint64) string {
 	add("var", *files.vars...)
 	add("var-file", *files.varFiles...)
 	for _, flag := range []string{"json", "hcl2-strict", "vault-namespace", "address", "region", "namespace"} {
-		if c.given(flag) {
+		if c.Flags.Given(flag) {
 			add(flag, c.Flags.Lookup(flag).Value.String())
 		}
 	}
 	return strings.Join(append(words, shellWord(c.Args[0])), " ")
-}
-
-// shellWord quotes a value, if a shell would not take it as it is.
-func shellWord(value string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@"
-	if strings.Trim(value, plain) == "" {
-		return cmp.Or(value, "''")
-	}
-	return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 }

@@ -40,7 +40,7 @@ func jobRun(c *remoteCall) func() error {
 		if err := c.prepare(parsed); err != nil {
 			return err
 		}
-		options.EnforceIndex, options.Submission = c.given("check-index"), parsed.Submission
+		options.EnforceIndex, options.Submission = c.Flags.Given("check-index"), parsed.Submission
 		response, err := jobapi.Register(c.api, parsed.Job, options, nil)
 		if err != nil {
 			return fmt.Errorf("submitting the job: %w", err)

@@ -50,7 +50,7 @@ func jobStart(c *remoteCall) func() error {
 		if options.Submission, _, err = jobs.Submission(stub.ID, int(orZero(ran.Version)), query); err != nil && !notFound(err) {
 			return err
 		}
-		restoreScaling(job, ran)
+		job.RestoreScaling(ran)
 		job.Stop, job.Stable, job.VersionTag = new(false), nil, nil
 		response, err := jobapi.Register(c.api, job, options, writeIn(stub.Namespace))
 		if err != nil {
@@ -59,15 +59,6 @@ func jobStart(c *remoteCall) func() error {
 		c.relayWarnings(response.Warnings)
 		return follower.follow(response.EvalID, "Job start successful")
 	})
-}
-
-// restoreScaling switches on again the policies that stopping a job switched off.
-func restoreScaling(job, ran *jobspec.Job) {
-	for _, group := range job.TaskGroups {
-		if before := orZero(ran.LookupTaskGroup(orZero(group.Name))).Scaling; group.Scaling != nil && before != nil {
-			group.Scaling.Enabled = before.Enabled
-		}
-	}
 }
 
 var errNoTagName = errors.New("give the tag's name with -name")
@@ -80,7 +71,7 @@ func jobTagApply(c *remoteCall) func() error {
 		if *name == "" {
 			return errNoTagName
 		}
-		if !c.given("version") {
+		if !c.Flags.Given("version") {
 			latest, err := c.wholeJob(job)
 			if err != nil {
 				return err

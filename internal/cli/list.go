@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"strconv"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -49,7 +48,7 @@ func printPage[T any](c *remoteCall, format *output.Format, query *api.QueryOpti
 	}
 	err = printAs(c, format, items, table)
 	if meta.NextToken != "" {
-		c.Err.Linef("\nThere is more. For the next page, add -page-token '%s'", strings.ReplaceAll(meta.NextToken, "'", `'\''`))
+		c.Err.Linef("\nThere is more. For the next page, add -page-token %s", shellQuote(meta.NextToken))
 	}
 	return err
 }

@@ -123,10 +123,6 @@ func migrateCopy(c *command.Call) func() error {
 	}
 }
 
-func splitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
-}
-
 func migrateStart(c *command.Call) func() error {
 	from, to := sourceFlags(c, migrate.Nomad), destinationFlags(c, migrate.Nomad)
 	var options migrate.StartOptions

@@ -128,10 +128,10 @@ func namespaceApply(c *remoteCall) func() error {
 		if err != nil {
 			return err
 		}
-		if c.given("description") {
+		if c.Flags.Given("description") {
 			namespace.Description = *description
 		}
-		if c.given("quota") {
+		if c.Flags.Given("quota") {
 			namespace.Quota = *quota
 		}
 		if _, err := c.api.Namespaces().Register(&namespace, nil); err != nil {

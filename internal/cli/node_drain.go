@@ -63,7 +63,7 @@ func trues(flags ...bool) int {
 }
 
 func (d *drainer) checkFlags(enable, disable bool) error {
-	deadlines := trues(d.given("deadline"), d.force, d.patient)
+	deadlines := trues(d.Flags.Given("deadline"), d.force, d.patient)
 	switch {
 	case !enable && (deadlines > 0 || d.spec.IgnoreSystemJobs):
 		return errors.New("-deadline, -force, -no-deadline and -ignore-system need -enable")

@@ -14,7 +14,7 @@ import (
 func (c *remoteCall) nodeIDFlag() func() (string, error) {
 	prefix := c.Flags.String("node-id", "", "The node's `ID`, if it is not the agent's own.")
 	return func() (string, error) {
-		if !c.given("node-id") {
+		if !c.Flags.Given("node-id") {
 			return "", nil
 		}
 		node, err := c.findNode(*prefix)

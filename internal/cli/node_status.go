@@ -175,11 +175,7 @@ func (v nodeView) events(events []*api.NodeEvent) {
 		r.Add("Subsystem", event.Subsystem)
 		r.Add("Message", event.Message)
 		if v.verbose {
-			var details []string
-			for _, key := range output.Keys(event.Details) {
-				details = append(details, key+": "+event.Details[key])
-			}
-			r.Add("Details", strings.Join(details, ", "))
+			r.Add("Details", output.Pairs(event.Details, "%s: %s", ", "))
 		}
 	})
 }

@@ -117,7 +117,6 @@ func (r rawRequest) trace(direction, first string, header http.Header) {
 // asCurl names the variables that hold credentials, rather than their values.
 func (r rawRequest) asCurl(request *http.Request) string {
 	parts := []string{"curl"}
-	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 	add := func(wanted bool, part string) {
 		if wanted {
 			parts = append(parts, part)
@@ -125,27 +124,27 @@ func (r rawRequest) asCurl(request *http.Request) string {
 	}
 	tls := r.config.TLSConfig
 	socket, local := strings.CutPrefix(r.config.URL().String(), "unix://")
-	add(local, "--unix-socket "+quote(socket))
-	add(request.Method != http.MethodGet, "-X "+quote(request.Method))
+	add(local, "--unix-socket "+shellQuote(socket))
+	add(request.Method != http.MethodGet, "-X "+shellQuote(request.Method))
 	add(request.Body != nil, "--data-binary @-")
 	for _, header := range *r.headers {
-		add(true, "-H "+quote(header))
+		add(true, "-H "+shellQuote(header))
 	}
 	if token := r.config.SecretID; token != "" && request.Header.Get(tokenHeader) == "" {
 		add(token == os.Getenv("NOMAD_TOKEN"), `-H "`+tokenHeader+`: $NOMAD_TOKEN"`)
-		add(token != os.Getenv("NOMAD_TOKEN"), "-H "+quote(tokenHeader+": "+token)) // which is on this command line already
+		add(token != os.Getenv("NOMAD_TOKEN"), "-H "+shellQuote(tokenHeader+": "+token)) // which is on this command line already
 	}
 	add(r.config.HttpAuth != nil, `-u "$NOMAD_HTTP_AUTH"`)
 	add(tls.Insecure, "--insecure")
-	add(tls.CACert != "", "--cacert "+quote(tls.CACert))
-	add(tls.CAPath != "", "--capath "+quote(tls.CAPath))
-	add(tls.ClientCert != "", "--cert "+quote(tls.ClientCert))
-	add(tls.ClientKey != "", "--key "+quote(tls.ClientKey))
+	add(tls.CACert != "", "--cacert "+shellQuote(tls.CACert))
+	add(tls.CAPath != "", "--capath "+shellQuote(tls.CAPath))
+	add(tls.ClientCert != "", "--cert "+shellQuote(tls.ClientCert))
+	add(tls.ClientKey != "", "--key "+shellQuote(tls.ClientKey))
 	target := *request.URL
 	if tls.TLSServerName != "" && target.Scheme == "https" {
 		port := cmp.Or(target.Port(), "443")
-		add(true, "--connect-to "+quote("::"+net.JoinHostPort(target.Hostname(), port)))
+		add(true, "--connect-to "+shellQuote("::"+net.JoinHostPort(target.Hostname(), port)))
 		target.Host = net.JoinHostPort(tls.TLSServerName, port)
 	}
-	return strings.Join(append(parts, quote(target.String())), " \\\n  ")
+	return strings.Join(append(parts, shellQuote(target.String())), " \\\n  ")
 }

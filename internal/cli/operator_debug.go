@@ -108,7 +108,7 @@ func (d *debugCall) addAgents() error {
 	if command.Unreachable(err) {
 		return err
 	}
-	for name := range strings.FieldsFuncSeq(d.servers, isComma) {
+	for _, name := range splitList(d.servers) {
 		if name != "all" {
 			d.addAgent("server", name)
 			continue
@@ -130,11 +130,9 @@ func (d *debugCall) addAgents() error {
 	return d.addNodes(nodes)
 }
 
-func isComma(r rune) bool { return r == ',' || r == ' ' }
-
 func (d *debugCall) addNodes(nodes []*api.NodeListStub) error {
 	var chosen []string
-	for prefix := range strings.FieldsFuncSeq(d.nodes, isComma) {
+	for _, prefix := range splitList(d.nodes) {
 		before := len(chosen)
 		for _, node := range nodes {
 			named := strings.HasPrefix(node.ID, prefix) || prefix == "all" && node.Status == api.NodeStatusReady
@@ -174,7 +172,7 @@ func (d *debugCall) addAgent(kind, id string) {
 // events leaves out the payloads, which hold whole jobs.
 func (d *debugCall) events(ctx context.Context, file io.Writer) error {
 	topics := map[api.Topic][]string{}
-	for each := range strings.FieldsFuncSeq(d.topics, isComma) {
+	for _, each := range splitList(d.topics) {
 		topic, key, _ := strings.Cut(each, ":")
 		if topic == "all" {
 			topic = "*"

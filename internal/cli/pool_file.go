@@ -105,15 +105,7 @@ func poolInit(c *command.Call) func() error {
 		if !known {
 			return fmt.Errorf("-out must be hcl or json, not %q", *format)
 		}
-		path := "pool.nomad." + *format
-		if len(c.Args) > 0 {
-			path = c.Args[0]
-		}
-		err := writeNewFile(path, text)
-		if err == nil && !*quiet {
-			c.Out.Linef("Example node pool specification written to %s", path)
-		}
-		return err
+		return writeExample(c, "node pool specification", "pool.nomad."+*format, text, 0o666, *quiet)
 	}
 }
 

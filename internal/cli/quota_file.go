@@ -141,13 +141,6 @@ func quotaInit(c *command.Call) func() error {
 		if *asJSON {
 			path, text = "spec.json", exampleQuotaJSON
 		}
-		if len(c.Args) > 0 {
-			path = c.Args[0]
-		}
-		if err := writeNewFile(path, text); err != nil {
-			return err
-		}
-		c.Out.Linef("Example quota specification written to %s", path)
-		return nil
+		return writeExample(c, "quota specification", path, text, 0o666, false)
 	}
 }

@@ -63,14 +63,10 @@ func newRebalancer(c *remoteCall) *rebalancer {
 
 func jobRebalance(c *remoteCall) func() error {
 	r := newRebalancer(c)
-	return func() error {
-		job, err := c.findJob(c.Args[0])
-		if err != nil {
-			return err
-		}
+	return c.withJob(func(job *api.JobListStub) error {
 		r.path, r.namespace = "/v1/job/"+url.PathEscape(job.ID)+"/rebalance", job.Namespace
 		return r.run()
-	}
+	})
 }
 
 func poolRebalance(c *remoteCall) func() error {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"net/http"
 	"time"
@@ -73,12 +72,6 @@ func (c *remoteCall) verboseFlag() {
 
 func (c *remoteCall) formatFlags() *output.Format { return output.FormatFlags(c.Flags.FlagSet) }
 
-// given reports whether the command line set a flag.
-func (c *remoteCall) given(name string) (found bool) {
-	c.Flags.Visit(func(f *flag.Flag) { found = found || f.Name == name })
-	return found
-}
-
 // id shortens a UUID, unless -verbose was given.
 func (c *remoteCall) id(uuid string) string {
 	if c.verbose {
@@ -95,10 +88,17 @@ func (c *remoteCall) age(unixNano int64) string {
 	return output.Relative(time.Unix(0, unixNano), time.Now())
 }
 
-func notFound(err error) bool {
-	response, ok := errors.AsType[api.UnexpectedResponseError](err)
-	return ok && response.StatusCode() == http.StatusNotFound
+// statusOf returns the status with which the agent refused a call, or 0 for any other outcome.
+func statusOf(err error) int {
+	response, _ := errors.AsType[api.UnexpectedResponseError](err)
+	return response.StatusCode()
 }
+
+func notFound(err error) bool   { return statusOf(err) == http.StatusNotFound }
+func conflicted(err error) bool { return statusOf(err) == http.StatusConflict }
+
+// refused reports whether asking again would get the same answer.
+func refused(err error) bool { return statusOf(err)/100 == 4 }
 
 // inNamespace directs a query at an object that may have been found through "*".
 func inNamespace(namespace string) *api.QueryOptions {

@@ -80,7 +80,7 @@ func schedulerSetConfig(c *remoteCall) func() error {
 		if err != nil {
 			return fmt.Errorf("reading the scheduler's settings: %w", err)
 		}
-		if config = *reply.SchedulerConfig; c.given("check-index") && *checkIndex != config.ModifyIndex {
+		if config = *reply.SchedulerConfig; c.Flags.Given("check-index") && *checkIndex != config.ModifyIndex {
 			return fmt.Errorf("-check-index %d does not match the current index, %d", *checkIndex, config.ModifyIndex)
 		}
 		if *algorithm != "" {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -58,11 +57,7 @@ func serverMembers(c *remoteCall) func() error {
 			r.Add("Datacenter", m.Tags["dc"])
 			r.Add("Region", m.Tags["region"])
 			if c.verbose {
-				var tags []string
-				for _, name := range slices.Sorted(maps.Keys(m.Tags)) {
-					tags = append(tags, name+"="+m.Tags[name])
-				}
-				r.Add("Tags", strings.Join(tags, ","))
+				r.Add("Tags", output.Pairs(m.Tags, "%s=%s", ","))
 			}
 		})
 		return nil

@@ -67,13 +67,15 @@ func serviceList(c *remoteCall) func() error {
 	}
 }
 
+func (c *remoteCall) services(query *api.QueryOptions) ([]namedService, *api.QueryMeta, error) {
+	namespaces, meta, err := c.api.Services().List(query)
+	return flattenServices(namespaces), meta, err
+}
+
 func (c *remoteCall) findService(prefix string) (namedService, error) {
 	return finder[namedService]{
-		noun: "service", table: c.serviceTable, id: func(service namedService) string { return service.ServiceName },
-		list: func(query *api.QueryOptions) ([]namedService, *api.QueryMeta, error) {
-			namespaces, meta, err := c.api.Services().List(query)
-			return flattenServices(namespaces), meta, err
-		},
+		noun: "service", list: c.services, table: c.serviceTable,
+		id: func(service namedService) string { return service.ServiceName },
 	}.find(c, prefix)
 }
 

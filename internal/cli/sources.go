@@ -45,7 +45,7 @@ func (c *remoteCall) sources() []command.Source {
 		{Slots: "NAMESPACE -namespace", List: named(c.api.Namespaces().List, func(n *api.Namespace) (string, string) { return n.Name, n.Description })},
 		{Slots: "POOL -node-pool", List: named(c.api.NodePools().List, func(p *api.NodePool) (string, string) { return p.Name, p.Description })},
 		{Slots: "QUOTA -quota", List: named(c.listQuotas, func(q *api.QuotaSpec) (string, string) { return q.Name, q.Description })},
-		{Slots: "SERVICE", List: named(c.services, func(s *api.ServiceRegistrationStub) (string, string) { return s.ServiceName, "" })},
+		{Slots: "SERVICE", List: named(c.services, func(s namedService) (string, string) { return s.ServiceName, "" })},
 		{Slots: "ACCESSOR", List: identified(c.api.ACLTokens().List, func(t *api.ACLTokenListStub) (string, string) { return t.AccessorID, t.Name })},
 		{Slots: "-policy", List: policies},
 		{Slots: "-role-id", List: roles},
@@ -76,18 +76,6 @@ func identified[T any](list watch.Query[[]T], describe func(T) (id, about string
 func (c *remoteCall) members(q *api.QueryOptions) ([]*api.AgentMember, *api.QueryMeta, error) {
 	reply, err := c.api.Agent().MembersOpts(q)
 	return orZero(reply).Members, nil, err
-}
-
-func (c *remoteCall) hostVolumes(q *api.QueryOptions) ([]*api.HostVolumeStub, *api.QueryMeta, error) {
-	return c.api.HostVolumes().List(&api.HostVolumeListRequest{}, q)
-}
-
-func (c *remoteCall) services(q *api.QueryOptions) (all []*api.ServiceRegistrationStub, _ *api.QueryMeta, _ error) {
-	namespaces, meta, err := c.api.Services().List(q)
-	for _, namespace := range namespaces {
-		all = append(all, namespace.Services...)
-	}
-	return all, meta, err
 }
 
 // groups lists those of the job in the first argument.

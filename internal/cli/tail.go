@@ -22,10 +22,10 @@ func (c *remoteCall) tailFlags() tail {
 	}
 }
 
-func (t tail) wanted() bool { return *t.asked || t.given("n") || t.given("c") }
+func (t tail) wanted() bool { return *t.asked || t.Flags.Given("n") || t.Flags.Given("c") }
 
 func (t tail) check() error {
-	if t.given("n") && t.given("c") {
+	if t.Flags.Given("n") && t.Flags.Given("c") {
 		return errors.New("give either -n or -c, not both")
 	}
 	return nil
@@ -33,7 +33,7 @@ func (t tail) check() error {
 
 // read returns the tail, given a way to read the last bytes. It reads ever more until it holds the lines, since the API counts only bytes.
 func (t tail) read(last func(size int64) ([]byte, error)) ([]byte, error) {
-	if t.given("c") {
+	if t.Flags.Given("c") {
 		return last(int64(min(*t.size, math.MaxInt64)))
 	}
 	for size := int64(16 << 10); ; size *= 4 {

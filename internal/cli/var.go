@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"time"
 
@@ -48,7 +47,7 @@ func varGet(c *remoteCall) func() error {
 			return err
 		}
 		c.showPage(variablePage(v))
-		if !c.given("item") {
+		if !c.Flags.Given("item") {
 			return format.printVariable(c.Out, v)
 		}
 		value, ok := v.Items[*item]
@@ -127,7 +126,7 @@ func varPut(c *remoteCall) func() error {
 		if err := format.check(); err != nil {
 			return err
 		}
-		if *force && c.given("check-index") {
+		if *force && c.Flags.Given("check-index") {
 			return errors.New("give either -force or -check-index, not both")
 		}
 		given := varInput{call: c, syntax: *syntax}
@@ -138,7 +137,7 @@ func varPut(c *remoteCall) func() error {
 		if err := given.addItems(v, pairs); err != nil {
 			return err
 		}
-		if c.given("check-index") {
+		if c.Flags.Given("check-index") {
 			v.ModifyIndex = *index
 		}
 		write := c.api.Variables().CheckedUpdate
@@ -169,7 +168,7 @@ func varPurge(c *remoteCall) func() error {
 		if err := checkVarPath(path); err != nil {
 			return err
 		}
-		if c.given("check-index") {
+		if c.Flags.Given("check-index") {
 			_, err = c.api.Variables().CheckedDelete(path, *index, nil)
 		} else {
 			_, err = c.api.Variables().Delete(path, nil)
@@ -196,9 +195,4 @@ func explainConflict(path string, err error, advice string) error {
 		return fmt.Errorf("variable %q is locked, or no longer has the lock that was given", path)
 	}
 	return err
-}
-
-func conflicted(err error) bool {
-	response, ok := errors.AsType[api.UnexpectedResponseError](err)
-	return ok && response.StatusCode() == http.StatusConflict
 }

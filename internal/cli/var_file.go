@@ -44,7 +44,7 @@ func (in *varInput) variable(args []string) (v *api.Variable, rest []string, err
 	if strings.Contains(v.Path, "=") {
 		return nil, nil, errors.New("give the variable's path before its items")
 	}
-	if v.Namespace == "" || in.call.given("namespace") {
+	if v.Namespace == "" || in.call.Flags.Given("namespace") {
 		v.Namespace = cmp.Or(in.call.config.Namespace, api.DefaultNamespace)
 	}
 	return v, args, checkVarPath(v.Path)
@@ -151,18 +151,6 @@ func varInit(c *command.Call) func() error {
 		if !ok {
 			return fmt.Errorf("-out must be hcl or json, not %q", *syntax)
 		}
-		path := "spec.nv." + *syntax
-		if len(c.Args) > 0 {
-			path = c.Args[0]
-		}
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600) // it is about to hold secrets
-		if err != nil {
-			return err
-		}
-		_, err = file.WriteString(example)
-		if err = errors.Join(err, file.Close()); err == nil && !*quiet {
-			c.Out.Linef("Example variable specification written to %s", path)
-		}
-		return err
+		return writeExample(c, "variable specification", "spec.nv."+*syntax, example, 0o600, *quiet) // it is about to hold secrets
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 )
 
 // A varLocker takes and keeps one lock. The client's own LockLeaser lets its work run on after the lock is lost.
@@ -87,18 +88,10 @@ func (l *varLocker) acquire(ctx context.Context, v *api.Variable) error {
 		default:
 			failures, pause = failures+1, time.Second
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, pause) {
 			return errors.New("interrupted while waiting for the lock")
-		case <-time.After(pause):
 		}
 	}
-}
-
-// refused reports whether asking again would get the same answer.
-func refused(err error) bool {
-	response, ok := errors.AsType[api.UnexpectedResponseError](err)
-	return ok && response.StatusCode()/100 == 4
 }
 
 // hold runs the command, and keeps the lock until that has ended.
@@ -134,10 +127,8 @@ func (l *varLocker) renew(ctx context.Context) error {
 		if failures > 0 { // spread over the time that is left
 			pause = time.Until(l.promised) / time.Duration(l.maxRetries-failures+2)
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, pause) {
 			return nil
-		case <-time.After(pause):
 		}
 		asked := time.Now()
 		inTime, cancel := context.WithDeadline(ctx, l.promised)

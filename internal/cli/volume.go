@@ -41,12 +41,14 @@ func volumeTypeFlag(c *command.Call) func() error {
 	}
 }
 
+func (c *remoteCall) hostVolumes(q *api.QueryOptions) ([]*api.HostVolumeStub, *api.QueryMeta, error) {
+	return c.api.HostVolumes().List(&api.HostVolumeListRequest{}, q)
+}
+
 func (c *remoteCall) findVolume(prefix string) (*api.HostVolumeStub, error) {
 	return finder[*api.HostVolumeStub]{
-		noun: "volume", uuid: true, table: c.volumeTable, id: func(v *api.HostVolumeStub) string { return v.ID },
-		list: func(q *api.QueryOptions) ([]*api.HostVolumeStub, *api.QueryMeta, error) {
-			return c.api.HostVolumes().List(nil, q)
-		},
+		noun: "volume", uuid: true, list: c.hostVolumes, table: c.volumeTable,
+		id: func(v *api.HostVolumeStub) string { return v.ID },
 	}.find(c, prefix)
 }
 

@@ -175,16 +175,9 @@ func volumeInit(c *command.Call) func() error {
 		if *asJSON {
 			example, path = exampleVolumeJSON, "volume.json"
 		}
-		if len(c.Args) > 0 {
-			path = c.Args[0]
-		}
 		if err := kind(); err != nil {
 			return err
 		}
-		err := writeNewFile(path, example)
-		if err == nil {
-			c.Out.Linef("Example volume specification written to %s", path)
-		}
-		return err
+		return writeExample(c, "volume specification", path, example, 0o666, false)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 )
 
 // listConsulPolicies adds one for the rules of each legacy token.
@@ -124,10 +125,7 @@ func consulTokenRows(ctx context.Context, from *reader) ([]tokenRow, error) {
 		if tries == 20 || !slices.ContainsFunc(rows, func(row tokenRow) bool { return row.AccessorID == "" }) {
 			return rows, err
 		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done(): // the next try says so
-		}
+		retry.Sleep(ctx, 250*time.Millisecond) // if the context has ended, the next try says so
 	}
 }
 

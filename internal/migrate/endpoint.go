@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/retry"
 )
 
 // An Address says how to reach one API of one cluster.
@@ -94,10 +96,7 @@ func (r *reader) send(ctx context.Context, client *http.Client, method, path str
 		if !hasStatus(err, http.StatusTooManyRequests) || pause > 16*time.Second {
 			return header, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done(): // the next try says so
-		}
+		retry.Sleep(ctx, pause) // if the context has ended, the next try says so
 	}
 }
 

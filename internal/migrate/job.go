@@ -176,11 +176,7 @@ func (j *job) restoreScaling(ctx context.Context, definition *jobspec.Job) error
 	if err != nil || ran < 0 {
 		return err
 	}
-	for _, group := range definition.TaskGroups {
-		if before := versions[ran].definition.LookupTaskGroup(*group.Name); group.Scaling != nil && before != nil && before.Scaling != nil {
-			group.Scaling.Enabled = before.Scaling.Enabled
-		}
-	}
+	definition.RestoreScaling(versions[ran].definition)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/transport"
 )
 
@@ -60,10 +61,8 @@ func register(ctx context.Context, servers Servers, node *Node) error {
 		if errors.Is(err, nodelink.ErrRefused) || time.Now().After(deadline) {
 			return fmt.Errorf("node %q: %w", node.Name, err)
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }
@@ -110,12 +109,7 @@ func runLinks(ctx context.Context, servers Servers, nodes []Node, logger *slog.L
 		links.Go(func() { hosts[i].link.Run(ctx) })
 	}
 
-	for last := (summary{linked: -1}); ; {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(summaryEvery):
-		}
+	for last := (summary{linked: -1}); retry.Sleep(ctx, summaryEvery); {
 		now, failure := summarize(hosts), latest.Swap(nil)
 		counts := logger.With("nodes", len(hosts), "linked", now.linked, "running", now.running)
 		if failure != nil {
@@ -125,6 +119,7 @@ func runLinks(ctx context.Context, servers Servers, nodes []Node, logger *slog.L
 		}
 		last = now
 	}
+	return context.Cause(ctx)
 }
 
 type summary struct{ linked, running int }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/cli/command"
+	"github.com/muster/muster/internal/retry"
 )
 
 // An Item is one file of a capture.
@@ -104,7 +105,7 @@ func (r *recorder) record(interrupted context.Context, p Plan) (failures []strin
 	for _, series := range p.Series {
 		all.Go(func() {
 			began := time.Now()
-			for round, due := 0, time.Duration(0); due < p.Duration && sleep(running, due-time.Since(began)); round, due = round+1, due+series.Interval {
+			for round, due := 0, time.Duration(0); due < p.Duration && retry.Sleep(running, due-time.Since(began)); round, due = round+1, due+series.Interval {
 				r.fetchAll(answers, interrupted, fmt.Sprintf("%s/%04d", series.Folder, round), series.Items)
 			}
 		})
@@ -112,15 +113,6 @@ func (r *recorder) record(interrupted context.Context, p Plan) (failures []strin
 	all.Wait()
 	slices.Sort(r.failures)
 	return r.failures
-}
-
-// sleep reports whether the pause ended before the context did.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return ctx.Err() == nil
 }
 
 // fetchAll fetches side by side. It is no failure to be cut short once expected has ended.

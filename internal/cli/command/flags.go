@@ -83,6 +83,12 @@ func (f *Flags) Ignore(name, reason string) {
 	})
 }
 
+// Given reports whether the command line set a flag.
+func (f *Flags) Given(name string) (found bool) {
+	f.Visit(func(each *flag.Flag) { found = found || each.Name == name })
+	return found
+}
+
 // Reapply sets the flags that were given again, as define declares them over the present settings.
 func (f *Flags) Reapply(define func(*flag.FlagSet)) {
 	var present flag.FlagSet

@@ -3,7 +3,6 @@ package consulcli
 import (
 	"cmp"
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,12 +83,6 @@ func (c *remoteCall) textOf(value string) (string, error) {
 	}
 	text, err := textfile.Decode(file.Body)
 	return string(text), err
-}
-
-// given reports whether a flag was on the command line.
-func (c *remoteCall) given(name string) (found bool) {
-	c.Flags.Visit(func(f *flag.Flag) { found = found || f.Name == name })
-	return found
 }
 
 // completeID returns the one ID among the links that starts with prefix, or else that of the one with the name.

@@ -56,13 +56,13 @@ func (c *remoteCall) policyFlags() func(*consul.ACLPolicy) error {
 	rules := c.Flags.String("rules", "", "The `rules` in HCL or JSON, or @FILE, or - for standard input.")
 	datacenters := c.Flags.List("valid-datacenter", "Count only in this `datacenter`; repeatable.")
 	return func(policy *consul.ACLPolicy) (err error) {
-		if c.given("description") {
+		if c.Flags.Given("description") {
 			policy.Description = *description
 		}
-		if c.given("valid-datacenter") {
+		if c.Flags.Given("valid-datacenter") {
 			policy.Datacenters = *datacenters
 		}
-		if c.given("rules") {
+		if c.Flags.Given("rules") {
 			if policy.Rules, err = c.textOf(*rules); err == nil && *rules != "" && strings.TrimSpace(policy.Rules) == "" {
 				c.Warn("the rules are empty, so the policy grants and denies nothing")
 			}

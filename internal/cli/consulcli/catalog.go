@@ -2,7 +2,6 @@ package consulcli
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -61,8 +60,8 @@ func catalogNodes(c *remoteCall) func() error {
 			r.Add("ID", id)
 			r.Add("Address", node.Address)
 			if r.Add("DC", node.Datacenter); *detailed {
-				r.Add("TaggedAddresses", pairsInLine(node.TaggedAddresses))
-				r.Add("Meta", pairsInLine(node.Meta))
+				r.Add("TaggedAddresses", output.Pairs(node.TaggedAddresses, "%s=%s", ", "))
+				r.Add("Meta", output.Pairs(node.Meta, "%s=%s", ", "))
 			}
 		})
 		return nil
@@ -83,14 +82,6 @@ func (c *remoteCall) catalogNodes(service string, query *consul.QueryOptions) (n
 	return slices.CompactFunc(nodes, func(a, b *consul.Node) bool { return a.Node == b.Node }), err
 }
 
-func pairsInLine(pairs map[string]string) string {
-	var line []string
-	for _, key := range output.Keys(pairs) {
-		line = append(line, key+"="+pairs[key])
-	}
-	return strings.Join(line, ", ")
-}
-
 func catalogServices(c *remoteCall) func() error {
 	node := c.Flags.String("node", "", "Keep to the services on this `node`.")
 	withTags := c.Flags.Bool("tags", false, "Show each service's tags.")
@@ -109,7 +100,7 @@ func catalogServices(c *remoteCall) func() error {
 			c.Err.Linef("No services match the given query - try expanding your search.")
 		}
 		width := 0
-		for name := range maps.Keys(services) {
+		for name := range services {
 			width = max(width, len(name))
 		}
 		for _, name := range output.Keys(services) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -53,9 +52,7 @@ func (c *remoteCall) casFlags(index *uint64) (conditional func() (bool, error)) 
 	cas := c.Flags.Bool("cas", false, "Do it only if the key is as -modify-index says.")
 	c.Flags.Uint64Var(index, "modify-index", 0, "The key's ModifyIndex for -cas, or 0 for a key that does not exist.")
 	return func() (bool, error) {
-		given := false
-		c.Flags.Visit(func(f *flag.Flag) { given = given || f.Name == "modify-index" })
-		if given != *cas {
+		if c.Flags.Given("modify-index") != *cas {
 			return false, errors.New("-cas and -modify-index go together")
 		}
 		return *cas, nil

@@ -65,11 +65,7 @@ func members(c *remoteCall) func() error {
 
 func describeMember(r *output.Record, m *consul.AgentMember, detailed bool) {
 	if detailed {
-		var tags []string
-		for _, name := range output.Keys(m.Tags) {
-			tags = append(tags, name+"="+m.Tags[name])
-		}
-		r.Add("Tags", strings.Join(tags, ","))
+		r.Add("Tags", output.Pairs(m.Tags, "%s=%s", ","))
 		return
 	}
 	role, segment := "client", "<default>"

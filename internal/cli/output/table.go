@@ -68,6 +68,15 @@ func (p *Printer) Map(m map[string]string) {
 // Keys returns a map's keys in order.
 func Keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
+// Pairs puts a map on one line, ordered by key. The format takes a key and its value.
+func Pairs(m map[string]string, format, separator string) string {
+	pairs := Keys(m)
+	for i, key := range pairs {
+		pairs[i] = fmt.Sprintf(format, key, m[key])
+	}
+	return strings.Join(pairs, separator)
+}
+
 func (p *Printer) align(gap int, write func(*tabwriter.Writer)) {
 	buffer := bufio.NewWriter(p) // tabwriter writes each cell on its own
 	w := tabwriter.NewWriter(buffer, 0, 0, gap, ' ', 0)

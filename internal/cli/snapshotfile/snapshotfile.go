@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize"
+	"github.com/google/renameio/v2"
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/output"
@@ -87,17 +88,13 @@ func Replace(path string, content io.WriterTo) error {
 		return err
 	}
 	defer folder.Close()
-	file, err := os.CreateTemp(folder.Name(), "."+filepath.Base(path)+".*")
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = content.WriteTo(file)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	defer func() { _ = file.Cleanup() }()
+	if _, err := content.WriteTo(file); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	return folder.Sync()
+	return errors.Join(file.CloseAtomicallyReplace(), folder.Sync())
 }

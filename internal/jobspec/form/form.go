@@ -79,6 +79,15 @@ func (j *Job) IsParameterized() bool { return j.Nomad().IsParameterized() }
 // LookupTaskGroup replaces the method of the embedded job, which would miss the groups.
 func (j *Job) LookupTaskGroup(name string) *api.TaskGroup { return j.Nomad().LookupTaskGroup(name) }
 
+// RestoreScaling switches on again the policies that stopping the job switched off, as a version that ran had them.
+func (j *Job) RestoreScaling(ran *Job) {
+	for _, group := range j.TaskGroups {
+		if before := ran.LookupTaskGroup(*group.Name); group.Scaling != nil && before != nil && before.Scaling != nil {
+			group.Scaling.Enabled = before.Scaling.Enabled
+		}
+	}
+}
+
 func migrateOf(nomad *api.MigrateStrategy, startBeforeStop *bool) *Migrate {
 	if nomad == nil {
 		return nil
