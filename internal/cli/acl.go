@@ -9,7 +9,6 @@ import (
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/input"
-	"github.com/muster/muster/internal/cli/output"
 )
 
 func aclCommands() []command.Command {
@@ -43,23 +42,6 @@ func aclBootstrap(c *remoteCall) func() error {
 	}
 }
 
-// A shower prints what a call of the API returns, as data or as text.
-type shower[T any] func(T, error) error
-
-// showing defines -json and -t.
-func showing[T any](c *remoteCall, text func(*output.Printer, T)) shower[T] {
-	format := c.formatFlags()
-	return func(result T, err error) error {
-		if err != nil {
-			return err
-		}
-		return printAs(c, format, result, text)
-	}
-}
-
-func (show shower[T]) read(result T, _ *api.QueryMeta, err error) error    { return show(result, err) }
-func (show shower[T]) written(result T, _ *api.WriteMeta, err error) error { return show(result, err) }
-
 // deleting defines a command that deletes the object that its argument names, and then says so.
 func deleting[Endpoint interface {
 	Delete(string, *api.WriteOptions) (*api.WriteMeta, error)
@@ -73,40 +55,4 @@ func deleting[Endpoint interface {
 			return nil
 		}
 	})
-}
-
-// edits are the changes that the given flags make to an object, so that creating and updating share their flags.
-type edits[T any] struct {
-	*remoteCall
-	changes []func(*T) error
-}
-
-func (e *edits[T]) define(name, usage string, change func(object *T, value string) error) {
-	e.Flags.Func(name, usage, e.queue(name, change))
-}
-
-func (e *edits[T]) queue(name string, change func(*T, string) error) func(string) error {
-	return func(value string) error {
-		e.changes = append(e.changes, func(object *T) error {
-			if err := change(object, value); err != nil {
-				return fmt.Errorf("-%s: %w", name, err)
-			}
-			return nil
-		})
-		return nil
-	}
-}
-
-func (e *edits[T]) text(name, usage string, field func(*T) *string) {
-	e.define(name, usage, func(object *T, value string) error { *field(object) = value; return nil })
-}
-
-// save makes the changes, writes the object and shows the result.
-func (e *edits[T]) save(object *T, write func(*T, *api.WriteOptions) (*T, *api.WriteMeta, error), show shower[*T]) error {
-	for _, change := range e.changes {
-		if err := change(object); err != nil {
-			return err
-		}
-	}
-	return show.written(write(object, nil))
 }

@@ -18,24 +18,23 @@ import (
 
 // An allocView shows an allocation as the flags of `alloc status` direct.
 type allocView struct {
-	*remoteCall
-	format *output.Format
-	short  *bool
-	stats  *bool
+	view
+	short *bool
+	stats *bool
 }
 
 func allocStatus(c *remoteCall) func() error {
-	view := allocView{
-		c, c.formatFlags(), c.Flags.Bool("short", false, "Show only the latest event of each task."),
+	v := allocView{
+		view{c, c.formatFlags()}, c.Flags.Bool("short", false, "Show only the latest event of each task."),
 		c.Flags.Bool("stats", false, "Show each running task's use of CPU and memory in detail."),
 	}
 	c.uiFlag("/ui/allocations")
 	c.verboseFlag()
 	return func() error {
 		if len(c.Args) == 0 {
-			return printList(c, view.format, c.api.Allocations().List)
+			return printList(c, v.format, c.api.Allocations().List)
 		}
-		return view.show(c.Args[0])
+		return v.show(c.Args[0])
 	}
 }
 

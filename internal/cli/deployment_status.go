@@ -32,7 +32,7 @@ func deploymentStatus(c *remoteCall) func() error {
 		case len(c.Args) == 0:
 			return printPage(c, format, nil, c.api.Deployments().List, c.deploymentTable)
 		case !*monitor:
-			return deploymentView{c, format}.show(c.Args[0])
+			return view{c, format}.deployment(c.Args[0])
 		}
 		deployment, err := c.findDeployment(c.Args[0])
 		if err != nil {
@@ -43,13 +43,7 @@ func deploymentStatus(c *remoteCall) func() error {
 	}
 }
 
-// A deploymentView shows a deployment as the flags of `deployment status` direct.
-type deploymentView struct {
-	*remoteCall
-	format *output.Format
-}
-
-func (v deploymentView) show(prefix string) error {
+func (v view) deployment(prefix string) error {
 	deployment, err := v.findDeployment(prefix)
 	if err != nil {
 		return err

@@ -77,7 +77,7 @@ func evalStatus(c *remoteCall) func() error {
 		case len(c.Args) == 0:
 			return printList(c, format, c.api.Evaluations().List)
 		case !*monitor:
-			return evalView{c, format}.show(c.Args[0])
+			return view{c, format}.eval(c.Args[0])
 		}
 		eval, err := c.findEval(c.Args[0])
 		if err != nil {
@@ -87,13 +87,7 @@ func evalStatus(c *remoteCall) func() error {
 	}
 }
 
-// An evalView shows an evaluation as the flags of `eval status` direct.
-type evalView struct {
-	*remoteCall
-	format *output.Format
-}
-
-func (v evalView) show(prefix string) error {
+func (v view) eval(prefix string) error {
 	eval, err := v.findEval(prefix)
 	if err != nil {
 		return err
@@ -110,12 +104,12 @@ func (v evalView) show(prefix string) error {
 	if err != nil {
 		return err
 	}
-	v.Out.Fields(func(r *output.Record) { v.describe(r, eval) })
+	v.Out.Fields(func(r *output.Record) { v.describeEval(r, eval) })
 	if len(eval.RelatedEvals) > 0 {
-		v.related(eval.RelatedEvals)
+		v.relatedEvals(eval.RelatedEvals)
 	}
 	if updates := orZero(eval.PlanAnnotations).DesiredTGUpdates; len(updates) > 0 {
-		v.annotations(updates)
+		v.planAnnotations(updates)
 	}
 	if len(allocs) > 0 {
 		v.Out.Heading("Placed Allocations")
@@ -133,7 +127,7 @@ func (v evalView) show(prefix string) error {
 	return nil
 }
 
-func (v evalView) describe(r *output.Record, eval *api.Evaluation) {
+func (v view) describeEval(r *output.Record, eval *api.Evaluation) {
 	r.Add("ID", v.id(eval.ID))
 	r.Add("Create Time", v.age(eval.CreateTime))
 	r.Add("Modify Time", v.age(eval.ModifyTime))
@@ -156,7 +150,7 @@ func (v evalView) describe(r *output.Record, eval *api.Evaluation) {
 	r.Add("Blocked Eval", v.id(eval.BlockedEval))
 }
 
-func (v evalView) related(evals []*api.EvaluationStub) {
+func (v view) relatedEvals(evals []*api.EvaluationStub) {
 	v.Out.Heading("Related Evaluations")
 	output.Table(v.Out, evals, func(r *output.Record, eval *api.EvaluationStub) {
 		r.Add("ID", v.id(eval.ID))
@@ -168,7 +162,7 @@ func (v evalView) related(evals []*api.EvaluationStub) {
 	})
 }
 
-func (v evalView) annotations(groups map[string]*api.DesiredUpdates) {
+func (v view) planAnnotations(groups map[string]*api.DesiredUpdates) {
 	columns := []struct {
 		name   string
 		always bool // else only if a group has some

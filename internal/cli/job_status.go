@@ -12,8 +12,7 @@ import (
 
 // A jobView shows jobs as the flags of `job status` direct.
 type jobView struct {
-	*remoteCall
-	format                  *output.Format
+	view
 	short, evals, allAllocs *bool
 }
 
@@ -29,21 +28,20 @@ func newJobView(c *remoteCall) jobView {
 	c.verboseFlag()
 	c.uiFlag("/ui/jobs")
 	return jobView{
-		remoteCall: c,
-		format:     c.formatFlags(),
-		short:      c.Flags.Bool("short", false, "Show only the main facts."),
-		evals:      c.Flags.Bool("evals", false, "Show the job's evaluations too."),
-		allAllocs:  c.Flags.Bool("all-allocs", false, "Include the allocations of an earlier job with the same ID."),
+		view:      view{c, c.formatFlags()},
+		short:     c.Flags.Bool("short", false, "Show only the main facts."),
+		evals:     c.Flags.Bool("evals", false, "Show the job's evaluations too."),
+		allAllocs: c.Flags.Bool("all-allocs", false, "Include the allocations of an earlier job with the same ID."),
 	}
 }
 
 func jobStatus(c *remoteCall) func() error {
-	view := newJobView(c)
+	v := newJobView(c)
 	return func() error {
 		if len(c.Args) == 0 {
-			return view.list()
+			return v.list()
 		}
-		return view.show(c.Args[0])
+		return v.show(c.Args[0])
 	}
 }
 

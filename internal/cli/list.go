@@ -31,15 +31,6 @@ func (c *remoteCall) paramFlag(query *api.QueryOptions, name, usage string) {
 	})
 }
 
-// printAs prints a result as data if the flags ask for that, and else as text.
-func printAs[T any](c *remoteCall, format *output.Format, result T, text func(*output.Printer, T)) error {
-	if format.Chosen() {
-		return format.Print(c.Out, result)
-	}
-	text(c.Out, result)
-	return nil
-}
-
 // printPage prints one page of a list, as data or as a table, and says how to go on.
 func printPage[T any](c *remoteCall, format *output.Format, query *api.QueryOptions, list watch.Query[[]T], table func(*output.Printer, []T)) error {
 	items, meta, err := list(query)

@@ -65,17 +65,12 @@ func namespaceInspect(c *remoteCall) func() error {
 	}
 }
 
-type namespaceView struct {
-	*remoteCall
-	format *output.Format
-}
-
 func namespaceStatus(c *remoteCall) func() error {
-	view := namespaceView{c, c.formatFlags()}
-	return func() error { return view.show(c.Args[0]) }
+	v := view{c, c.formatFlags()}
+	return func() error { return v.namespace(c.Args[0]) }
 }
 
-func (v namespaceView) show(prefix string) error {
+func (v view) namespace(prefix string) error {
 	namespace, err := v.findNamespace(prefix)
 	if err != nil {
 		return err

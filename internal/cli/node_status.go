@@ -13,15 +13,14 @@ import (
 
 // A nodeView shows a node as the flags of `node status` direct.
 type nodeView struct {
-	*remoteCall
-	format *output.Format
-	short  *bool
-	stats  *bool
+	view
+	short *bool
+	stats *bool
 }
 
 func nodeStatus(c *remoteCall) func() error {
-	view := nodeView{
-		c, c.formatFlags(), c.Flags.Bool("short", false, "Leave out a node's events and resources."),
+	v := nodeView{
+		view{c, c.formatFlags()}, c.Flags.Bool("short", false, "Leave out a node's events and resources."),
 		c.Flags.Bool("stats", false, "Measure what a node's machine and allocations use."),
 	}
 	self := c.Flags.Bool("self", false, "Show the agent's own node.")
@@ -36,13 +35,13 @@ func nodeStatus(c *remoteCall) func() error {
 		case *self && len(c.Args) > 0:
 			return errors.New("give either -self or a node, not both")
 		case *self:
-			return view.showSelf()
+			return v.showSelf()
 		case len(c.Args) > 0:
-			return view.show(c.Args[0])
-		case *quiet && view.format.Chosen():
+			return v.show(c.Args[0])
+		case *quiet && v.format.Chosen():
 			return errors.New("-quiet cannot be combined with -json or -t")
 		case *quiet:
-			return printPage(c, view.format, query, c.api.Nodes().List, func(p *output.Printer, nodes []*api.NodeListStub) {
+			return printPage(c, v.format, query, c.api.Nodes().List, func(p *output.Printer, nodes []*api.NodeListStub) {
 				for _, node := range nodes {
 					p.Linef("%s", node.ID)
 				}
@@ -57,7 +56,7 @@ func nodeStatus(c *remoteCall) func() error {
 				return err
 			}
 		}
-		return printPage(c, view.format, query, c.api.Nodes().List, table.print)
+		return printPage(c, v.format, query, c.api.Nodes().List, table.print)
 	}
 }
 

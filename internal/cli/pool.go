@@ -79,17 +79,12 @@ func poolMembers[T any](
 	}
 }
 
-type poolView struct {
-	*remoteCall
-	format *output.Format
-}
-
 func poolInfo(c *remoteCall) func() error {
-	view := poolView{c, c.formatFlags()}
-	return func() error { return view.show(c.Args[0]) }
+	v := view{c, c.formatFlags()}
+	return func() error { return v.pool(c.Args[0]) }
 }
 
-func (v poolView) show(prefix string) error {
+func (v view) pool(prefix string) error {
 	pool, err := v.findPool(prefix)
 	if err != nil {
 		return err

@@ -29,12 +29,12 @@ func anyStatus(c *remoteCall) func() error {
 	jobs := newJobView(c)
 	kinds := []showable{
 		{contexts.Jobs, "Jobs", jobs.show},
-		{contexts.Allocs, "Allocations", allocView{c, jobs.format, jobs.short, new(false)}.show},
-		{contexts.Nodes, "Nodes", nodeView{remoteCall: c, format: jobs.format, short: jobs.short, stats: new(false)}.show},
-		{contexts.Evals, "Evaluations", evalView{c, jobs.format}.show},
-		{contexts.Deployments, "Deployments", deploymentView{c, jobs.format}.show},
-		{contexts.NodePools, "Node Pools", poolView{c, jobs.format}.show},
-		{contexts.Namespaces, "Namespaces", namespaceView{c, jobs.format}.show},
+		{contexts.Allocs, "Allocations", allocView{jobs.view, jobs.short, new(false)}.show},
+		{contexts.Nodes, "Nodes", nodeView{jobs.view, jobs.short, new(false)}.show},
+		{contexts.Evals, "Evaluations", jobs.eval},
+		{contexts.Deployments, "Deployments", jobs.deployment},
+		{contexts.NodePools, "Node Pools", jobs.pool},
+		{contexts.Namespaces, "Namespaces", jobs.namespace},
 	}
 	return func() error {
 		if len(c.Args) == 0 {
