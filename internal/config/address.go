@@ -140,20 +140,23 @@ func (l *loader) resolveAddresses(path string, texts []string, defaultPort int) 
 			l.judge(Refused, path, "asks for discovery through a cloud provider, which is not supported", "list the addresses, or a DNS name for them")
 			continue
 		}
-		host, port, err := splitAddress(text)
+		server, err := CompleteAddress(text, defaultPort)
 		if err != nil {
 			l.refuse(path, "has %q, which %v", text, err)
 		}
-		servers = append(servers, net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(defaultPort))))
+		servers = append(servers, server)
 	}
 	slices.Sort(servers)
 	return slices.Compact(servers)
 }
 
 // ServerAddress completes a server's RPC address with the default port.
-func ServerAddress(text string) (string, error) {
+func ServerAddress(text string) (string, error) { return CompleteAddress(text, defaultRPCPort) }
+
+// CompleteAddress gives an address a port, if it has none.
+func CompleteAddress(text string, defaultPort int) (string, error) {
 	host, port, err := splitAddress(text)
-	return net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(defaultRPCPort))), err
+	return net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(defaultPort))), err
 }
 
 // splitAddress reads an address that others can connect to. Its port is optional.

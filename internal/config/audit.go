@@ -2,18 +2,12 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/muster/muster/internal/document"
 )
 
 // Audit records the requests that the agent is asked.
@@ -66,33 +60,6 @@ func (s AuditSink) Enforced() bool { return s.DeliveryGuarantee != "best-effort"
 func (s AuditSink) Permissions() (fs.FileMode, error) {
 	mode, err := strconv.ParseUint(cmp.Or(s.Mode, "0600"), 8, 9)
 	return fs.FileMode(mode), err
-}
-
-// writeNamed takes blocks that are labelled with their names. A later one replaces its namesake.
-func writeNamed[T any](field *map[string]T, e document.Entry) error {
-	if len(e.Values) > 0 || slices.ContainsFunc(e.Entries, func(named document.Entry) bool { return named.Shape != document.Block }) {
-		return errors.New(`must be a block with a name, as in "NAME" { … }`)
-	}
-	for _, named := range e.Entries {
-		var block T
-		settings := map[string]*setting{}
-		addTagged(settings, "", reflect.ValueOf(&block).Elem())
-		for _, pair := range named.Entries {
-			name := strings.ToLower(pair.Name)
-			if settings[name] == nil {
-				return fmt.Errorf("%q has no setting %q; it has %s", named.Name, pair.Name, strings.Join(slices.Sorted(maps.Keys(settings)), ", "))
-			}
-			settings[name].zero = true
-			if err := settings[name].write(pair); err != nil {
-				return fmt.Errorf("%q: %s %w", named.Name, name, err)
-			}
-		}
-		if *field == nil {
-			*field = map[string]T{}
-		}
-		(*field)[named.Name] = block
-	}
-	return nil
 }
 
 func (l *loader) checkAudit() {

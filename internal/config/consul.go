@@ -3,12 +3,10 @@ package config
 import (
 	"cmp"
 	"maps"
-	"net"
 	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -252,10 +250,4 @@ func (a *Agent) GossipPort(wan bool) int {
 		return defaultWANPort
 	}
 	return defaultLANPort
-}
-
-// GossipAddress completes an agent's address with a default port.
-func GossipAddress(text string, defaultPort int) (string, error) {
-	host, port, err := splitAddress(text)
-	return net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(defaultPort))), err
 }

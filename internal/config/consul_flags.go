@@ -4,8 +4,6 @@ import (
 	"errors"
 	"flag"
 	"strings"
-
-	"github.com/muster/muster/internal/document"
 )
 
 // ConsulFlags is Flags for an agent under that name.
@@ -13,14 +11,10 @@ func ConsulFlags(fs *flag.FlagSet) Load {
 	return defineConsulFlags(fs).load
 }
 
-func defineConsulFlags(fs *flag.FlagSet) *consulFlags {
-	f := &consulFlags{flags: flags{set: fs}}
-	addPath := func(path string) error {
-		f.paths = append(f.paths, path)
-		return nil
-	}
-	fs.Func("config-file", "read this HCL or JSON `file`; repeatable", addPath)
-	fs.Func("config-dir", "read the .hcl and .json files of this `folder`; repeatable", addPath)
+func defineConsulFlags(fs *flag.FlagSet) *flags {
+	f := &flags{set: fs, dialect: ConsulDialect}
+	fs.Func("config-file", "read this HCL or JSON `file`; repeatable", f.addPath)
+	fs.Func("config-dir", "read the .hcl and .json files of this `folder`; repeatable", f.addPath)
 	fs.String("config-format", "", "") // a file's content decides
 	fs.Func("hcl", "read this `text` as a file, after the others; repeatable", func(text string) error {
 		f.fragments = append(f.fragments, text)
@@ -51,8 +45,7 @@ func defineConsulFlags(fs *flag.FlagSet) *consulFlags {
 		if key == "" {
 			return errors.New("write it as key:value")
 		}
-		pair := document.Entry{Name: key, Values: []string{value}}
-		f.entries = append(f.entries, document.Entry{Name: "node_meta", At: "-node-meta", Shape: document.Block, Entries: []document.Entry{pair}})
+		f.addPair("node-meta", "node_meta", key, value)
 		return nil
 	})
 	f.defineListed(otherConsulToggles, otherConsulTexts)
@@ -72,28 +65,3 @@ const (
 			serf-lan-allowed-cidrs serf-lan-bind=serf_lan serf-lan-port=ports.serf_lan serf-wan-allowed-cidrs serf-wan-bind=serf_wan
 			serf-wan-port=ports.serf_wan server-port=ports.server ui-content-path ui-dir`
 )
-
-type consulFlags struct {
-	flags
-	fragments []string
-}
-
-func (f *consulFlags) load() (*Agent, []string, error) { return rereading(f.read) }
-
-func (f *consulFlags) read() *loader {
-	l := newConsulLoader()
-	l.agent.DevMode = f.dev
-	for _, path := range f.paths {
-		l.readPath(path)
-	}
-	for _, text := range f.fragments {
-		entries, err := document.Parse("-hcl", []byte(text))
-		if err != nil {
-			l.fail("", "%v", err)
-		}
-		l.merge("", entries)
-	}
-	l.merge("", f.entries)
-	l.resolveConsul()
-	return l
-}

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"cmp"
-	"net"
 	"regexp"
 	"slices"
 	"time"
@@ -75,11 +73,11 @@ func (l *loader) resolveDNS() {
 	}
 	var recursors []string // in the order given
 	for _, text := range d.Recursors {
-		host, port, err := splitAddress(l.expand("discovery.recursors", text))
+		address, err := CompleteAddress(l.expand("discovery.recursors", text), 53)
 		if err != nil {
 			l.refuse("discovery.recursors", "has %q, which %v", text, err)
 		}
-		if address := net.JoinHostPort(host, cmp.Or(port, "53")); !slices.Contains(recursors, address) {
+		if !slices.Contains(recursors, address) {
 			recursors = append(recursors, address)
 		}
 	}

@@ -39,36 +39,6 @@ func (f Finding) String() string {
 	return text
 }
 
-// A Dialect is the program whose names a configuration uses. muster's own is Nomad's.
-type Dialect string
-
-// The dialects.
-const (
-	NomadDialect  Dialect = "nomad"
-	ConsulDialect Dialect = "consul"
-)
-
-// Check reads an agent's files and folders, in order, and returns all that there is to say
-// of them. The agent is nil if a finding is fatal.
-func Check(dialect Dialect, paths ...string) (*Agent, []Finding) {
-	l := readFiles(dialect, paths)
-	agent, _, _ := l.result()
-	return agent, l.findings
-}
-
-// LoadFiles is Check with the results of a Load.
-func LoadFiles(dialect Dialect, paths ...string) (*Agent, []string, error) {
-	return readFiles(dialect, paths).result()
-}
-
-func readFiles(dialect Dialect, paths []string) *loader {
-	f := flags{paths: paths}
-	if dialect == ConsulDialect {
-		return (&consulFlags{flags: f}).read()
-	}
-	return f.read()
-}
-
 // result turns the findings into what a Load returns.
 func (l *loader) result() (_ *Agent, warnings []string, _ error) {
 	var faults []error

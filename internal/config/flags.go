@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"flag"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,11 +22,8 @@ func Flags(fs *flag.FlagSet, program string) Load {
 }
 
 func defineFlags(fs *flag.FlagSet, program string) *flags {
-	f := &flags{set: fs, program: program}
-	fs.Func("config", "read this `path`, a file or a folder of .hcl and .json files; repeatable", func(path string) error {
-		f.paths = append(f.paths, path)
-		return nil
-	})
+	f := &flags{set: fs, dialect: NomadDialect, program: program}
+	fs.Func("config", "read this `path`, a file or a folder of .hcl and .json files; repeatable", f.addPath)
 	fs.BoolVar(&f.dev, "dev", false, "run a server and a client with raw_exec, on temporary state")
 	f.text("bind", "bind_addr", "listen on this `address` (default 127.0.0.1)")
 	f.toggle("insecure", "insecure", "allow an address other than loopback without TLS")
@@ -67,8 +65,7 @@ func defineFlags(fs *flag.FlagSet, program string) *flags {
 		if !ok {
 			return errors.New("write it as key=value")
 		}
-		pair := document.Entry{Name: key, Values: []string{value}}
-		f.entries = append(f.entries, document.Entry{Name: "client.meta", At: "-meta", Shape: document.Block, Entries: []document.Entry{pair}})
+		f.addPair("meta", "client.meta", key, value)
 		return nil
 	})
 	f.defineVault()
@@ -89,12 +86,14 @@ func Dev() *Agent {
 // flags turns each flag into an entry for the setting that it stands for, so
 // that a flag and a file are checked and merged by the same rules.
 type flags struct {
-	set      *flag.FlagSet
-	dev      bool
-	program  string
-	paths    []string
-	entries  []document.Entry
-	noEffect []string // flags that stand for no setting
+	set       *flag.FlagSet
+	dialect   Dialect
+	dev       bool
+	program   string
+	paths     []string
+	fragments []string // texts that are read as files, after those
+	entries   []document.Entry
+	noEffect  []string // flags that stand for no setting
 }
 
 func (f *flags) text(name, path, usage string)   { f.set.Func(name, usage, f.record(name, path)) }
@@ -105,6 +104,17 @@ func (f *flags) record(name, path string) func(string) error {
 		f.entries = append(f.entries, document.Entry{Name: path, At: "-" + name, Values: []string{value}})
 		return nil
 	}
+}
+
+func (f *flags) addPath(path string) error {
+	f.paths = append(f.paths, path)
+	return nil
+}
+
+// addPair records one key of a setting that is a map.
+func (f *flags) addPair(name, path, key, value string) {
+	pair := document.Entry{Name: key, Values: []string{value}}
+	f.entries = append(f.entries, document.Entry{Name: path, At: "-" + name, Shape: document.Block, Entries: []document.Entry{pair}})
 }
 
 // The flags of settings that muster does not honour, by block. A flag is named
@@ -148,18 +158,44 @@ func (f *flags) defineUnsupported() {
 func (f *flags) load() (*Agent, []string, error) { return rereading(f.read) }
 
 func (f *flags) read() *loader {
-	l := newLoader()
+	l := f.dialect.newLoader()
 	l.agent.DevMode, l.agent.Program = f.dev, cmp.Or(f.program, l.agent.Program)
 	for _, path := range f.paths {
 		l.readPath(path)
 	}
+	for _, text := range f.fragments {
+		entries, err := document.Parse("-hcl", []byte(text))
+		if err != nil {
+			l.fail("", "%v", err)
+		}
+		l.merge("", entries)
+	}
 	l.merge("", f.entries)
 	for _, text := range f.noEffect {
 		l.warn("", "%s", text)
+	}
+	if f.dialect == ConsulDialect {
+		l.resolveConsul()
+		return l
 	}
 	if f.dev && f.program != "nomad" { // Nomad would leave those ports to Consul
 		l.discoverUnasked()
 	}
 	l.resolve()
 	return l
+}
+
+// WithoutSecrets returns a command line with the values of its secret flags hidden.
+func WithoutSecrets(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		switch flag, _, joined := strings.Cut(arg, "="); {
+		case !slices.Contains([]string{"join-token", "encrypt", "acl-replication-token", "client-intro-token"}, strings.TrimLeft(flag, "-")):
+		case joined:
+			args[i] = flag + "=<secret>"
+		case i+1 < len(args):
+			args[i+1] = "<secret>"
+		}
+	}
+	return args
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/internal/document"
 	"github.com/muster/muster/internal/model"
@@ -49,7 +47,7 @@ func (k Keyring) ID() string {
 
 // writeKeyrings takes blocks that are labelled with their kinds. A later one replaces one with the same ID.
 func writeKeyrings(field *[]Keyring, e document.Entry) error {
-	if len(e.Values) > 0 || slices.ContainsFunc(e.Entries, func(kind document.Entry) bool { return kind.Shape != document.Block }) {
+	if !areBlocks(e) {
 		return errors.New(`must be a block with a kind, as in keyring "transit" { … }`)
 	}
 	for _, block := range e.Entries {
@@ -57,17 +55,12 @@ func writeKeyrings(field *[]Keyring, e document.Entry) error {
 		if keyring.Kind != KeyringAEAD && keyring.Kind != KeyringTransit {
 			return fmt.Errorf("%q is not a provider that muster has; use %q or %q", keyring.Kind, KeyringTransit, KeyringAEAD)
 		}
-		settings := map[string]*setting{}
-		addTagged(settings, "", reflect.ValueOf(&keyring).Elem())
-		for _, pair := range block.Entries {
-			name := strings.ToLower(pair.Name)
-			if settings[name] == nil || keyring.Kind == KeyringAEAD && name != "name" && name != "active" {
-				return fmt.Errorf("%q has no setting %q", keyring.Kind, pair.Name)
-			}
-			settings[name].zero = true
-			if err := settings[name].write(pair); err != nil {
-				return fmt.Errorf("%q: %s %w", keyring.Kind, name, err)
-			}
+		settings := settingsIn(&keyring)
+		if keyring.Kind == KeyringAEAD {
+			settings = map[string]*setting{"name": settings["name"], "active": settings["active"]}
+		}
+		if err := writeLabelled(settings, block); err != nil {
+			return err
 		}
 		*field = append(slices.DeleteFunc(*field, func(k Keyring) bool { return k.ID() == keyring.ID() }), keyring)
 	}

@@ -46,7 +46,7 @@ func TestReference(t *testing.T) {
 
 	page.WriteString("\n## Consul's names\n\nThese are read by `consul agent`.\n")
 	consul := defineConsulFlags(flag.NewFlagSet("", flag.ContinueOnError))
-	writeDialect(t, page, newConsulLoader(), &consul.flags, comments)
+	writeDialect(t, page, newConsulLoader(), consul, comments)
 
 	if flag.Lookup("rewrite").Value.String() == "true" { // the scenarios' flag
 		require.NoError(t, os.WriteFile(referencePath, []byte(page.String()), 0o644))

@@ -30,9 +30,15 @@ type setting struct {
 
 // settingsOf finds an agent's settings by their dotted paths, such as ports.http.
 func settingsOf(a *Agent) map[string]*setting {
-	settings := map[string]*setting{}
-	addTagged(settings, "", reflect.ValueOf(a).Elem())
+	settings := settingsIn(a)
 	aliasDocker(settings)
+	return settings
+}
+
+// settingsIn finds the settings of the struct that block points to.
+func settingsIn(block any) map[string]*setting {
+	settings := map[string]*setting{}
+	addTagged(settings, "", reflect.ValueOf(block).Elem())
 	return settings
 }
 
@@ -65,31 +71,20 @@ var errCannotUnset = errors.New("cannot unset")
 
 // write merges an entry into the field.
 func (s *setting) write(e document.Entry) error {
+	var err error
 	switch field := s.field.Addr().Interface().(type) {
 	case *map[string]string:
-		if err := writeMap(field, e); err != nil {
-			return err
-		}
+		err = writeMap(field, e)
 	case *map[string]model.HostNetwork:
-		if err := writeHostNetworks(field, e); err != nil {
-			return err
-		}
+		err = writeHostNetworks(field, e)
 	case *map[string]model.NodeVolume:
-		if err := writeHostVolumes(field, e); err != nil {
-			return err
-		}
+		err = writeHostVolumes(field, e)
 	case *map[string]AuditSink:
-		if err := writeNamed(field, e); err != nil {
-			return err
-		}
+		err = writeNamed(field, e)
 	case *map[string]AuditFilter:
-		if err := writeNamed(field, e); err != nil {
-			return err
-		}
+		err = writeNamed(field, e)
 	case *[]Keyring:
-		if err := writeKeyrings(field, e); err != nil {
-			return err
-		}
+		err = writeKeyrings(field, e)
 	case *Blocks:
 		if len(e.Values) > 0 {
 			return errors.New("must be a block, or a list of them")
@@ -125,8 +120,10 @@ func (s *setting) write(e document.Entry) error {
 		}
 		s.field.Set(value.Convert(s.field.Type()))
 	}
-	s.at, s.given = e.At, append(s.given, e.Values, document.Values(e.Entries))
-	return nil
+	if err == nil {
+		s.at, s.given = e.At, append(s.given, e.Values, document.Values(e.Entries))
+	}
+	return err
 }
 
 func writeMap(field *map[string]string, e document.Entry) error {

@@ -196,18 +196,3 @@ func (a *Agent) exposure(listener string) string {
 	}
 	return ""
 }
-
-// WithoutSecrets returns a command line with the values of its secret flags hidden.
-func WithoutSecrets(args []string) []string {
-	args = slices.Clone(args)
-	for i, arg := range args {
-		switch flag, _, joined := strings.Cut(arg, "="); {
-		case !slices.Contains([]string{"join-token", "encrypt", "acl-replication-token", "client-intro-token"}, strings.TrimLeft(flag, "-")):
-		case joined:
-			args[i] = flag + "=<secret>"
-		case i+1 < len(args):
-			args[i+1] = "<secret>"
-		}
-	}
-	return args
-}

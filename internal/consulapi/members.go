@@ -94,7 +94,7 @@ func serverName(m gossip.Member, wan bool) string {
 
 func (a *API) join(r *route.Request) (route.Empty, error) {
 	wan, port := r.Flag("wan"), a.Config.GossipPort(r.Flag("wan"))
-	address, err := config.GossipAddress(r.PathValue("address"), port)
+	address, err := config.CompleteAddress(r.PathValue("address"), port)
 	switch {
 	case err != nil:
 		return route.Empty{}, model.Invalidf("%q %w", r.PathValue("address"), err)

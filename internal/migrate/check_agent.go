@@ -126,7 +126,8 @@ func checkAgent(ctx context.Context, from *reader) ([]Finding, error) {
 		}
 	}
 	var found []Finding
-	for _, f := range config.CheckFragment(from.program.dialect(), set) {
+	_, judged := config.CheckFragment(from.program.dialect(), set)
+	for _, f := range judged {
 		f.At = "" // a line of the API's answer
 		found = append(found, fromConfig(f))
 	}

@@ -47,7 +47,8 @@ type fit struct{ known, faults int }
 
 func (f *fit) add(dialect config.Dialect, e document.Entry) {
 	f.known++
-	for _, finding := range config.CheckFragment(dialect, []document.Entry{e}) {
+	_, found := config.CheckFragment(dialect, []document.Entry{e})
+	for _, finding := range found {
 		if finding.Verdict != config.Invalid {
 			continue
 		}
@@ -89,7 +90,7 @@ func (s *Survey) checkConfigs(program Program, files []*configFile, validate Val
 	var paths, roots []string
 	found := map[string][]config.Finding{}
 	for _, f := range files {
-		part, own := config.ReadFragment(dialect, f.entries)
+		part, own := config.CheckFragment(dialect, f.entries)
 		part.Discovery.Enabled = true // or another file may turn it on, which is for the whole to show
 		paths, found[f.path] = append(paths, f.path), slices.Concat(own, faultsOf(part, validate), envoysOf(f.entries))
 		if len(descend(f.entries, []string{"data_dir"})) > 0 {

@@ -53,7 +53,8 @@ func TestTheFieldsOfAgentsStandForSettingsThatExist(t *testing.T) {
 	for program, fields := range map[Program]string{Nomad: nomadFields, Consul: consulFields} {
 		for line := range strings.Lines(strings.TrimSpace(fields)) {
 			entry := nest(strings.Split(strings.Fields(line)[1], "."), document.Entry{Values: []string{"1"}})
-			for _, finding := range config.CheckFragment(program.dialect(), []document.Entry{entry}) {
+			_, found := config.CheckFragment(program.dialect(), []document.Entry{entry})
+			for _, finding := range found {
 				assert.NotContains(t, finding.Problem, "unknown setting")
 			}
 		}
