@@ -185,12 +185,13 @@ func (f *flags) read() *loader {
 	return l
 }
 
-// WithoutSecrets returns a command line with the values of its secret flags hidden.
+// WithoutSecrets returns a command line with the values of its secret flags hidden. The text of -hcl may set any secret.
 func WithoutSecrets(args []string) []string {
+	secret := strings.Fields("acl-replication-token client-intro-token consul-auth consul-token encrypt hcl join-token vault-token")
 	args = slices.Clone(args)
 	for i, arg := range args {
 		switch flag, _, joined := strings.Cut(arg, "="); {
-		case !slices.Contains([]string{"join-token", "encrypt", "acl-replication-token", "client-intro-token"}, strings.TrimLeft(flag, "-")):
+		case !slices.Contains(secret, strings.TrimLeft(flag, "-")):
 		case joined:
 			args[i] = flag + "=<secret>"
 		case i+1 < len(args):
