@@ -48,7 +48,7 @@ func deleting[Endpoint interface {
 }](endpoint func(*api.Client) Endpoint, done string) func(*command.Call) func() error {
 	return remote(func(c *remoteCall) func() error {
 		return func() error {
-			if _, err := endpoint(c.api).Delete(c.Args[0], nil); err != nil {
+			if _, err := endpoint(c.api).Delete(c.nameInURL(), nil); err != nil {
 				return err
 			}
 			c.Out.Linef(done, c.Args[0])

@@ -58,7 +58,7 @@ func aclPolicyApply(c *remoteCall) func() error {
 
 func aclPolicyInfo(c *remoteCall) func() error {
 	show := showing(c, printACLPolicy)
-	return func() error { return show.read(c.api.ACLPolicies().Info(c.Args[0], nil)) }
+	return func() error { return show.read(c.api.ACLPolicies().Info(c.nameInURL(), nil)) }
 }
 
 func aclPolicyList(c *remoteCall) func() error {

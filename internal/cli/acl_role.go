@@ -40,7 +40,7 @@ func roleUpdate(c *remoteCall) func() error {
 	edits, show := roleFlags(c), showing(c, printRole)
 	afresh := c.Flags.Bool("no-merge", false, "Keep nothing that the flags do not give.")
 	return func() error {
-		role, _, err := c.api.ACLRoles().Get(c.Args[0], nil)
+		role, _, err := c.api.ACLRoles().Get(c.nameInURL(), nil)
 		if err != nil {
 			return err
 		}
@@ -55,9 +55,9 @@ func roleInfo(c *remoteCall) func() error {
 	byName, show := c.Flags.Bool("by-name", false, "Take the argument as the role's name."), showing(c, printRole)
 	return func() error {
 		if *byName {
-			return show.read(c.api.ACLRoles().GetByName(c.Args[0], nil))
+			return show.read(c.api.ACLRoles().GetByName(c.nameInURL(), nil))
 		}
-		return show.read(c.api.ACLRoles().Get(c.Args[0], nil))
+		return show.read(c.api.ACLRoles().Get(c.nameInURL(), nil))
 	}
 }
 

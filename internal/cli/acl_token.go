@@ -69,7 +69,7 @@ func tokenCreate(c *remoteCall) func() error {
 func tokenUpdate(c *remoteCall) func() error {
 	edit, show := tokenFlags(c), showing(c, printToken)
 	return func() error {
-		token, _, err := c.api.ACLTokens().Info(c.Args[0], nil)
+		token, _, err := c.api.ACLTokens().Info(c.nameInURL(), nil)
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func tokenUpdate(c *remoteCall) func() error {
 
 func tokenInfo(c *remoteCall) func() error {
 	show := showing(c, printToken)
-	return func() error { return show.read(c.api.ACLTokens().Info(c.Args[0], nil)) }
+	return func() error { return show.read(c.api.ACLTokens().Info(c.nameInURL(), nil)) }
 }
 
 func tokenSelf(c *remoteCall) func() error {

@@ -73,7 +73,7 @@ func authMethodCreate(c *remoteCall) func() error {
 func authMethodUpdate(c *remoteCall) func() error {
 	edits, show := authMethodFlags(c), showing(c, printAuthMethod)
 	return func() error {
-		method, _, err := c.api.ACLAuthMethods().Get(c.Args[0], nil)
+		method, _, err := c.api.ACLAuthMethods().Get(c.nameInURL(), nil)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func authMethodUpdate(c *remoteCall) func() error {
 
 func authMethodInfo(c *remoteCall) func() error {
 	show := showing(c, printAuthMethod)
-	return func() error { return show.read(c.api.ACLAuthMethods().Get(c.Args[0], nil)) }
+	return func() error { return show.read(c.api.ACLAuthMethods().Get(c.nameInURL(), nil)) }
 }
 
 func authMethodList(c *remoteCall) func() error {

@@ -43,7 +43,7 @@ func bindingRuleUpdate(c *remoteCall) func() error {
 	edits, show := bindingRuleFlags(c), showing(c, printBindingRule)
 	afresh := c.Flags.Bool("no-merge", false, "Keep nothing but the auth method that the flags do not give.")
 	return func() error {
-		rule, _, err := c.api.ACLBindingRules().Get(c.Args[0], nil)
+		rule, _, err := c.api.ACLBindingRules().Get(c.nameInURL(), nil)
 		if err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func bindingRuleUpdate(c *remoteCall) func() error {
 
 func bindingRuleInfo(c *remoteCall) func() error {
 	show := showing(c, printBindingRule)
-	return func() error { return show.read(c.api.ACLBindingRules().Get(c.Args[0], nil)) }
+	return func() error { return show.read(c.api.ACLBindingRules().Get(c.nameInURL(), nil)) }
 }
 
 func bindingRuleList(c *remoteCall) func() error {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -78,7 +79,7 @@ func jobTagApply(c *remoteCall) func() error {
 			}
 			*version = orZero(latest.Version)
 		}
-		if _, err := c.api.Jobs().TagVersion(job.ID, *version, *name, *description, writeIn(job.Namespace)); err != nil {
+		if _, err := c.api.Jobs().TagVersion(job.ID, *version, url.PathEscape(*name), *description, writeIn(job.Namespace)); err != nil {
 			return fmt.Errorf("tagging the job: %w", err)
 		}
 		c.Out.Linef("Job version %d tagged with name %q", *version, *name)
@@ -92,7 +93,7 @@ func jobTagUnset(c *remoteCall) func() error {
 		if *name == "" {
 			return errNoTagName
 		}
-		if _, err := c.api.Jobs().UntagVersion(job.ID, *name, writeIn(job.Namespace)); err != nil {
+		if _, err := c.api.Jobs().UntagVersion(job.ID, url.PathEscape(*name), writeIn(job.Namespace)); err != nil {
 			return fmt.Errorf("removing the tag: %w", err)
 		}
 		c.Out.Linef("Tag %q removed from job %q", *name, job.ID)

@@ -152,7 +152,7 @@ func (c *remoteCall) namespaceToApply(arg string, asJSON bool) (api.Namespace, e
 
 func namespaceDelete(c *remoteCall) func() error {
 	return func() error {
-		if _, err := c.api.Namespaces().Delete(url.PathEscape(c.Args[0]), nil); err != nil {
+		if _, err := c.api.Namespaces().Delete(c.nameInURL(), nil); err != nil {
 			return fmt.Errorf("deleting namespace %q: %w", c.Args[0], err)
 		}
 		c.Out.Linef("Successfully deleted namespace %q!", c.Args[0])

@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/base64"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -156,7 +155,7 @@ func quotaApply(c *remoteCall) func() error {
 
 func quotaDelete(c *remoteCall) func() error {
 	return func() error {
-		if _, err := c.api.Quotas().Delete(url.PathEscape(c.Args[0]), nil); err != nil {
+		if _, err := c.api.Quotas().Delete(c.nameInURL(), nil); err != nil {
 			return fmt.Errorf("deleting quota %q: %w", c.Args[0], err)
 		}
 		c.Out.Linef("Successfully deleted quota %q!", c.Args[0])

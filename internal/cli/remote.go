@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -71,6 +72,9 @@ func (c *remoteCall) verboseFlag() {
 }
 
 func (c *remoteCall) formatFlags() *output.Format { return output.FormatFlags(c.Flags.FlagSet) }
+
+// nameInURL is the first argument, for a call that the client puts into a URL as it is. There a ? or # would cut it down to another name.
+func (c *remoteCall) nameInURL() string { return url.PathEscape(c.Args[0]) }
 
 // id shortens a UUID, unless -verbose was given.
 func (c *remoteCall) id(uuid string) string {
