@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
-	"go.yaml.in/yaml/v3"
 )
 
 // Each function here estimates, from known arguments, the work of a call or the
@@ -176,34 +175,3 @@ func (s *Scope) convertCost(args []cty.Value) float64 {
 }
 
 func (s *Scope) jsonCost(args []cty.Value) float64 { return s.checkJSON(s.call, text(args[0])) }
-
-// yamlCost counts each alias as all that it stands for.
-func (s *Scope) yamlCost(args []cty.Value) (cost float64) {
-	if cost = 16 * length(args[0]); cost > budget {
-		return cost
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text(args[0])), &document); err != nil {
-		if strings.Contains(err.Error(), "exceeded max depth") {
-			s.refuse(s.call, "YAML may nest at most %d deep", MaxDepth)
-		}
-		return cost
-	}
-	var walk func(n *yaml.Node, depth int)
-	walk = func(n *yaml.Node, depth int) {
-		if depth > MaxDepth {
-			s.refuse(s.call, "YAML may nest at most %d deep", MaxDepth)
-		}
-		if cost += valueWeight + float64(len(n.Value)); cost > budget || s.refused {
-			return
-		}
-		if n.Alias != nil {
-			walk(n.Alias, depth+1)
-		}
-		for _, child := range n.Content {
-			walk(child, depth+1)
-		}
-	}
-	walk(&document, 0)
-	return cost
-}

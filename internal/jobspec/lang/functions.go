@@ -77,7 +77,7 @@ func (s *Scope) functions() map[string]function.Function {
 		"jsondecode":   s.priced(stdlib.JSONDecodeFunc, s.jsonCost),
 		"jsonencode":   stdlib.JSONEncodeFunc,
 		"urlencode":    encoding.URLEncodeFunc,
-		"yamldecode":   s.priced(ctyyaml.YAMLDecodeFunc, s.yamlCost),
+		"yamldecode":   s.priced(wrap(ctyyaml.YAMLDecodeFunc, s.decodeYAML), yamlCost),
 		"yamlencode":   ctyyaml.YAMLEncodeFunc,
 
 		"abspath":    s.onDisk(filesystem.AbsPathFunc),
