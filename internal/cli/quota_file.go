@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/input"
+	"github.com/muster/muster/internal/document"
 )
 
 // A quotaFile is the HCL form of a quota. It has all of Nomad's settings, for the server to judge.
@@ -94,8 +95,8 @@ func mebibytes(name, text string) (int, error) {
 	if n, err := strconv.Atoi(cmp.Or(text, "0")); err == nil {
 		return n, nil
 	}
-	size, err := humanize.ParseBytes(text)
-	if err != nil || !strings.ContainsFunc(text, unicode.IsLetter) {
+	size, ok := document.ParseSize(text)
+	if !ok || !strings.ContainsFunc(text, unicode.IsLetter) {
 		return 0, fmt.Errorf(`%s must be a whole number of MiB, or a size such as "2 GiB", not %q`, name, text)
 	}
 	return int(math.Ceil(float64(size) / humanize.MiByte)), nil

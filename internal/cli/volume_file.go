@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/cli/command"
@@ -122,9 +120,8 @@ func sizeSetting(field *int64) func(document.Entry) error {
 		if err := textSetting(&written)(e); err != nil {
 			return err
 		}
-		// The library drops commas, and would read "1,5 GB" as 15.
-		n, err := humanize.ParseBytes(cmp.Or(written, "0"))
-		if err != nil || n > math.MaxInt64 || strings.Contains(written, ",") {
+		n, ok := document.ParseSize(cmp.Or(written, "0"))
+		if !ok || n > math.MaxInt64 {
 			return fmt.Errorf(`%s: %s must be a size such as "1.5GiB", and is %q`, e.At, e.Name, written)
 		}
 		*field = int64(n)

@@ -126,3 +126,11 @@ func TestWildcardBindAdvertisesARealAddress(t *testing.T) {
 		t.Errorf("binds %q and advertises %q", agent.Addresses.RPC, agent.Advertise.RPC)
 	}
 }
+
+func TestDecimalCommaIsNotDropped(t *testing.T) {
+	for _, text := range []string{`client { artifact { cache_size = "1,5GB" } }`, `server { job_max_source_size = "1,5MB" }`} {
+		if _, _, err := loadText(t, text); err == nil || !strings.Contains(err.Error(), "must be a size") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}

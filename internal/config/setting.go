@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/muster/muster/internal/document"
 	"github.com/muster/muster/internal/model"
 )
@@ -170,12 +168,12 @@ func (s *setting) parse(text string) (reflect.Value, error) {
 		f, err := strconv.ParseFloat(text, 64)
 		return result(f, err == nil && f >= 0 && f <= math.MaxInt32, "a number that is not negative")
 	case uint64:
-		n, err := humanize.ParseBytes(text)
-		return result(n, err == nil, `a size such as "100GB"`)
+		n, ok := document.ParseSize(text)
+		return result(n, ok, `a size such as "100GB"`)
 	case int, int64:
 		if s.bytes {
-			n, err := humanize.ParseBytes(text)
-			return result(n, err == nil && n <= math.MaxInt32, `a size below 2 GiB, such as "1MB"`)
+			n, ok := document.ParseSize(text)
+			return result(n, ok && n <= math.MaxInt32, `a size below 2 GiB, such as "1MB"`)
 		}
 		least, most := 0, math.MaxInt32
 		if s.signed {

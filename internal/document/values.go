@@ -1,6 +1,11 @@
 package document
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
 
 // Values turns entries into what decoding JSON would give, for content whose shape is
 // not known here. A name that comes more than once has a list of its values.
@@ -43,4 +48,10 @@ func (e Entry) scalar(text string) any {
 		return number
 	}
 	return text == "true"
+}
+
+// ParseSize reads a number of bytes with its unit, such as "1.5GiB".
+func ParseSize(text string) (size uint64, ok bool) {
+	size, err := humanize.ParseBytes(text)
+	return size, err == nil && !strings.Contains(text, ",") // the library drops commas, and would read "1,5 GB" as 15
 }
