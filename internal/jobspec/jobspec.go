@@ -77,6 +77,9 @@ func Parse(src Source) (*Parsed, error) {
 	return parsed, nil
 }
 
+// IsHCL reports whether a job's text is HCL, in either of its syntaxes. Nomad's JSON form is not, and takes no variables.
+func IsHCL(text []byte) bool { return !lang.IsJSON(text) || isHCLAsJSON(text) }
+
 func (p *Parsed) parseHCL(file lang.File, src Source, report *diag.Report) {
 	in := inputs(src, report)
 	if report.Failed() {

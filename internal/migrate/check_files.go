@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -88,15 +87,15 @@ type jobChecker struct {
 }
 
 func (c *jobChecker) check(path string, text []byte) []Finding {
-	source, isJSON := c.inputs, bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
-	if source.File, source.Dir = (jobspec.File{Name: path, Body: text}), filepath.Dir(path); isJSON {
+	source, isHCL := c.inputs, jobspec.IsHCL(text)
+	if source.File, source.Dir = (jobspec.File{Name: path, Body: text}), filepath.Dir(path); !isHCL {
 		source.Vars, source.VarFiles = nil, nil
 	}
 	parsed, err := jobspec.Parse(source)
 	if err != nil { // it lacks a variable or a file, or Nomad could not read it either
 		return findings(Unchecked, jobspec.Problems(err)...)
 	}
-	if !isJSON {
+	if isHCL {
 		c.parsed++
 	}
 	own := slices.DeleteFunc(parsed.Warnings, func(warning string) bool {
