@@ -38,8 +38,9 @@ func findIgnored(value any, in reflect.Type, path string, ignored map[string]boo
 		}
 		fields := reflect.VisibleFields(in)
 		for name, member := range value {
+			bare := strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", "") // as model.JSON matches it
 			i := slices.IndexFunc(fields, func(f reflect.StructField) bool {
-				return !f.Anonymous && strings.EqualFold(cmp.Or(f.Tag.Get("json"), f.Name), name)
+				return !f.Anonymous && strings.EqualFold(cmp.Or(f.Tag.Get("json"), f.Name), bare)
 			})
 			if i < 0 {
 				ignored[path+name] = true
