@@ -20,7 +20,6 @@ import (
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
-	"github.com/muster/muster/internal/table"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/trust"
 )
@@ -29,9 +28,9 @@ func (a *API) aclRoutes() []route.Route {
 	routes := slices.Concat(a.policyRoutes(), a.roleRoutes(), a.tokenRoutes(), []route.Route{
 		{Put: "/v1/acl/bootstrap", At: route.AuthoritativeRegion, Allow: a.mayBootstrap(), Do: route.With(a.bootstrap)},
 		{Get: "/v1/acl/replication", Allow: route.Public, Do: route.Do(a.replicationStatus)},
-		{Get: replicate.ConsulPolicies.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulPolicies.Copy)},
-		{Get: replicate.ConsulRoles.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulRoles.Copy)},
-		{Get: replicate.ConsulTokens.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulTokens.Copy)},
+		{Get: replicate.ConsulPolicies.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulPolicies)},
+		{Get: replicate.ConsulRoles.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulRoles)},
+		{Get: replicate.ConsulTokens.Path(), Allow: writeACLs, Do: copyOf(replicate.ConsulTokens)},
 		{Put: "/v1/agent/token/{name}", At: route.Local, Allow: a.maySetToken, Do: route.With(a.setAgentToken)},
 	})
 	for _, path := range []string{"login", "logout", "auth-methods", "auth-method", "auth-method/{name}", "binding-rules", "binding-rule", "binding-rule/{id}"} {
@@ -73,8 +72,8 @@ func noAuthMethods(*route.Request) (any, error) {
 	return nil, model.Invalidf("Consul's auth methods are not supported: a task shows its workload identity as its token, with no login")
 }
 
-func copyOf(read func(table.Reader) (replicate.Copy, error)) route.Handler {
-	return route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy, error) { return read(s) })
+func copyOf(kind *replicate.Kind) route.Handler {
+	return route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy, error) { return kind.Copy(s) })
 }
 
 // mayBootstrap asks for the scheduler's management token if there is one. Otherwise any task could come first.

@@ -25,7 +25,7 @@ func (a *API) configEntryRoutes() []route.Route {
 		{Delete: "/v1/config/{kind}", At: route.Local, Allow: route.Public, Do: func(*route.Request) (any, error) {
 			return nil, model.NotFoundf("Must provide both a kind and name to delete")
 		}},
-		{Get: replicate.ConfigEntries.Path(), Allow: route.If(mayCopyEntries), Do: copyOf(replicate.ConfigEntries.Copy)},
+		{Get: replicate.ConfigEntries.Path(), Allow: route.If(mayCopyEntries), Do: copyOf(replicate.ConfigEntries)},
 	}
 }
 

@@ -89,5 +89,5 @@ func (v *namespaceView) unsupported() string {
 
 func (a *API) deleteNamespace(r *route.Request) (route.Empty, error) {
 	names := []string{r.PathValue("name")}
-	return route.Empty{}, deleteShared(a, r, replicate.Namespaces, names, &store.DeleteNamespaces{Names: names})
+	return route.Empty{}, a.deleteShared(r, replicate.Namespaces, names, &store.DeleteNamespaces{Names: names})
 }

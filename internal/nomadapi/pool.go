@@ -151,7 +151,7 @@ func (a *API) deletePools(r *route.Request) (route.Empty, error) {
 	if err := checkPoolCount(len(names)); err != nil {
 		return route.Empty{}, err
 	}
-	return route.Empty{}, deleteShared(a, r, replicate.Pools, names, &store.DeletePools{Names: names})
+	return route.Empty{}, a.deleteShared(r, replicate.Pools, names, &store.DeletePools{Names: names})
 }
 
 func checkPoolCount(count int) error {

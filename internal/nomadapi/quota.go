@@ -71,5 +71,5 @@ func putQuota(r *route.Request, in *api.QuotaSpec) (route.Empty, error) {
 
 func (a *API) deleteQuota(r *route.Request) (route.Empty, error) {
 	names := []string{r.PathValue("name")}
-	return route.Empty{}, deleteShared(a, r, replicate.Quotas, names, &store.DeleteQuotas{Names: names})
+	return route.Empty{}, a.deleteShared(r, replicate.Quotas, names, &store.DeleteQuotas{Names: names})
 }

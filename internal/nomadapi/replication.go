@@ -3,6 +3,8 @@ package nomadapi
 import (
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
@@ -11,12 +13,9 @@ import (
 )
 
 func (a *API) replicationRoutes() []route.Route {
-	mayDeletePools := when(func(r *route.Request, g *acl.Grant) bool {
-		return g.AnyPool(acl.PoolDelete) && !slices.ContainsFunc(r.Query["name"], func(name string) bool { return !g.Pool(name, acl.PoolDelete) })
-	})
 	return slices.Concat(
 		[]route.Route{{Get: "/v1/operator/replication", Allow: management, Do: route.Do(a.replicationStatus)}},
-		sharingRoutes(replicate.Pools, mayDeletePools), sharingRoutes(replicate.Namespaces, management),
+		sharingRoutes(replicate.Pools, onPools(acl.PoolDelete)), sharingRoutes(replicate.Namespaces, management),
 		// Empty tables from a region without ACLs must not pass for the deletion of all rights.
 		a.needingACLs([]route.Route{
 			copyRoute(replicate.Policies), copyRoute(replicate.Roles), copyRoute(replicate.Tokens),
@@ -35,7 +34,7 @@ func (a *API) replicationStatus(*route.Request) (replicationReply, error) {
 }
 
 // copyRoute gives another region the whole of a table, secrets and all, or nothing.
-func copyRoute[K comparable, V any, R replicate.Row[V]](kind *replicate.Kind[K, V, R]) route.Route {
+func copyRoute(kind *replicate.Kind) route.Route {
 	return route.Route{
 		Get: kind.Path(), At: route.AuthoritativeRegion, Allow: management,
 		Do: route.Read(func(_ *route.Request, s *store.Snapshot) (replicate.Copy, error) { return kind.Copy(s) }),
@@ -43,15 +42,18 @@ func copyRoute[K comparable, V any, R replicate.Row[V]](kind *replicate.Kind[K, 
 }
 
 // sharingRoutes are what other regions call to share a table whose rows they use.
-func sharingRoutes[V any, R replicate.Row[V]](kind *replicate.Kind[string, V, R], mayDelete route.Gate) []route.Route {
+func sharingRoutes(kind *replicate.Kind, mayDelete route.Gate) []route.Route {
 	return []route.Route{
 		copyRoute(kind),
-		{Put: kind.Path(), At: route.AuthoritativeRegion, Allow: management, Do: route.With(func(r *route.Request, rows *[]V) (struct{}, error) {
-			_, err := r.Write(kind.Adopt(*rows))
+		{Put: kind.Path(), At: route.AuthoritativeRegion, Allow: management, Do: route.With(func(r *route.Request, rows *[]jsontext.Value) (struct{}, error) {
+			adopt, err := kind.Adopt(*rows)
+			if err == nil {
+				_, err = r.Write(adopt)
+			}
 			return struct{}{}, err
 		})},
 		{Get: kind.UsesPath(), Allow: mayDelete, Do: route.Read(func(r *route.Request, s *store.Snapshot) (replicate.Uses, error) {
-			return replicate.UsesOf(kind, s, r.Query["name"]), nil
+			return kind.UsesOf(s, r.Query["name"]), nil
 		})},
 	}
 }
@@ -63,11 +65,11 @@ type deletion interface {
 }
 
 // deleteShared deletes rows that no region uses.
-func deleteShared[V any, R replicate.Row[V]](a *API, r *route.Request, kind *replicate.Kind[string, V, R], keys []string, command deletion) error {
+func (a *API) deleteShared(r *route.Request, kind *replicate.Kind, keys []string, command deletion) error {
 	if err := command.Check(r.State()); err != nil {
 		return err
 	}
-	if err := replicate.CheckUnused(r.Context(), a.Replicator, kind, keys, r.Token()); err != nil {
+	if err := a.Replicator.CheckUnused(r.Context(), kind, keys, r.Token()); err != nil {
 		return err
 	}
 	_, err := r.Write(command)

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -32,25 +31,21 @@ const (
 
 // Follow returns the leader's work of keeping a table like the authoritative region's.
 // An error from there is recorded and tried again, and never costs the leader its seat.
-func Follow[K comparable, V any, R Row[V]](r *Replicator, kind *Kind[K, V, R]) func(context.Context, store.Writer) error {
+func Follow(r *Replicator, kind *Kind) func(context.Context, store.Writer) error {
 	return func(ctx context.Context, log store.Writer) error {
-		if !r.IsAuthority() {
-			(&follower[K, V, R]{Replicator: r, kind: kind, log: log}).run(ctx)
+		if f := (&follower{Replicator: r, kind: kind, log: log}); !r.IsAuthority() {
+			r.repeat(ctx, kind.Name, &f.theirs, f.pass)
 		}
 		return nil
 	}
 }
 
-type follower[K comparable, V any, R Row[V]] struct {
+type follower struct {
 	*Replicator
-	kind *Kind[K, V, R]
+	kind *Kind
 	log  store.Writer
 	// The indexes of both tables when they were last compared, or 0.
 	theirs, ours uint64
-}
-
-func (f *follower[K, V, R]) run(ctx context.Context) {
-	f.repeat(ctx, f.kind.Name, &f.theirs, f.pass)
 }
 
 // repeat makes passes until the context ends. Theirs is the index that they have reached, which a failure resets.
@@ -78,7 +73,7 @@ func (r *Replicator) repeat(ctx context.Context, name string, theirs *uint64, pa
 }
 
 // pass waits for either table to change, and makes them alike.
-func (f *follower[K, V, R]) pass(ctx context.Context) error {
+func (f *follower) pass(ctx context.Context) error {
 	theirs, err := f.fetch(ctx)
 	if errors.Is(err, errLocalChange) {
 		f.theirs = 0
@@ -87,10 +82,9 @@ func (f *follower[K, V, R]) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var changed, unknown []V
-	var gone []K
+	var changed, unknown, gone []row
 	f.ours, _ = f.State.Query(ctx, 0, func(s *store.Snapshot) error {
-		changed, unknown, gone = f.compare(s, theirs)
+		changed, unknown, gone = f.kind.compare(s, theirs)
 		return nil
 	})
 	// Deletions go first: a revocation must not wait for a row that this region refuses.
@@ -99,14 +93,14 @@ func (f *follower[K, V, R]) pass(ctx context.Context) error {
 		_, err := f.log.Write(ctx, command)
 		refusals = append(refusals, err)
 	}
-	for keys := range slices.Chunk(gone, 1000) {
-		write(f.kind.Delete(keys))
+	for some := range slices.Chunk(gone, 1000) {
+		write(f.kind.remove(some))
 	}
-	for rows := range batches[V, R](changed) {
-		write(f.kind.Put(rows))
+	for some := range batches(changed) {
+		write(f.kind.put(some))
 	}
-	for rows := range batches[V, R](unknown) {
-		refusals = append(refusals, f.offer(ctx, rows))
+	for some := range batches(unknown) {
+		refusals = append(refusals, f.offer(ctx, some))
 	}
 	return errors.Join(refusals...)
 }
@@ -114,14 +108,14 @@ func (f *follower[K, V, R]) pass(ctx context.Context) error {
 var errLocalChange = errors.New("this region's table has changed")
 
 // fetch returns the authoritative table once it is newer than when last seen, unless this region's changes first.
-func (f *follower[K, V, R]) fetch(ctx context.Context) ([]V, error) {
+func (f *follower) fetch(ctx context.Context) ([]row, error) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	if f.theirs > 0 {
 		watching.Go(func() {
-			_, _ = f.State.Query(ctx, f.ours, func(s *store.Snapshot) error { f.kind.Rows.Watch(s, nil); return nil })
+			_, _ = f.State.Query(ctx, f.ours, func(s *store.Snapshot) error { f.kind.list(s); return nil })
 			interrupt(errLocalChange)
 		})
 	}
@@ -137,45 +131,16 @@ func (f *follower[K, V, R]) fetch(ctx context.Context) ([]V, error) {
 	case whole.Kind != f.kind.Name:
 		return nil, fmt.Errorf("region %q did not answer with its %s", f.Authority, f.kind.Name)
 	}
-	rows, err := f.kind.rowsOf(whole)
+	some, err := f.kind.unpack(whole)
 	if err != nil {
 		return nil, unreadable(f.Authority, err)
 	}
 	f.theirs = index
-	return rows, nil
+	return some, nil
 }
 
-// compare returns their rows that differ from ours, and ours that they lack: those in use, and the keys of the rest.
-func (f *follower[K, V, R]) compare(s *store.Snapshot, theirs []V) (changed, unknown []V, gone []K) {
-	known := map[K]bool{}
-	for _, row := range theirs {
-		key := f.kind.Key(&row)
-		known[key] = true
-		if ours := f.kind.Rows.First(s, key); ours == nil || !reflect.DeepEqual(unstamped[V, R](*ours), unstamped[V, R](row)) {
-			changed = append(changed, row)
-		}
-	}
-	for row := range f.kind.Rows.All(s) {
-		switch key := f.kind.Key(row); {
-		case known[key] || !f.kind.shares(row):
-		case f.kind.Uses != nil && f.kind.Uses(s.Unwatched(), key) != nil:
-			unknown = append(unknown, *row)
-		default:
-			gone = append(gone, key)
-		}
-	}
-	return changed, unknown, gone
-}
-
-// unstamped clears the indexes, which belong to each region's own log.
-func unstamped[V any, R Row[V]](row V) V {
-	create, modify := R(&row).Indexes()
-	*create, *modify = 0, 0
-	return row
-}
-
-func (f *follower[K, V, R]) offer(ctx context.Context, rows []V) error {
-	body, err := json.Marshal(rows, model.JSON)
+func (f *follower) offer(ctx context.Context, some []row) error {
+	body, err := json.Marshal(some, model.JSON)
 	if err != nil {
 		return err
 	}
@@ -186,14 +151,14 @@ func (f *follower[K, V, R]) offer(ctx context.Context, rows []V) error {
 }
 
 // batches yields the rows in runs of about maxWrite bytes.
-func batches[V any, R Row[V]](rows []V) iter.Seq[[]V] {
-	return func(yield func([]V) bool) {
+func batches(some []row) iter.Seq[[]row] {
+	return func(yield func([]row) bool) {
 		start, size := 0, 0
-		for i := range rows {
-			if size += R(&rows[i]).Msgsize(); size < maxWrite && i < len(rows)-1 {
+		for i := range some {
+			if size += some[i].Msgsize(); size < maxWrite && i < len(some)-1 {
 				continue
 			}
-			if !yield(rows[start : i+1]) {
+			if !yield(some[start : i+1]) {
 				return
 			}
 			start, size = i+1, 0

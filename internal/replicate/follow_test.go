@@ -44,16 +44,16 @@ func (s *scripted) RoundTrip(*http.Request) (*http.Response, error) {
 }
 
 // holding returns a region that has the rows.
-func holding[K comparable, V any, R Row[V]](t *testing.T, kind *Kind[K, V, R], rows ...V) direct {
+func holding(t *testing.T, kind *Kind, rows ...row) direct {
 	log := direct{store.New()}
-	if _, err := log.Write(t.Context(), kind.Put(rows)); err != nil {
+	if _, err := log.Write(t.Context(), kind.put(rows)); err != nil {
 		t.Fatal(err)
 	}
 	return log
 }
 
 // copyOf is the answer of a region that has the rows.
-func copyOf[K comparable, V any, R Row[V]](t *testing.T, kind *Kind[K, V, R], rows ...V) string {
+func copyOf(t *testing.T, kind *Kind, rows ...row) string {
 	whole, errCopy := kind.Copy(holding(t, kind, rows...).Snapshot())
 	text, errText := json.Marshal(whole)
 	if err := errors.Join(errCopy, errText); err != nil {
@@ -62,7 +62,7 @@ func copyOf[K comparable, V any, R Row[V]](t *testing.T, kind *Kind[K, V, R], ro
 	return string(text)
 }
 
-func follow[K comparable, V any, R Row[V]](t *testing.T, d time.Duration, log direct, kind *Kind[K, V, R], authority *scripted) Status {
+func follow(t *testing.T, d time.Duration, log direct, kind *Kind, authority *scripted) Status {
 	r := &Replicator{
 		Region: "here", Authority: "there", Dialect: Nomad, State: log.Store, Logger: slog.New(slog.DiscardHandler),
 		ToRegion: func(string) http.RoundTripper { return authority },
@@ -77,7 +77,7 @@ func follow[K comparable, V any, R Row[V]](t *testing.T, d time.Duration, log di
 
 // followFor has a region with the pools "kept" and "old" follow another for a while.
 func followFor(t *testing.T, d time.Duration, authority *scripted) (pools []string, writes uint64, status Status) {
-	log := holding(t, Pools, model.NodePool{Name: "kept"}, model.NodePool{Name: "old"})
+	log := holding(t, Pools, &model.NodePool{Name: "kept"}, &model.NodePool{Name: "old"})
 	status = follow(t, d, log, Pools, authority)
 	for pool := range store.Pools.All(log.Snapshot()) {
 		pools = append(pools, pool.Name)
@@ -108,7 +108,7 @@ func TestAnErrorDeletesNothing(t *testing.T) {
 func TestCopyingIsRateLimitedAndWritesOnlyDifferences(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		authority := &scripted{status: http.StatusOK, body: copyOf(t, Pools,
-			model.NodePool{Name: "kept"}, model.NodePool{Name: "new", NodeIdentityTTL: 1, Meta: map[string]string{"a": "b", "c": "d"}},
+			&model.NodePool{Name: "kept"}, &model.NodePool{Name: "new", NodeIdentityTTL: 1, Meta: map[string]string{"a": "b", "c": "d"}},
 		)}
 		pools, writes, status := followFor(t, 10*time.Second, authority)
 		if !slices.Equal(pools, []string{"kept", "new"}) || writes != 2 || status.ReplicatedIndex != 7 || status.LastError != 0 {
@@ -121,8 +121,8 @@ func TestCopyingIsRateLimitedAndWritesOnlyDifferences(t *testing.T) {
 }
 
 func TestSecretsTravelAndLocalTokensAreLeftAlone(t *testing.T) {
-	token := func(id byte, secret model.Secret, global bool) model.ACLToken {
-		return model.ACLToken{AccessorID: model.ID{id}, SecretID: secret, Global: global, Policies: []string{}}
+	token := func(id byte, secret model.Secret, global bool) *model.ACLToken {
+		return &model.ACLToken{AccessorID: model.ID{id}, SecretID: secret, Global: global, Policies: []string{}}
 	}
 	synctest.Test(t, func(t *testing.T) {
 		log := holding(t, Tokens, token(1, "local", false), token(2, "revoked", true))

@@ -6,42 +6,30 @@
 package replicate
 
 import (
-	"github.com/tinylib/msgp/msgp"
+	"reflect"
+	"slices"
 
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
 )
 
-// A Row is a pointer to a shared value.
-type Row[V any] interface {
-	*V
-	table.Row
-	msgp.MarshalSizer
-	msgp.Unmarshaler
-}
-
 // A Kind is a shared table, and the commands that change it.
-type Kind[K comparable, V any, R Row[V]] struct {
+type Kind struct {
 	Name string // in paths and the status
-	// Rows is the table's primary index, or one by the same key of only those rows that are shared.
-	Rows *table.Index[K, R]
-	Key  func(R) K
-	// Fixed, if set, picks the rows that each region makes for itself.
-	Fixed func(K) bool
-	// Put stores rows as they are. Tables arrive in no order, so it must not check one against another.
-	Put    func([]V) store.Command
-	Delete func([]K) store.Command
+	rows
+	// fixed, if set, picks by name the rows that each region makes for itself.
+	fixed func(string) bool
 
 	// The rest is for rows that cannot go while a region depends on them.
-	Noun  string // in messages
-	Uses  func(table.Reader, K) []string
-	Adopt func([]V) store.Command // stores those that are absent
+	noun  string // in messages
+	uses  func(r table.Reader, name string) []string
+	adopt func([]row) store.Command // stores those that are absent
 }
 
 // Path is where a region serves its Copy and takes rows that it lacks. It is apart
 // from the lists that users read, since those may show a caller only some rows.
-func (k *Kind[K, V, R]) Path() string { return "/v1/operator/replication/" + k.Name }
+func (k *Kind) Path() string { return "/v1/operator/replication/" + k.Name }
 
 // A Copy is the whole of a shared table.
 type Copy struct {
@@ -51,12 +39,9 @@ type Copy struct {
 }
 
 // Copy reads the table.
-func (k *Kind[K, V, R]) Copy(r table.Reader) (whole Copy, err error) {
+func (k *Kind) Copy(r table.Reader) (whole Copy, err error) {
 	whole.Kind = k.Name
-	for row := range k.Rows.All(r) {
-		if !k.shares(row) {
-			continue
-		}
+	for _, row := range k.shared(r) {
 		if whole.Rows, err = row.MarshalMsg(whole.Rows); err != nil {
 			return Copy{}, err
 		}
@@ -64,19 +49,46 @@ func (k *Kind[K, V, R]) Copy(r table.Reader) (whole Copy, err error) {
 	return whole, nil
 }
 
-func (k *Kind[K, V, R]) shares(row R) bool { return k.Fixed == nil || !k.Fixed(k.Key(row)) }
+func (k *Kind) shared(r table.Reader) []row {
+	return slices.DeleteFunc(k.list(r), func(one row) bool { return k.fixed != nil && k.fixed(k.nameOf(one)) })
+}
 
-// rowsOf undoes Copy.
-func (k *Kind[K, V, R]) rowsOf(whole Copy) (rows []V, err error) {
-	if err := model.CheckPacked(whole.Rows); err != nil {
-		return nil, err
+// unpack undoes Copy.
+func (k *Kind) unpack(whole Copy) (all []row, err error) {
+	err = model.CheckPacked(whole.Rows)
+	for rest := whole.Rows; len(rest) > 0 && err == nil; {
+		one := k.blank()
+		rest, err = one.UnmarshalMsg(rest)
+		all = append(all, one)
 	}
-	for rest := whole.Rows; len(rest) > 0; {
-		var row V
-		if rest, err = R(&row).UnmarshalMsg(rest); err != nil {
-			return nil, err
+	return all, err
+}
+
+// compare returns their rows that differ from ours, and ours that they lack: those in use, and the rest.
+func (k *Kind) compare(s *store.Snapshot, theirs []row) (changed, unknown, gone []row) {
+	known := map[row]bool{}
+	for _, their := range theirs {
+		our, ok := k.find(s, their)
+		if known[our] = true; !ok || !alike(our, their) {
+			changed = append(changed, their)
 		}
-		rows = append(rows, row)
 	}
-	return rows, nil
+	for _, our := range k.shared(s) {
+		switch {
+		case known[our]:
+		case k.uses != nil && k.uses(s.Unwatched(), k.nameOf(our)) != nil:
+			unknown = append(unknown, our)
+		default:
+			gone = append(gone, our)
+		}
+	}
+	return changed, unknown, gone
+}
+
+// alike gives their row the indexes of ours, since those belong to each region's own log.
+func alike(our, their row) bool {
+	create, modify := their.Indexes()
+	ourCreate, ourModify := our.Indexes()
+	*create, *modify = *ourCreate, *ourModify
+	return reflect.DeepEqual(our, their)
 }

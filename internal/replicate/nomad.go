@@ -18,76 +18,69 @@ var Nomad = Dialect{
 }
 
 // Pools is the node pools.
-var Pools = &Kind[string, model.NodePool, *model.NodePool]{
-	Name: "node-pools", Noun: "node pool", Rows: &store.Pools.Index, Fixed: model.IsBuiltinPool, Uses: store.PoolUses,
-	Key:    func(pool *model.NodePool) string { return pool.Name },
-	Put:    func(pools []model.NodePool) store.Command { return &store.PutPools{Pools: pools} },
-	Adopt:  func(pools []model.NodePool) store.Command { return &store.PutPools{Pools: pools, IfAbsent: true} },
-	Delete: func(names []string) store.Command { return &store.DeletePools{Names: names} },
+var Pools = &Kind{
+	Name: "node-pools", noun: "node pool", uses: store.PoolUses, fixed: model.IsBuiltinPool,
+	rows: rowsIn(&store.Pools.Index, store.Pools.KeyOf,
+		func(pools []model.NodePool) store.Command { return &store.PutPools{Pools: pools} },
+		func(names []string) store.Command { return &store.DeletePools{Names: names} },
+	),
+	adopt: ofValues(func(pools []model.NodePool) store.Command { return &store.PutPools{Pools: pools, IfAbsent: true} }),
 }
 
 // Namespaces is the namespaces.
-var Namespaces = &Kind[string, model.Namespace, *model.Namespace]{
-	Name: "namespaces", Noun: "namespace", Rows: &store.Namespaces.Index, Uses: store.NamespaceUses,
-	Key: func(namespace *model.Namespace) string { return namespace.Name },
-	Put: func(rows []model.Namespace) store.Command {
-		return &store.PutNamespaces{Namespaces: rows, Copied: true}
-	},
-	Adopt: func(rows []model.Namespace) store.Command {
+var Namespaces = &Kind{
+	Name: "namespaces", noun: "namespace", uses: store.NamespaceUses,
+	rows: rowsIn(&store.Namespaces.Index, store.Namespaces.KeyOf,
+		func(rows []model.Namespace) store.Command {
+			return &store.PutNamespaces{Namespaces: rows, Copied: true}
+		},
+		func(names []string) store.Command { return &store.DeleteNamespaces{Names: names} },
+	),
+	adopt: ofValues(func(rows []model.Namespace) store.Command {
 		return &store.PutNamespaces{Namespaces: rows, IfAbsent: true, Copied: true}
-	},
-	Delete: func(names []string) store.Command { return &store.DeleteNamespaces{Names: names} },
+	}),
 }
 
 // Quotas is the quotas. Each region counts its own usage.
-var Quotas = &Kind[string, model.Quota, *model.Quota]{
-	Name: "quotas", Noun: "quota", Rows: &store.Quotas.Index, Uses: store.QuotaUses,
-	Key:    func(quota *model.Quota) string { return quota.Name },
-	Put:    func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas} },
-	Adopt:  func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas, IfAbsent: true} },
-	Delete: func(names []string) store.Command { return &store.DeleteQuotas{Names: names} },
+var Quotas = &Kind{
+	Name: "quotas", noun: "quota", uses: store.QuotaUses,
+	rows: rowsIn(&store.Quotas.Index, store.Quotas.KeyOf,
+		func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas} },
+		func(names []string) store.Command { return &store.DeleteQuotas{Names: names} },
+	),
+	adopt: ofValues(func(quotas []model.Quota) store.Command { return &store.PutQuotas{Quotas: quotas, IfAbsent: true} }),
 }
 
 // Policies is the ACL policies.
-var Policies = &Kind[string, model.ACLPolicy, *model.ACLPolicy]{
-	Name: "acl-policies", Rows: &store.ACLPolicies.Index,
-	Key:    func(policy *model.ACLPolicy) string { return policy.Name },
-	Put:    func(policies []model.ACLPolicy) store.Command { return &store.PutACLPolicies{Policies: policies} },
-	Delete: func(names []string) store.Command { return &store.DeleteACLPolicies{Names: names} },
-}
+var Policies = &Kind{Name: "acl-policies", rows: rowsIn(&store.ACLPolicies.Index, store.ACLPolicies.KeyOf,
+	func(policies []model.ACLPolicy) store.Command { return &store.PutACLPolicies{Policies: policies} },
+	func(names []string) store.Command { return &store.DeleteACLPolicies{Names: names} },
+)}
 
 // Roles is the ACL roles.
-var Roles = &Kind[model.ID, model.ACLRole, *model.ACLRole]{
-	Name: "acl-roles", Rows: &store.ACLRoles.Index,
-	Key:    func(role *model.ACLRole) model.ID { return role.ID },
-	Put:    func(roles []model.ACLRole) store.Command { return &store.PutACLRoles{Roles: roles, Copied: true} },
-	Delete: func(ids []model.ID) store.Command { return &store.DeleteACLRoles{IDs: ids} },
-}
+var Roles = &Kind{Name: "acl-roles", rows: rowsIn(&store.ACLRoles.Index, store.ACLRoles.KeyOf,
+	func(roles []model.ACLRole) store.Command { return &store.PutACLRoles{Roles: roles, Copied: true} },
+	func(ids []model.ID) store.Command { return &store.DeleteACLRoles{IDs: ids} },
+)}
 
 // Tokens is the global ACL tokens.
-var Tokens = &Kind[model.ID, model.ACLToken, *model.ACLToken]{
-	Name: "acl-tokens", Rows: store.GlobalACLTokens,
-	Key:    func(token *model.ACLToken) model.ID { return token.AccessorID },
-	Put:    func(tokens []model.ACLToken) store.Command { return &store.CopyACLTokens{Tokens: tokens} },
-	Delete: func(ids []model.ID) store.Command { return &store.DeleteACLTokens{AccessorIDs: ids} },
-}
+var Tokens = &Kind{Name: "acl-tokens", rows: rowsIn(store.GlobalACLTokens, store.ACLTokens.KeyOf,
+	func(tokens []model.ACLToken) store.Command { return &store.CopyACLTokens{Tokens: tokens} },
+	func(ids []model.ID) store.Command { return &store.DeleteACLTokens{AccessorIDs: ids} },
+)}
 
 // AuthMethods is the auth methods.
-var AuthMethods = &Kind[string, model.AuthMethod, *model.AuthMethod]{
-	Name: "acl-auth-methods", Rows: &store.AuthMethods.Index,
-	Key: func(method *model.AuthMethod) string { return method.Name },
-	Put: func(methods []model.AuthMethod) store.Command {
+var AuthMethods = &Kind{Name: "acl-auth-methods", rows: rowsIn(&store.AuthMethods.Index, store.AuthMethods.KeyOf,
+	func(methods []model.AuthMethod) store.Command {
 		return &store.PutAuthMethods{Methods: methods, Copied: true}
 	},
-	Delete: func(names []string) store.Command { return &store.DeleteAuthMethods{Names: names} },
-}
+	func(names []string) store.Command { return &store.DeleteAuthMethods{Names: names} },
+)}
 
 // BindingRules is the binding rules.
-var BindingRules = &Kind[model.ID, model.BindingRule, *model.BindingRule]{
-	Name: "acl-binding-rules", Rows: &store.BindingRules.Index,
-	Key: func(rule *model.BindingRule) model.ID { return rule.ID },
-	Put: func(rules []model.BindingRule) store.Command {
+var BindingRules = &Kind{Name: "acl-binding-rules", rows: rowsIn(&store.BindingRules.Index, store.BindingRules.KeyOf,
+	func(rules []model.BindingRule) store.Command {
 		return &store.PutBindingRules{Rules: rules, Copied: true}
 	},
-	Delete: func(ids []model.ID) store.Command { return &store.DeleteBindingRules{IDs: ids} },
-}
+	func(ids []model.ID) store.Command { return &store.DeleteBindingRules{IDs: ids} },
+)}

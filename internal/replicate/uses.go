@@ -8,7 +8,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/store"
 	"github.com/muster/muster/internal/table"
 )
 
@@ -16,20 +20,20 @@ import (
 type Uses map[string][]string
 
 // UsesPath is where a region serves the Uses of the rows that the parameters "name" give.
-func (k *Kind[K, V, R]) UsesPath() string { return k.Path() + "/uses" }
+func (k *Kind) UsesPath() string { return k.Path() + "/uses" }
 
 // UsesOf reads them in this region.
-func UsesOf[V any, R Row[V]](kind *Kind[string, V, R], r table.Reader, keys []string) Uses {
+func (k *Kind) UsesOf(r table.Reader, keys []string) Uses {
 	uses := Uses{}
 	for _, key := range keys {
-		uses[key] = kind.Uses(r, key)
+		uses[key] = k.uses(r, key)
 	}
 	return uses
 }
 
 // CheckUnused refuses, naming the regions, if any uses one of the rows or cannot be asked.
 // The authoritative region needs no token of its own, so without one it asks with the caller's.
-func CheckUnused[V any, R Row[V]](ctx context.Context, r *Replicator, kind *Kind[string, V, R], keys []string, caller model.Secret) error {
+func (r *Replicator) CheckUnused(ctx context.Context, kind *Kind, keys []string, caller model.Secret) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	regions := r.Regions()
@@ -37,13 +41,13 @@ func CheckUnused[V any, R Row[V]](ctx context.Context, r *Replicator, kind *Kind
 	var asking sync.WaitGroup
 	for i, region := range regions {
 		if region == r.Region {
-			answers[i] = UsesOf(kind, r.State.Snapshot(), keys)
+			answers[i] = kind.UsesOf(r.State.Snapshot(), keys)
 			continue
 		}
 		asking.Go(func() {
 			var err error
 			if answers[i], _, err = ask[Uses](ctx, r, call{region: region, path: kind.UsesPath(), query: url.Values{"name": keys}, token: caller}); err != nil {
-				refusals[i] = model.Unavailablef("cannot ask region %q whether it uses the %s: %w", region, kind.Noun, err)
+				refusals[i] = model.Unavailablef("cannot ask region %q whether it uses the %s: %w", region, kind.noun, err)
 			}
 		})
 	}
@@ -56,8 +60,20 @@ func CheckUnused[V any, R Row[V]](ctx context.Context, r *Replicator, kind *Kind
 			}
 		}
 		for _, use := range slices.Sorted(maps.Keys(regionsByUse)) {
-			refusals = append(refusals, model.Conflictf("%s %q has %s in regions: %v", kind.Noun, key, use, regionsByUse[use]))
+			refusals = append(refusals, model.Conflictf("%s %q has %s in regions: %v", kind.noun, key, use, regionsByUse[use]))
 		}
 	}
 	return errors.Join(refusals...)
+}
+
+// Adopt returns the command that takes in the rows which another region has offered.
+func (k *Kind) Adopt(offered []jsontext.Value) (store.Command, error) {
+	some := make([]row, len(offered))
+	for i, text := range offered {
+		some[i] = k.blank()
+		if err := json.Unmarshal(text, some[i], model.JSON); err != nil {
+			return nil, model.Invalidf("Failed to parse the request: %w", err)
+		}
+	}
+	return k.adopt(some), nil
 }
