@@ -2,7 +2,6 @@
 package access
 
 import (
-	"crypto/subtle"
 	"runtime"
 	"slices"
 	"sync"
@@ -26,8 +25,7 @@ func Resolve(s *store.Snapshot, token model.Secret) (*acl.Grant, error) {
 		return withPolicies(s, &acl.Grant{Kind: acl.Anonymous}, model.AnonymousPolicy), nil
 	}
 	if id, secret, ok := model.ParseNodeToken(token); ok {
-		node, hash := store.Nodes.Get(s, id), secret.Hash()
-		if node == nil || subtle.ConstantTimeCompare(hash[:], node.SecretHash[:]) != 1 {
+		if node := store.Nodes.Get(s, id); node == nil || !secret.HashesTo(node.SecretHash) {
 			return nil, ErrUnknown
 		}
 		return &acl.Grant{Kind: acl.Node, Node: id}, nil

@@ -20,3 +20,11 @@ func absentRoutes() (routes []route.Route) {
 	}
 	return routes
 }
+
+// refusing returns the routes of a feature that is turned off.
+func refusing(routes []route.Route, refusal error) []route.Route {
+	for i := range routes {
+		routes[i].At, routes[i].Allow = route.Local, func(*route.Request) error { return refusal }
+	}
+	return routes
+}

@@ -60,14 +60,6 @@ var errACLsOff = refusalWith(http.StatusUnauthorized, model.ErrForbidden, "ACL s
 
 var readACLs, writeACLs = needs(consulacl.Read, consulacl.ACL), needs(consulacl.Write, consulacl.ACL)
 
-// refusing returns the routes of a feature that is turned off.
-func refusing(routes []route.Route, refusal error) []route.Route {
-	for i := range routes {
-		routes[i].At, routes[i].Allow = route.Local, func(*route.Request) error { return refusal }
-	}
-	return routes
-}
-
 func noAuthMethods(*route.Request) (any, error) {
 	return nil, model.Invalidf("Consul's auth methods are not supported: a task shows its workload identity as its token, with no login")
 }

@@ -2,7 +2,6 @@ package consulapi
 
 import (
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/store"
 )
@@ -106,16 +104,4 @@ func checkDatacenters(names []string) error {
 		return model.Invalidf("a datacenter needs a name of 1 to 256 bytes, and a list may have %d", maxPrivileges)
 	}
 	return nil
-}
-
-func checkTemplated(p model.TemplatedPolicy) error {
-	switch template, ok := consulacl.Templates[p.TemplateName]; {
-	case !ok:
-		return model.Invalidf("there is no templated policy %q; there are %s", p.TemplateName, strings.Join(slices.Sorted(maps.Keys(consulacl.Templates)), ", "))
-	case template.Named:
-		return errors.Join(checkIdentityName(p.TemplateName, p.TemplateVariables.Name), checkDatacenters(p.Datacenters))
-	case p.TemplateVariables.Name != "":
-		return model.Invalidf("the templated policy %s takes no variables", p.TemplateName)
-	}
-	return checkDatacenters(p.Datacenters)
 }

@@ -83,23 +83,6 @@ func (t *tokenRequest) expiry(now model.Instant) (model.Instant, error) {
 	return now.Add(ttl), nil
 }
 
-// secretOrNew takes a secret that the caller chose, or makes one.
-func secretOrNew(secret model.Secret) (model.Secret, error) {
-	if secret == "" {
-		return model.NewSecret(), nil
-	}
-	if !isOwnID(string(secret)) {
-		return "", model.Invalidf("Invalid Token: SecretID is not a valid UUID, or is a reserved one")
-	}
-	return secret, nil
-}
-
-// isOwnID reports whether a caller may choose that ID.
-func isOwnID(text string) bool {
-	id, err := model.ParseID(text)
-	return err == nil && [15]byte(id[:15]) != [15]byte{}
-}
-
 // elsewhere reports whether the request is for the primary datacenter to answer, and this is not it.
 func (a *API) elsewhere(local bool) bool {
 	return !local && !a.Replicator.IsAuthority()

@@ -3,9 +3,7 @@ package consulapi
 import (
 	"hash/fnv"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,8 +23,8 @@ func (a *API) localRoutes() []route.Route {
 		{Put: "/v1/agent/service/deregister/{id...}", Do: a.changing(a.removeService)},
 		{Put: "/v1/agent/service/maintenance/{id...}", Do: a.changing(a.maintainService)},
 		{Put: "/v1/agent/maintenance", Do: a.changing(a.maintain)},
-		{Get: "/v1/agent/health/service/id/{id...}", Do: route.Do(a.localHealthByID)},
-		{Get: "/v1/agent/health/service/name/{name...}", Do: route.Do(a.localHealthByName)},
+		{Get: "/v1/agent/health/service/id/{id...}", Do: a.localHealthByID},
+		{Get: "/v1/agent/health/service/name/{name...}", Do: a.localHealthByName},
 
 		{Get: "/v1/agent/checks", Do: route.Do(a.listLocalChecks)},
 		{Put: "/v1/agent/check/register", Do: a.changing(a.addCheck)},
@@ -158,80 +156,4 @@ func (a *API) readLocalService(r *route.Request) (*serviceView, error) {
 			return view, nil
 		}
 	}
-}
-
-type localHealth struct {
-	AggregatedStatus string
-	Service          *serviceView
-	Checks           []*checkView
-}
-
-// severities orders what an instance's checks can come to, each with the HTTP status that a load balancer acts on.
-var severities = []struct {
-	name   string
-	status int
-}{
-	{"passing", http.StatusOK}, {"warning", http.StatusTooManyRequests},
-	{"critical", http.StatusServiceUnavailable}, {"maintenance", http.StatusServiceUnavailable},
-}
-
-func (a *API) localHealth(r *route.Request, service *model.CatalogService) (_ localHealth, severity int) {
-	checks := a.Local.ChecksOf(service.ID)
-	for _, check := range checks {
-		for n, s := range severities {
-			if s.name == string(check.Status) || s.name == check.Type {
-				severity = max(severity, n)
-			}
-		}
-	}
-	checks = slices.DeleteFunc(checks, func(c *model.CatalogCheck) bool { return c.ServiceID == "" && !mayReadNode(r, c.Node) })
-	return localHealth{severities[severity].name, viewLocalService(r, service), viewEach(checks, viewCheck)}, severity
-}
-
-func (a *API) localHealthByID(r *route.Request) (http.HandlerFunc, error) {
-	if r.PathValue("id") == "" {
-		return nil, model.Invalidf("Missing serviceID")
-	}
-	service, _ := a.Local.Service(r.PathValue("id"))
-	if service == nil {
-		return healthReply(r, http.StatusNotFound, "ServiceId "+r.PathValue("id")+" not found", localHealth{AggregatedStatus: "critical"})
-	}
-	if err := grant(r).Require(consulacl.Read, consulacl.Service, service.Name); err != nil {
-		return nil, err
-	}
-	health, severity := a.localHealth(r, service)
-	return healthReply(r, severities[severity].status, health.AggregatedStatus, health)
-}
-
-func (a *API) localHealthByName(r *route.Request) (http.HandlerFunc, error) {
-	name, found, worst := r.PathValue("name"), []localHealth{}, 0
-	if name == "" {
-		return nil, model.Invalidf("Missing service Name")
-	}
-	if err := grant(r).Require(consulacl.Read, consulacl.Service, name); err != nil {
-		return nil, err
-	}
-	for _, service := range a.Local.Services() {
-		if strings.EqualFold(service.Name, name) && mayReadService(r, service.Name) {
-			health, severity := a.localHealth(r, service)
-			found, worst = append(found, health), max(worst, severity)
-		}
-	}
-	if len(found) == 0 {
-		return healthReply(r, http.StatusNotFound, "ServiceName "+name+" Not Found", found)
-	}
-	return healthReply(r, severities[worst].status, severities[worst].name, found)
-}
-
-func healthReply[T localHealth | []localHealth](r *route.Request, status int, text string, full T) (http.HandlerFunc, error) {
-	r.SetHeader("X-Consul-Reason", text)
-	if r.Query.Get("format") == "text" || strings.HasPrefix(r.Header.Get("Accept"), "text/plain") {
-		return func(w http.ResponseWriter, _ *http.Request) { route.Refuse(w, status, text) }, nil
-	}
-	body, err := json.Marshal(full, model.JSON)
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_, _ = w.Write(body) // the client has gone
-	}, err
 }

@@ -60,15 +60,13 @@ func hasNodeMeta(r *route.Request, node *model.CatalogNode) bool {
 
 // nearFirst moves what is on a node to the front. Most nodes have no coordinates, so no other distance is known.
 func nearFirst[R any](near string, rows []R, nodeOf func(R) string) {
-	if near != "" {
-		distance := func(row R) int {
-			if strings.EqualFold(nodeOf(row), near) {
-				return 0
-			}
-			return 1
-		}
-		slices.SortStableFunc(rows, func(a, b R) int { return distance(a) - distance(b) })
+	if near == "" {
+		return
 	}
+	isNear := func(row R) bool { return strings.EqualFold(nodeOf(row), near) }
+	far := slices.DeleteFunc(slices.Clone(rows), isNear)
+	front := slices.DeleteFunc(rows, func(row R) bool { return !isNear(row) })
+	copy(rows[len(front):], far)
 }
 
 func listNodes(r *route.Request) ([]*nodeView, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/connect"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/route"
 )
 
@@ -74,10 +75,7 @@ func (a *API) awaitRenewal(ctx context.Context, leaf *connect.Leaf, rootsIndex u
 		failed = err != nil && untilDue.Err() == nil
 	}
 	if failed {
-		select {
-		case <-time.After(leafRetry):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, leafRetry)
 	}
 	return ctx.Err() == nil
 }

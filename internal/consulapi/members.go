@@ -50,7 +50,7 @@ func (a *API) members(r *route.Request) ([]*consul.AgentMember, error) {
 		}
 	}
 	slices.SortStableFunc(members, func(a, b *consul.AgentMember) int { return cmp.Compare(a.Name, b.Name) })
-	return filter(r, readable(r, members, func(m *consul.AgentMember) bool { return grant(r).May(consulacl.Read, consulacl.Node, m.Name) }))
+	return filter(r, readable(r, members, func(m *consul.AgentMember) bool { return mayReadNode(r, m.Name) }))
 }
 
 func (a *API) clientView(m *model.Member) *consul.AgentMember {
@@ -77,7 +77,11 @@ func (a *API) serverView(m gossip.Member, wan bool) *consul.AgentMember {
 		view.Tags[consul.MemberTagKeyBootstrapExpect] = strconv.Itoa(m.Expect)
 	}
 	if m.Region == a.Config.Region { // a datacenter's servers agree on it
-		view.Tags[consul.MemberTagKeyACLMode] = map[bool]string{false: string(consul.ACLModeDisabled), true: string(consul.ACLModeEnabled)}[a.Control.HasACLs()]
+		mode := consul.ACLModeDisabled
+		if a.Control.HasACLs() {
+			mode = consul.ACLModeEnabled
+		}
+		view.Tags[consul.MemberTagKeyACLMode] = string(mode)
 	}
 	if m.NonVoter {
 		view.Tags[consul.MemberTagKeyReadReplica] = consul.MemberTagValueReadReplica

@@ -2,6 +2,7 @@ package model
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 )
@@ -15,6 +16,12 @@ func NewSecret() Secret { return Secret(NewID().String()) }
 
 // Hash is what is stored in place of the secret.
 func (s Secret) Hash() [32]byte { return sha256.Sum256([]byte(s)) }
+
+// HashesTo compares with a stored Hash in constant time.
+func (s Secret) HashesTo(stored [32]byte) bool {
+	hash := s.Hash()
+	return subtle.ConstantTimeCompare(hash[:], stored[:]) == 1
+}
 
 // Format hides the secret from every verb of fmt.
 func (Secret) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "<secret>") }

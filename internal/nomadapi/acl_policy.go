@@ -38,7 +38,7 @@ var aclPolicyList = route.List[*model.ACLPolicy, aclPolicyStub]{
 		return func(p *model.ACLPolicy) bool { return seesPolicy(grant(r), p.Name) }
 	},
 	View: always(func(p *model.ACLPolicy) aclPolicyStub {
-		return aclPolicyStub{p.Name, p.Description, p.JobACL, hashPolicy(*p), p.Stamp}
+		return aclPolicyStub{p.Name, p.Description, p.JobACL, hashOf(*p), p.Stamp}
 	}),
 }
 
@@ -47,10 +47,7 @@ func readACLPolicy(r *route.Request, s *store.Snapshot) (*model.ACLPolicy, error
 }
 
 func putACLPolicy(r *route.Request, policy *model.ACLPolicy) (route.Empty, error) {
-	if policy.Name = cmp.Or(policy.Name, r.PathValue("name")); policy.Name != r.PathValue("name") {
-		return route.Empty{}, model.Invalidf("ACL policy name does not match request path")
-	}
-	if err := policy.Validate(); err != nil {
+	if err := cmp.Or(agreeOnName(r.PathValue("name"), &policy.Name, "ACL policy"), policy.Validate()); err != nil {
 		return route.Empty{}, err
 	}
 	if _, err := acl.Parse(policy.Rules); err != nil {

@@ -60,9 +60,7 @@ var tokenList = route.List[*model.ACLToken, tokenStub]{
 		onlyGlobal := r.Flag("global")
 		return func(token *model.ACLToken) bool { return token.Global || !onlyGlobal }
 	},
-	View: func(_ *route.Request, s *store.Snapshot) (func(*model.ACLToken) tokenStub, error) {
-		return func(token *model.ACLToken) tokenStub { return newTokenStub(s, token) }, nil
-	},
+	View: inState(newTokenStub),
 }
 
 func readToken(r *route.Request, s *store.Snapshot) (*tokenView, error) {
@@ -93,9 +91,6 @@ type tokenBody struct {
 	model.ACLToken
 	SecretID model.Secret
 }
-
-// imports reports whether a write brings an object from another cluster, with the ID and the times that it had there.
-func imports(r *route.Request) bool { return r.Flag("import") }
 
 // putToken creates a token, changes one, or takes in one whose IDs were made elsewhere.
 func (a *API) putToken(r *route.Request, body *tokenBody) (_ *tokenView, err error) {

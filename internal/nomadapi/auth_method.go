@@ -45,9 +45,9 @@ type authMethodBody struct {
 
 // putAuthMethod keeps of the old method what the body leaves out.
 func (a *API) putAuthMethod(r *route.Request, body *authMethodBody) (*model.AuthMethod, error) {
-	m, inPath := &body.AuthMethod, r.PathValue("name")
-	if m.Name = cmp.Or(m.Name, inPath); inPath != "" && m.Name != inPath {
-		return nil, model.Invalidf("ACL auth-method name does not match request path")
+	m := &body.AuthMethod
+	if err := agreeOnName(r.PathValue("name"), &m.Name, "ACL auth-method"); err != nil {
+		return nil, err
 	}
 	now := model.Now()
 	old := cmp.Or(store.AuthMethods.Get(r.State(), m.Name), &model.AuthMethod{CreateTime: now, TokenNameFormat: "${auth_method_type}-${auth_method_name}"})

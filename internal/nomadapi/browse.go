@@ -48,11 +48,11 @@ func (a *API) listFiles(r *route.Request) ([]api.AllocFileInfo, error) {
 		return nil, model.Invalidf("file %q is not a directory", r.Query.Get("path"))
 	}
 	entries, err := folder.Readdir(0)
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
 	list := make([]api.AllocFileInfo, len(entries))
 	for i, entry := range entries {
 		list[i] = newFileInfo(entry)
 	}
-	slices.SortFunc(list, func(a, b api.AllocFileInfo) int { return strings.Compare(a.Name, b.Name) })
 	return list, err
 }
 

@@ -40,5 +40,3 @@ func missCSIVolume(r *route.Request) (any, error) {
 
 // noCSI is an empty list, for which a blocking query waits out its time.
 var noCSI = route.Read(func(*route.Request, *store.Snapshot) ([]struct{}, error) { return []struct{}{}, nil })
-
-func refuse(err error) route.Handler { return func(*route.Request) (any, error) { return nil, err } }

@@ -31,5 +31,3 @@ func enterpriseOnly(*route.Request) (any, error) {
 }
 
 func noLicense(*route.Request) (http.HandlerFunc, error) { return noContent, nil }
-
-func noContent(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }

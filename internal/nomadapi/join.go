@@ -2,7 +2,6 @@ package nomadapi
 
 import (
 	"cmp"
-	"crypto/subtle"
 	"net"
 	"slices"
 	"strconv"
@@ -87,7 +86,7 @@ func (a *API) admit(r *route.Request, in *pki.Petition) (*pki.Grant, error) {
 	}
 	state, secret := r.State(), model.Secret(in.TokenSecret)
 	switch token := store.JoinTokens.Get(state, model.JoinTokenID(secret)); {
-	case token == nil || !hashesTo(secret, token.SecretHash):
+	case token == nil || !secret.HashesTo(token.SecretHash):
 		return nil, model.Forbiddenf("the join token is unknown: it has been revoked or altered, or expired long ago")
 	case model.Now() > token.ExpireTime:
 		return nil, model.Forbiddenf("the join token expired at %s", token.ExpireTime.Time().UTC().Format(time.RFC3339))
@@ -98,7 +97,7 @@ func (a *API) admit(r *route.Request, in *pki.Petition) (*pki.Grant, error) {
 	case in.NodeID.IsZero():
 		return nil, model.Invalidf("the node has no ID")
 	}
-	if old := store.Nodes.Get(state, in.NodeID); old != nil && !hashesTo(model.Secret(in.NodeSecret), old.SecretHash) {
+	if old := store.Nodes.Get(state, in.NodeID); old != nil && !model.Secret(in.NodeSecret).HashesTo(old.SecretHash) {
 		return nil, model.Forbiddenf("the ID %s belongs to another node", in.NodeID)
 	}
 	return a.Keeper.GrantNode(in.NodeID.String(), in.CSR, slices.Sorted(slices.Values(a.Cluster.Peers())))
@@ -111,11 +110,6 @@ func (a *API) gossipAddresses() (addresses []string) {
 		}
 	}
 	return addresses
-}
-
-func hashesTo(secret model.Secret, stored [32]byte) bool {
-	hash := secret.Hash()
-	return subtle.ConstantTimeCompare(hash[:], stored[:]) == 1
 }
 
 // renew gives a node a new certificate for the ID in the one that it has shown.

@@ -66,10 +66,10 @@ func viewRootKey(key *model.RootKey) rootKeyView {
 }
 
 func listRootKeys(_ *route.Request, s *store.Snapshot) (keys []rootKeyView, _ error) {
-	for key := range store.RootKeys.All(s) {
+	oldestFirst := func(a, b *model.RootKey) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) }
+	for _, key := range slices.SortedFunc(store.RootKeys.All(s), oldestFirst) {
 		keys = append(keys, viewRootKey(key))
 	}
-	slices.SortFunc(keys, func(a, b rootKeyView) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) })
 	return keys, nil
 }
 

@@ -33,9 +33,7 @@ type namespaceView struct {
 }
 
 func newNamespaceView(namespace *model.Namespace) namespaceView {
-	content := *namespace
-	content.Stamp = model.Stamp{}
-	return namespaceView{Namespace: namespace, Hash: hashOf(content)}
+	return namespaceView{Namespace: namespace, Hash: hashOf(*namespace)}
 }
 
 var namespaceList = route.List[*model.Namespace, namespaceView]{
@@ -53,9 +51,9 @@ func readNamespace(r *route.Request, s *store.Snapshot) (*model.Namespace, error
 }
 
 func putNamespace(r *route.Request, in *namespaceView) (route.Empty, error) {
-	namespace, named := cmp.Or(in.Namespace, new(model.Namespace)), r.PathValue("name")
-	if namespace.Name = cmp.Or(namespace.Name, named); named != "" && named != namespace.Name {
-		return route.Empty{}, model.Invalidf("Namespace name does not match request path")
+	namespace := cmp.Or(in.Namespace, new(model.Namespace))
+	if err := agreeOnName(r.PathValue("name"), &namespace.Name, "Namespace"); err != nil {
+		return route.Empty{}, err
 	}
 	if setting := in.unsupported(); setting != "" {
 		return route.Empty{}, model.Invalidf("namespace %q: muster does not support %s; remove the setting", namespace.Name, setting)

@@ -2,14 +2,13 @@ package nomadapi
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/acl"
@@ -55,9 +54,6 @@ func (a *API) metrics(r *route.Request) (any, error) {
 	return route.Prometheus(a.Metrics.HasPrometheus(), whyNot, func(to io.Writer) { a.Metrics.WritePrometheus(to, sees) }), nil
 }
 
-// monitorBeat is how often a silent monitor sends an empty frame.
-const monitorBeat = time.Second
-
 func (a *API) monitor(r *route.Request) (route.Stream, error) {
 	asJSON, errJSON := r.Bool("log_json", false)
 	plain, errPlain := r.Bool("plain", false)
@@ -71,31 +67,20 @@ func (a *API) monitor(r *route.Request) (route.Stream, error) {
 	case located:
 		return route.Stream{}, model.Invalidf("log_include_location is not supported: muster's log does not name source files")
 	}
-	contentType := "application/json"
-	if plain {
-		contentType = "text/plain; charset=utf-8"
-	}
-	return route.Stream{ContentType: contentType, Write: func(body *route.Body) error {
+	return frames(r, plain, func(ctx context.Context, send func(api.StreamFrame) error) error {
 		monitor := a.Log.Monitor(level, asJSON)
 		defer monitor.Close()
-		for beats := time.Tick(monitorBeat); ; {
-			var err error
-			if lines := monitor.Take(); plain {
-				_, err = body.Write(lines)
-			} else {
-				err = json.MarshalWrite(body, api.StreamFrame{Data: lines}, json.OmitZeroStructFields(true))
-			}
-			if err := errors.Join(err, body.Flush()); err != nil {
+		for {
+			if err := send(api.StreamFrame{Data: monitor.Take()}); err != nil {
 				return err
 			}
 			select {
-			case <-r.Context().Done():
+			case <-ctx.Done():
 				return nil
 			case <-monitor.Ready():
-			case <-beats:
 			}
 		}
-	}}, nil
+	}), nil
 }
 
 // agentProfile reads the parameters as Nomad's clients mean them: they always send

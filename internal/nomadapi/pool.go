@@ -1,7 +1,6 @@
 package nomadapi
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -50,11 +49,7 @@ type poolView struct {
 	Hash []byte
 }
 
-func newPoolView(pool *model.NodePool) poolView {
-	content := *pool
-	content.Stamp = model.Stamp{}
-	return poolView{pool, hashOf(content)}
-}
+func newPoolView(pool *model.NodePool) poolView { return poolView{pool, hashOf(*pool)} }
 
 var poolList = route.List[*model.NodePool, poolView]{
 	From: route.ByName(store.Pools, func(pool *model.NodePool) string { return pool.Name }),
@@ -124,15 +119,14 @@ func putPools(r *route.Request, body *poolsBody) (route.Empty, error) {
 	}
 	var put store.PutPools
 	for _, in := range *body {
-		named := r.PathValue("pool")
-		pool := model.NodePool{Name: cmp.Or(in.Name, named), Description: in.Description, Meta: in.Meta, NodeIdentityTTL: in.NodeIdentityTTL}
+		pool := model.NodePool{Name: in.Name, Description: in.Description, Meta: in.Meta, NodeIdentityTTL: in.NodeIdentityTTL}
 		if c := in.SchedulerConfiguration; c != nil {
 			pool.SchedulerConfiguration = &model.PoolSchedulerConfig{
 				SchedulerAlgorithm: model.Algorithm(c.SchedulerAlgorithm), MemoryOversubscriptionEnabled: c.MemoryOversubscriptionEnabled,
 			}
 		}
-		if named != "" && named != pool.Name {
-			return route.Empty{}, model.Invalidf("Node pool name does not match request path")
+		if err := agreeOnName(r.PathValue("pool"), &pool.Name, "Node pool"); err != nil {
+			return route.Empty{}, err
 		}
 		if !grant(r).Pool(pool.Name, acl.PoolWrite) {
 			return route.Empty{}, errDenied

@@ -1,7 +1,6 @@
 package nomadapi
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -40,26 +39,23 @@ func quotaList[V any](view func(*store.Snapshot, *model.Quota) V) route.List[*mo
 					slices.ContainsFunc(store.NamespacesUnder(r.State(), quota.Name), func(n *model.Namespace) bool { return grant(r).Sees(n.Name) })
 			}
 		},
-		View: func(_ *route.Request, s *store.Snapshot) (func(*model.Quota) V, error) {
-			return func(quota *model.Quota) V { return view(s, quota) }, nil
-		},
+		View: inState(view),
 	}
 }
 
 func readQuota[V any](view func(*store.Snapshot, *model.Quota) V) route.Handler {
 	return route.Read(func(r *route.Request, s *store.Snapshot) (none V, _ error) {
-		quota := store.Quotas.Get(s, r.PathValue("name"))
-		if quota == nil {
-			return none, model.NotFoundf("Quota not found")
+		quota, err := named(r, s, &store.Quotas.Index, "Quota")
+		if err != nil {
+			return none, err
 		}
 		return view(s, quota), nil
 	})
 }
 
 func putQuota(r *route.Request, in *api.QuotaSpec) (route.Empty, error) {
-	named := r.PathValue("name")
-	if in.Name = cmp.Or(in.Name, named); named != "" && named != in.Name {
-		return route.Empty{}, model.Invalidf("Quota name does not match request path")
+	if err := agreeOnName(r.PathValue("name"), &in.Name, "Quota"); err != nil {
+		return route.Empty{}, err
 	}
 	quota, err := model.QuotaOf(in)
 	if err != nil {

@@ -15,8 +15,8 @@ func (a *API) scalingRoutes() []route.Route {
 	return []route.Route{
 		{Get: "/v1/job/{job}/scale", Allow: inNamespace(acl.ReadJobScaling, acl.ReadJob), Do: route.Read(readScale)},
 		{Put: "/v1/job/{job}/scale", Allow: whileOpen(inNamespace(acl.ScaleJob, acl.SubmitJob)), Do: route.With(a.scaleJob)},
-		{Get: "/v1/scaling/policies", Allow: spanning(acl.ListScalingPolicies | acl.ReadJob), Do: policyList.Serve},
-		{Get: "/v1/scaling/policy/{policy}", Allow: anywhere(acl.ReadScalingPolicy | acl.ReadJob), Do: route.Read(readPolicy)},
+		{Get: "/v1/scaling/policies", Allow: spanning(acl.ListScalingPolicies | acl.ReadJob), Do: scalingPolicyList.Serve},
+		{Get: "/v1/scaling/policy/{policy}", Allow: anywhere(acl.ReadScalingPolicy | acl.ReadJob), Do: route.Read(readScalingPolicy)},
 	}
 }
 
@@ -94,7 +94,7 @@ func (g *groupScale) count(alloc *model.Alloc) {
 	}
 }
 
-var policyList = route.List[*model.ScalingPolicy, api.ScalingPolicyListStub]{
+var scalingPolicyList = route.List[*model.ScalingPolicy, api.ScalingPolicyListStub]{
 	From: route.ByName(store.ScalingPolicies, func(p *model.ScalingPolicy) string { return p.ID }),
 	Keep: func(r *route.Request) func(*model.ScalingPolicy) bool {
 		job, kind, inNamespace := r.Query.Get("job"), r.Query.Get("type"), r.InNamespace()
@@ -103,14 +103,12 @@ var policyList = route.List[*model.ScalingPolicy, api.ScalingPolicyListStub]{
 				(job == "" || p.Job.JobID == job) && strings.HasPrefix(p.Type, kind)
 		}
 	},
-	View: func(*route.Request, *store.Snapshot) (func(*model.ScalingPolicy) api.ScalingPolicyListStub, error) {
-		return func(p *model.ScalingPolicy) api.ScalingPolicyListStub {
-			return api.ScalingPolicyListStub{ID: p.ID, Enabled: p.Enabled, Type: p.Type, Target: p.Target, CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
-		}, nil
-	},
+	View: always(func(p *model.ScalingPolicy) api.ScalingPolicyListStub {
+		return api.ScalingPolicyListStub{ID: p.ID, Enabled: p.Enabled, Type: p.Type, Target: p.Target, CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
+	}),
 }
 
-func readPolicy(r *route.Request, s *store.Snapshot) (*model.ScalingPolicy, error) {
+func readScalingPolicy(r *route.Request, s *store.Snapshot) (*model.ScalingPolicy, error) {
 	policy := store.ScalingPolicies.Get(s, r.PathValue("policy"))
 	if policy == nil {
 		return nil, model.NotFoundf("policy not found")

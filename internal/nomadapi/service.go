@@ -89,8 +89,9 @@ func newInstanceView(s *store.Snapshot, row *model.CatalogService) instanceView 
 		Tags: append([]string{}, row.Tags...), Address: row.Address, Port: row.Port, Stamp: row.Stamp,
 	}
 	if alloc := store.Allocs.Get(s, view.AllocID); alloc != nil { // an old event may have outlasted it
-		if view.NodeID = alloc.NodeID; store.Nodes.Get(s, alloc.NodeID) != nil {
-			view.Datacenter = store.Nodes.Get(s, alloc.NodeID).Datacenter
+		view.NodeID = alloc.NodeID
+		if node := store.Nodes.Get(s, alloc.NodeID); node != nil {
+			view.Datacenter = node.Datacenter
 		}
 	}
 	return view
@@ -99,9 +100,7 @@ func newInstanceView(s *store.Snapshot, row *model.CatalogService) instanceView 
 func instancesAmong(find func(*route.Request, *store.Snapshot) ([]*model.CatalogService, error)) route.List[*model.CatalogService, instanceView] {
 	return route.List[*model.CatalogService, instanceView]{
 		From: route.Among(find, func(row *model.CatalogService) string { return row.ID }),
-		View: func(_ *route.Request, s *store.Snapshot) (func(*model.CatalogService) instanceView, error) {
-			return func(row *model.CatalogService) instanceView { return newInstanceView(s, row) }, nil
-		},
+		View: inState(newInstanceView),
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -90,18 +89,6 @@ func text(s *string) string {
 		return ""
 	}
 	return *s
-}
-
-// bullets lays out warnings as Nomad does.
-func bullets(warnings []string) string {
-	if len(warnings) == 0 {
-		return ""
-	}
-	heading := "1 warning"
-	if len(warnings) > 1 {
-		heading = fmt.Sprint(len(warnings), " warnings")
-	}
-	return heading + ":\n\n* " + strings.Join(warnings, "\n* ")
 }
 
 type registerRequest struct {

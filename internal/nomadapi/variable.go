@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/muster/muster/internal/acl"
@@ -118,7 +117,7 @@ func (a *API) writeVariable(r *route.Request, body *api.Variable) (any, error) {
 	return view, nil
 }
 
-func (a *API) deleteVariable(r *route.Request) (http.HandlerFunc, error) {
+func (a *API) deleteVariable(r *route.Request) (any, error) {
 	cas, err := checkIndex(r)
 	key := variableKey(r)
 	if err := cmp.Or(key.Validate(), err); err != nil {
@@ -131,7 +130,7 @@ func (a *API) deleteVariable(r *route.Request) (http.HandlerFunc, error) {
 	if remove.Outcome.Conflict {
 		return a.conflict(r, key, remove.Outcome.Variable, model.ID{}), nil
 	}
-	return noContent, nil
+	return http.HandlerFunc(noContent), nil
 }
 
 // checkIndex reads the index of a compare-and-set, which is nil if the request is not one.
@@ -145,16 +144,12 @@ func checkIndex(r *route.Request) (*uint64, error) {
 
 // conflict answers 409 with the variable that is in the way, as far as the caller may see it.
 // One that does not exist, or that another has locked, shows only its name.
-func (a *API) conflict(r *route.Request, key model.VariableKey, v *model.Variable, holder model.ID) http.HandlerFunc {
+func (a *API) conflict(r *route.Request, key model.VariableKey, v *model.Variable, holder model.ID) route.Status {
 	view := &variableView{Namespace: key.Namespace, Path: key.Path}
 	if v != nil && v.LockID() == holder {
 		view = a.viewReadable(r, v)
 	}
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusConflict)
-		_ = json.MarshalWrite(w, view, model.JSON) // fails only if the client has gone
-	}
+	return route.Status{Code: http.StatusConflict, Reply: view}
 }
 
 // viewReadable shows a writer the variable and its lock, and the items if it may read them.
