@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 )
 
 const (
@@ -182,10 +183,7 @@ func (c *Cache) follow(ctx context.Context, lookup Lookup, w *watch) {
 		if (err == nil || !w.hasHosts()) && c.retire(lookup, w) {
 			return
 		}
-		select {
-		case <-time.After(pause - time.Since(began)):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, pause-time.Since(began))
 	}
 }
 

@@ -3,7 +3,6 @@ package identity
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4/jwt"
@@ -44,12 +43,10 @@ func (i *Issuer) ForTask(ctx context.Context, state table.Reader, node, allocID 
 	if alloc == nil || alloc.NodeID != node {
 		return nil, model.NotFoundf("this node runs no allocation %s", allocID)
 	}
-	tasks := alloc.TaskGroup().Tasks
-	at := slices.IndexFunc(tasks, func(t *model.Task) bool { return t.Name == taskName })
-	if at < 0 {
+	task := alloc.TaskGroup().Task(taskName)
+	if task == nil {
 		return nil, model.Invalidf("allocation %s has no task %.100q", allocID.Short(), taskName)
 	}
-	task := tasks[at]
 	spec := i.specOf(task, name)
 	if spec == nil {
 		return nil, model.Invalidf("task %q has no identity %.100q", task.Name, name)

@@ -13,6 +13,7 @@ import (
 	vault "github.com/hashicorp/vault/api"
 
 	"github.com/muster/muster/internal/config"
+	"github.com/muster/muster/internal/retry"
 )
 
 // transitTimeout bounds a call to Vault, which a request may be waiting for.
@@ -82,19 +83,17 @@ func (t *Transit) call(ctx context.Context, operation, field, value, answer stri
 
 // Renew keeps the token alive until the context ends, if it is one that can be renewed.
 func (t *Transit) Renew(ctx context.Context, logger *slog.Logger) {
-	retry := backoff{logger: logger.With("keyring", t.config.ID()), failing: "cannot renew the Vault token", recovered: "renewed the Vault token"}
+	pace := backoff{logger: logger.With("keyring", t.config.ID()), failing: "cannot renew the Vault token", recovered: "renewed the Vault token"}
 	for !t.config.DisableRenewal {
 		lasts, err := t.renew(ctx)
 		wait := lasts / 2
-		if again := retry.after(ctx, err); again != 0 {
+		if again := pace.after(ctx, err); again != 0 {
 			wait = time.Until(again.Time())
 		} else if lasts == 0 {
 			return
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, wait) {
 			return
-		case <-time.After(wait):
 		}
 	}
 }

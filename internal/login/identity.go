@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-bexpr"
 	"github.com/mitchellh/pointerstructure"
@@ -110,11 +111,13 @@ func (i *Identity) Matches(selector string) (matches bool, err error) {
 	return matches && err == nil, err
 }
 
-var placeholder = regexp.MustCompile(`\$\{\s*(value\.[\w.-]+|auth_method_name|auth_method_type)\s*\}`)
+var placeholder = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\$\{\s*(value\.[\w.-]+|auth_method_name|auth_method_type)\s*\}`)
+})
 
 // CheckTemplate refuses a name with a ${...} that Expand would not fill in.
 func CheckTemplate(template string) error {
-	if strings.Contains(placeholder.ReplaceAllString(template, ""), "${") {
+	if strings.Contains(placeholder().ReplaceAllString(template, ""), "${") {
 		return model.Invalidf("%q may use only ${value.NAME}, ${auth_method_name} and ${auth_method_type}", template)
 	}
 	return nil
@@ -123,8 +126,8 @@ func CheckTemplate(template string) error {
 // Expand fills in a name, and reports whether there was something for each place. What it puts in is never expanded again.
 func (i *Identity) Expand(template string, method *model.AuthMethod) (text string, whole bool) {
 	whole = true
-	text = placeholder.ReplaceAllStringFunc(template, func(place string) string {
-		switch name := placeholder.FindStringSubmatch(place)[1]; name {
+	text = placeholder().ReplaceAllStringFunc(template, func(place string) string {
+		switch name := placeholder().FindStringSubmatch(place)[1]; name {
 		case "auth_method_name":
 			return method.Name
 		case "auth_method_type":

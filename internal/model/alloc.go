@@ -244,6 +244,9 @@ type TaskState struct {
 	Events      []TaskEvent
 }
 
+// Restarting reports whether the task is between two tries.
+func (t TaskState) Restarting() bool { return t.State == TaskPending && t.Restarts > 0 }
+
 // A TaskEvent is a step in a task's life. Type and the keys of Details are
 // Nomad's, such as "Terminated" and exit_code, since scripts match on them.
 type TaskEvent struct {

@@ -38,6 +38,17 @@ func (d *Deployment) Active() bool {
 	return d.Status == DeploymentRunning || d.Status == DeploymentPaused
 }
 
+// AwaitsOperator reports whether the deployment waits for nothing but somebody to promote it.
+func (d *Deployment) AwaitsOperator() (waits bool) {
+	for _, g := range d.TaskGroups {
+		if g.AwaitsPromotion() && !g.Promotable() {
+			return false
+		}
+		waits = waits || g.AwaitsPromotion() && !g.AutoPromote
+	}
+	return waits && d.Active()
+}
+
 // Deadline returns when the deployment fails unless it makes progress, if it is running against one.
 func (d *Deployment) Deadline() (first Instant, ok bool) {
 	for _, g := range d.TaskGroups {

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A HealthRule says when a node calls an allocation healthy: once its tasks have run,
 // and with Checks its checks have passed, for MinTime, if that is within Deadline.
@@ -36,10 +39,8 @@ func (a *Alloc) Well() bool {
 	if a.Status != AllocRunning || judged && a.Health == HealthUnset {
 		return a.Status == AllocComplete && a.Job.Type.Finite()
 	}
-	for _, task := range a.Tasks {
-		if task.State == TaskPending && task.Restarts > 0 {
-			return false
-		}
+	if slices.ContainsFunc(a.Tasks, TaskState.Restarting) {
+		return false
 	}
 	for _, service := range a.Services {
 		for _, check := range service.Checks {

@@ -1,10 +1,6 @@
 package model
 
-import (
-	"strings"
-	"time"
-	"unicode/utf8"
-)
+import "time"
 
 //go:generate go tool msgp -io=false -tests=false
 
@@ -60,22 +56,4 @@ func (p *NodePool) Validate() error {
 		return Invalidf("node pool %q: %w", p.Name, err)
 	}
 	return ValidatePoolName(p.Name)
-}
-
-// isName reports whether text is 1 to 128 letters, digits and the given signs.
-func isName(text, signs string) bool {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	return text != "" && len(text) <= 128 && strings.Trim(text, alphanumeric+signs) == ""
-}
-
-// checkSize bounds a pool or namespace, since each change sends all of them to every region.
-func checkSize(description string, size int) error {
-	const maxDescription, maxSize = 256, 64 << 10
-	switch {
-	case utf8.RuneCountInString(description) > maxDescription:
-		return Invalidf("description longer than %d characters", maxDescription)
-	case size > maxSize:
-		return Invalidf("its meta and lists are over the limit of %d KiB", maxSize>>10)
-	}
-	return nil
 }

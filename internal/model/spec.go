@@ -87,6 +87,14 @@ func (j *JobSpec) Group(name string) *TaskGroup {
 	return nil
 }
 
+// TotalCount adds up the counts of the groups.
+func (j *JobSpec) TotalCount() (total int) {
+	for _, group := range j.TaskGroups {
+		total += group.Count
+	}
+	return total
+}
+
 // MarshalMsg stores the spec as its JSON, a shape that compatibility with Nomad already fixes.
 func (j *JobSpec) MarshalMsg(b []byte) ([]byte, error) {
 	text, err := json.Marshal(j, JSON, json.OmitZeroStructFields(true))

@@ -4,10 +4,7 @@ import "github.com/muster/muster/internal/model"
 
 // checkLimits holds a job to what this server's configuration allows.
 func (a *API) checkLimits(spec *model.JobSpec) error {
-	limits, total := a.Config.Server.JobLimits, 0
-	for _, group := range spec.TaskGroups {
-		total += group.Count
-	}
+	limits, total := a.Config.Server.JobLimits, spec.TotalCount()
 	switch {
 	case spec.Priority > limits.JobMaxPriority:
 		return model.Invalidf("job priority must be between [1, %d]", limits.JobMaxPriority)

@@ -161,16 +161,12 @@ func byID[R table.Row](t *table.Table[model.ID, R], of func(R) (id model.ID, nam
 
 func byName[R table.Row](t *table.Table[string, R], seen func(Query, R) bool, name func(R) string) func(Query) iter.Seq[string] {
 	return func(q Query) iter.Seq[string] {
-		return pick(t.Range(q.State, q.textSpan()), func(row R) (string, bool) { return name(row), seen(q, row) })
+		return pick(t.Range(q.State, store.Under(q.Text)), func(row R) (string, bool) { return name(row), seen(q, row) })
 	}
 }
 
-func (q Query) textSpan() table.Span[string] {
-	return table.Span[string]{From: q.Text, Within: func(key string) bool { return strings.HasPrefix(key, q.Text) }}
-}
-
 func policyIDs(q Query) iter.Seq[string] {
-	return pick(store.ScalingPolicies.Range(q.State, q.textSpan()), func(p *model.ScalingPolicy) (string, bool) { return p.ID, q.sees(p.Job.Namespace) })
+	return pick(store.ScalingPolicies.Range(q.State, store.Under(q.Text)), func(p *model.ScalingPolicy) (string, bool) { return p.ID, q.sees(p.Job.Namespace) })
 }
 
 func jobIDs(q Query) iter.Seq[string] {

@@ -89,7 +89,7 @@ func allocMark(a *model.Alloc) mark {
 	case a.Status.Terminal() || a.Status == model.AllocUnknown:
 	case a.Desired != model.DesiredRun:
 		return mark{idle, "stopping"}
-	case slices.ContainsFunc(a.Tasks, func(t model.TaskState) bool { return t.State == model.TaskPending && t.Restarts > 0 }):
+	case slices.ContainsFunc(a.Tasks, model.TaskState.Restarting):
 		return mark{warn, "restarting"}
 	case a.Health == model.Unhealthy || slices.ContainsFunc(a.Services, failsCheck):
 		return mark{bad, "unhealthy"}

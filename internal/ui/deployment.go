@@ -25,7 +25,7 @@ func (r rollout) Mark() mark {
 	switch {
 	case r.Status != model.DeploymentRunning:
 		return markOf(r.Status)
-	case promotable(r.Deployment):
+	case r.AwaitsOperator():
 		return mark{warn, "awaits promotion"}
 	}
 	return mark{busy, "deploying"}

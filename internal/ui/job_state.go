@@ -61,10 +61,7 @@ func stateOf(s *store.Snapshot, job *model.Job) jobState {
 		c.Queued, c.Starting, c.Running, c.Unknown = c.Queued+g.Queued, c.Starting+g.Starting, c.Running+g.Running, c.Unknown+g.Unknown
 		c.Complete, c.Failed, c.Lost = c.Complete+g.Complete, c.Failed+g.Failed, c.Lost+g.Lost
 	}
-	for _, group := range job.TaskGroups {
-		j.Wanted += group.Count
-	}
-	if job.Type.PerNode() {
+	if j.Wanted = job.TotalCount(); job.Type.PerNode() {
 		j.Wanted = c.Queued + c.Starting + c.Running + c.Unknown
 	}
 	if job.Type == model.SysBatch {
@@ -129,17 +126,6 @@ func (j jobState) judge() mark {
 		return mark{bad, "failed"}
 	}
 	return mark{warn, "degraded"}
-}
-
-// promotable reports whether a deployment waits for nothing but somebody's word.
-func promotable(d *model.Deployment) (waits bool) {
-	for _, g := range d.TaskGroups {
-		if g.AwaitsPromotion() && !g.Promotable() {
-			return false
-		}
-		waits = waits || g.AwaitsPromotion() && !g.AutoPromote
-	}
-	return waits && d.Active()
 }
 
 // Submitted is when this version was.

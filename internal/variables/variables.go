@@ -47,5 +47,6 @@ func Items(ctx context.Context, keys *keyring.Ring, state *store.Snapshot, v *mo
 	if err != nil {
 		return nil, fmt.Errorf("variable %q is damaged: %w", v.Path, err)
 	}
-	return items, json.Unmarshal(plaintext, &items, model.JSON)
+	err = json.Unmarshal(plaintext, &items, model.JSON)
+	return items, err
 }

@@ -15,11 +15,8 @@ func (q Inquiry) deployment(explained bool) []Finding {
 		return nil
 	}
 	var healthy, total int
-	awaited, manual := false, false
 	for _, group := range d.TaskGroups {
 		healthy, total = healthy+min(group.HealthyAllocs, group.DesiredTotal), total+group.DesiredTotal
-		awaited = awaited || group.AwaitsPromotion() && !group.Promotable()
-		manual = manual || group.AwaitsPromotion() && !group.AutoPromote
 	}
 	finding := Finding{Kind: Deployment}
 	switch {
@@ -29,7 +26,7 @@ func (q Inquiry) deployment(explained bool) []Finding {
 	case d.Status == model.DeploymentFailed:
 		finding.Cause = fmt.Sprintf("The deployment of version %d has stopped: %s.", d.JobVersion, d.StatusDescription)
 		finding.Fix = "Run a mended version, or go back with `muster job revert`."
-	case d.Active() && manual && !awaited:
+	case d.AwaitsOperator():
 		finding.Cause = fmt.Sprintf("The canaries of version %d are healthy, and wait to be promoted.", d.JobVersion)
 		finding.Fix = "Run " + q.command("job promote") + "."
 	case !d.Active() || explained:

@@ -88,11 +88,6 @@ func (q Inquiry) where(alloc *model.Alloc) string {
 	return "allocation " + alloc.ID.Short()
 }
 
-// restarting reports whether a task is between two tries.
-func restarting(task model.TaskState) bool {
-	return task.State == model.TaskPending && task.Restarts > 0
-}
-
 // lastFault returns the event that last ended a task against its job's wishes.
 func lastFault(task *model.TaskState, finite bool) (fault model.TaskEvent, ok bool) {
 	for _, event := range slices.Backward(task.Events) {
@@ -128,7 +123,7 @@ func (q Inquiry) failure(alloc *model.Alloc) (trouble, bool) {
 		}
 		fault, ok := lastFault(&task, alloc.Job.Type.Finite() || spec.Lifecycle != nil && !spec.Lifecycle.Sidecar)
 		unsettled := alloc.Live() && task.Restarts > 0 && task.State != model.TaskDead && q.Now.Sub(fault.Time) < settling
-		if !ok || !task.Failed && !restarting(task) && !unsettled {
+		if !ok || !task.Failed && !task.Restarting() && !unsettled {
 			continue
 		}
 		what, fix := describe(fault, spec)

@@ -91,19 +91,15 @@ func (q Inquiry) current() []*model.Alloc {
 }
 
 func (q Inquiry) progress() string {
-	var complete, wanted int
-	allocs := q.current()
+	allocs, complete, wanted := q.current(), 0, q.Job.TotalCount()
 	running := map[model.Seat]bool{} // one that moves may run beside its replacement
 	for _, alloc := range allocs {
 		switch {
 		case alloc.Status == model.AllocComplete:
 			complete++
-		case alloc.Status == model.AllocRunning && !slices.ContainsFunc(alloc.Tasks, restarting):
+		case alloc.Status == model.AllocRunning && !slices.ContainsFunc(alloc.Tasks, model.TaskState.Restarting):
 			running[alloc.Seat()] = true
 		}
-	}
-	for _, group := range q.Job.TaskGroups {
-		wanted += group.Count
 	}
 	if q.Job.Type.PerNode() {
 		wanted = len(allocs)
