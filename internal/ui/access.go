@@ -118,7 +118,7 @@ func (k aclKind) names(s *store.Snapshot, noun string) map[string]string {
 type aclList struct {
 	Kind    aclKind
 	Faces   []link
-	Objects listing[aclRow]
+	Objects listing[*aclRow]
 }
 
 type aclRow struct {
@@ -147,16 +147,16 @@ func (k aclKind) list(v *visit) (aclList, error) {
 			l.Faces = append(l.Faces, link{map[face]string{nomadFace: "Jobs and nodes", consulFace: "Discovery"}[other.Face], other.URL(), other.Face == k.Face})
 		}
 	}
-	var rows []aclRow
+	var rows []*aclRow
 	f, policies, roles := v.filters("Filter "+k.Plural), k.names(v.State, "policy"), k.names(v.State, "role")
 	for o := range k.all(v.State) {
-		row := aclRow{o, k.objectURL(o.ID), slices.Concat(namesOf(o.Policies, policies, ""), namesOf(o.Roles, roles, "role "),
+		row := &aclRow{o, k.objectURL(o.ID), slices.Concat(namesOf(o.Policies, policies, ""), namesOf(o.Roles, roles, "role "),
 			namesOf(o.Services, nil, "service "), namesOf(o.Nodes, nil, "node "), o.Notes), k.Noun == "token" && v.holds(o)}
 		if f.match(append([]string{o.Name, o.Description, o.ID}, row.Grants...)...) {
 			rows = append(rows, row)
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b aclRow) int { return cmp.Or(cmp.Compare(b.Created, a.Created), cmp.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(rows, func(a, b *aclRow) int { return cmp.Or(cmp.Compare(b.Created, a.Created), cmp.Compare(a.Name, b.Name)) })
 	l.Objects = list(v, f, rows, itself, empty{Icon: "shield", Title: "No " + k.Plural + " yet", Text: "A policy holds rules, a role holds policies, and a token holds both."})
 	return l, nil
 }

@@ -15,7 +15,7 @@ import (
 type aclEditor struct {
 	aclObject
 	Kind                   aclKind
-	PolicyBoxes, RoleBoxes []box
+	PolicyBoxes, RoleBoxes []*box
 }
 
 // A box offers a policy or a role.
@@ -26,7 +26,7 @@ type box struct {
 
 func (k aclKind) editor(v *visit, o aclObject, title string) aclEditor {
 	v.Head.Crumbs, v.Head.Title = []link{{Label: k.title(), URL: k.URL()}}, title
-	boxes := func(noun string, chosen []string) (all []box) {
+	boxes := func(noun string, chosen []string) (all []*box) {
 		names := k.names(v.State, noun)
 		for _, id := range chosen {
 			if names[id] == "" && k.Form() == "nomad-token" && noun == "policy" { // which may name one before it exists
@@ -34,9 +34,9 @@ func (k aclKind) editor(v *visit, o aclObject, title string) aclEditor {
 			}
 		}
 		for id, name := range names {
-			all = append(all, box{noun, id, name, slices.Contains(chosen, id)})
+			all = append(all, &box{noun, id, name, slices.Contains(chosen, id)})
 		}
-		slices.SortFunc(all, func(a, b box) int { return cmp.Compare(a.Name, b.Name) })
+		slices.SortFunc(all, func(a, b *box) int { return cmp.Compare(a.Name, b.Name) })
 		return all
 	}
 	return aclEditor{o, k, boxes("policy", o.Policies), boxes("role", o.Roles)}

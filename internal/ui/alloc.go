@@ -60,20 +60,24 @@ func ofAlloc[Data any](template string, needs func(model.ID) call, read func(*vi
 		if err := cmp.Or(v.Check(allocCall(a.ID)), v.Check(needs(a.ID))); err != nil {
 			return data, err
 		}
-		crumbs := append(v.jobCrumbs(&a.Job.JobSpec), link{Label: a.Job.ID, URL: jobURL(a.Job.Key())})
-		v.Head = head{Crumbs: crumbs, Title: a.Name(), Mark: allocMark(a)}
-		tab := func(label, path, name string, offered bool) {
-			if offered {
-				v.tabs(link{label, allocURL(a.ID) + path, name == template})
-			}
-		}
-		tab("Overview", "", "alloc", true)
-		tab("Logs", "/logs", "logs", v.May(logsCall(a.ID)))
-		tab("Files", "/fs/", "files", v.May(filesCall(a.ID)))
-		tab("Terminal", "/terminal", "terminal", v.May(execCall(a.ID)) && slices.ContainsFunc(a.TaskGroup().Tasks, v.mayEnter(a)))
-		v.offerAllocActions(a)
+		v.allocHead(a, template)
 		return read(v, a)
 	})
+}
+
+func (v *visit) allocHead(a *model.Alloc, template string) {
+	crumbs := append(v.jobCrumbs(&a.Job.JobSpec), link{Label: a.Job.ID, URL: jobURL(a.Job.Key())})
+	v.Head = head{Crumbs: crumbs, Title: a.Name(), Mark: allocMark(a)}
+	tab := func(label, path, name string, offered bool) {
+		if offered {
+			v.tabs(link{label, allocURL(a.ID) + path, name == template})
+		}
+	}
+	tab("Overview", "", "alloc", true)
+	tab("Logs", "/logs", "logs", v.May(logsCall(a.ID)))
+	tab("Files", "/fs/", "files", v.May(filesCall(a.ID)))
+	tab("Terminal", "/terminal", "terminal", v.May(execCall(a.ID)) && slices.ContainsFunc(a.TaskGroup().Tasks, v.mayEnter(a)))
+	v.offerAllocActions(a)
 }
 
 func (v *visit) offerAllocActions(a *model.Alloc) {
@@ -96,7 +100,7 @@ type allocOverview struct {
 	allocRow
 	TaskRows []taskRow
 	Bound    []model.BoundPort
-	Timeline []taskMoment
+	Timeline []*taskMoment
 }
 
 type taskRow struct {
@@ -133,11 +137,11 @@ func readAlloc(v *visit, a *model.Alloc) (allocOverview, error) {
 			row.Signal = v.allowed(button{Label: "Signal", Dialog: fmt.Sprint("signal-", i), Call: signalCall(a.ID.String())})
 		}
 		for _, event := range slices.Backward(row.State.Events) {
-			o.Timeline = append(o.Timeline, taskMoment{event, task.Name, toneOf(event)})
+			o.Timeline = append(o.Timeline, &taskMoment{event, task.Name, toneOf(event)})
 		}
 		o.TaskRows = append(o.TaskRows, row)
 	}
-	slices.SortStableFunc(o.Timeline, func(a, b taskMoment) int { return cmp.Compare(b.Time, a.Time) })
+	slices.SortStableFunc(o.Timeline, func(a, b *taskMoment) int { return cmp.Compare(b.Time, a.Time) })
 	return o, nil
 }
 

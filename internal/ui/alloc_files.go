@@ -2,7 +2,6 @@ package ui
 
 import (
 	"bytes"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -36,14 +35,6 @@ type fileRow struct {
 
 func (f fileRow) Bytes() string          { return humanize.IBytes(uint64(f.Size)) }
 func (f fileRow) Changed() model.Instant { return model.At(f.ModTime) }
-
-func escapeSegments(name string) string {
-	segments := strings.Split(name, "/")
-	for i, segment := range segments {
-		segments[i] = url.PathEscape(segment)
-	}
-	return strings.Join(segments, "/")
-}
 
 // readFiles keeps the page's head where the node refuses, as it does for secrets.
 func readFiles(v *visit, a *model.Alloc) (fileView, error) {

@@ -63,7 +63,7 @@ type allocRow struct {
 }
 
 func (v *visit) allocRows() func(*model.Alloc) allocRow {
-	s, seesNodes := v.State.Unwatched(), v.May(nomad("GET /v1/nodes"))
+	s, seesNodes := v.State.Unwatched(), v.May(nodesCall())
 	return func(a *model.Alloc) allocRow {
 		row := allocRow{Alloc: a, Mark: allocMark(a), Node: link{Label: nodeName(s, a.NodeID)}}
 		if seesNodes {
@@ -74,6 +74,18 @@ func (v *visit) allocRows() func(*model.Alloc) allocRow {
 		}
 		return row
 	}
+}
+
+const allocsOnOverview = 10
+
+// firstAllocs are the few that an overview shows. It reorders them.
+func (v *visit) firstAllocs(allocs []*model.Alloc) (rows []allocRow) {
+	slices.SortFunc(allocs, compareAllocs)
+	row := v.allocRows()
+	for _, a := range allocs[:min(len(allocs), allocsOnOverview)] {
+		rows = append(rows, row(a))
+	}
+	return rows
 }
 
 func nodeName(s *store.Snapshot, id model.ID) string {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -37,11 +36,6 @@ func spell(f face, line string, values []any) call {
 	}
 	method, path, _ := strings.Cut(fmt.Sprintf(line, escaped...), " ")
 	return call{f, method, path}
-}
-
-// escape suits both a path and a query. It covers dots, so that no name can stand for the folder above.
-func escape(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(url.QueryEscape(text), "+", "%20"), ".", "%2E")
 }
 
 // A caller uses the APIs in this agent as the user, whose tokens are in a request that a door has admitted.

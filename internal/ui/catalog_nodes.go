@@ -40,7 +40,7 @@ type catalogNode struct {
 func (n catalogNode) URL() string { return catalogNodeURL(n.Name) }
 
 type catalogNodeList struct {
-	Tally []tallied
+	Tally []*tallied
 	Nodes listing[catalogNode]
 }
 

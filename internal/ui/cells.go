@@ -11,7 +11,7 @@ const maxCells = 60
 
 // cells show allocations as squares, the troubled first. More counts those that have none.
 type cells struct {
-	Shown  []cell
+	Shown  []*cell
 	Vacant []struct{}
 	More   int
 }
@@ -22,11 +22,11 @@ type cell struct {
 }
 
 func cellsOf(allocs []*model.Alloc) cells {
-	all := make([]cell, len(allocs))
+	all := make([]*cell, len(allocs))
 	for i, a := range allocs {
-		all[i] = cell{a, allocMark(a)}
+		all[i] = &cell{a, allocMark(a)}
 	}
-	slices.SortFunc(all, func(a, b cell) int {
+	slices.SortFunc(all, func(a, b *cell) int {
 		return cmp.Or(a.Mark.urgency()-b.Mark.urgency(), cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Index, b.Index), a.ID.Compare(b.ID))
 	})
 	shown := min(len(all), maxCells)

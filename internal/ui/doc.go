@@ -15,7 +15,7 @@
 //   - Allow names the API call whose callers may see the page: like(nomad("GET /v1/nodes")), or consul(...)
 //     for the other face. That route's own gate decides. Where the API filters rows, so must the page,
 //     by asking v.Grant or v.Consul.
-//   - Read fills in v.Head and returns the template's data. What it reads of v.State makes the page live;
+//   - Show fills in v.Head and returns the template's data. What it reads of v.State makes the page live;
 //     what a template reads later does not. Before reading thousands of keys, Watch their table and read
 //     v.State.Unwatched().
 //   - v.Ask reads from the API as the user, for what is not in the state. Every says how often to look again.

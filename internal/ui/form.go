@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 
@@ -92,4 +93,12 @@ func readForm(w http.ResponseWriter, r *http.Request) error {
 func pressButton(s *submission) (outcome, error) {
 	err := s.Ask(call{face(s.Get("face")), s.Get("method"), s.Get("path")}, []byte(s.Get("body")), nil)
 	return outcome{Toast: s.Get("done"), Go: s.Get("then")}, err
+}
+
+func (s *submission) whole(name string) (uint64, error) {
+	n, err := strconv.ParseUint(s.Get(name), 10, 63)
+	if err != nil {
+		return 0, model.Invalidf("The %s must be a whole number, not %q.", name, s.Get(name))
+	}
+	return n, nil
 }

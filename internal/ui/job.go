@@ -70,19 +70,22 @@ func ofJob[Data any](template string, read func(*visit, jobState) (Data, error))
 		if err != nil {
 			return jobFrame{}, err
 		}
-		j, base := stateOf(v.State, job), jobURL(job.Key())
-		v.Head = head{Crumbs: v.jobCrumbs(&job.JobSpec), Title: job.ID, Mark: j.Mark}
-		tabs := []link{{Label: "Overview", URL: base, Current: template == "job"}}
-		for _, name := range []string{"Allocations", "Versions", "Deployments", "Evaluations", "Definition"} {
-			if path := "/" + strings.ToLower(name); hasTab(job, name) {
-				tabs = append(tabs, link{name, base + path, strings.HasSuffix(v.Pattern, path)})
-			}
-		}
-		v.tabs(tabs...)
-		v.offerJobActions(j)
-		data, err := read(v, j)
+		data, err := read(v, v.jobHead(job, template))
 		return jobFrame{view{template, data}, job}, err
 	})
+}
+
+func (v *visit) jobHead(job *model.Job, template string) jobState {
+	j, base := stateOf(v.State, job), jobURL(job.Key())
+	v.Head = head{Crumbs: v.jobCrumbs(&job.JobSpec), Title: job.ID, Mark: j.Mark}
+	v.tabs(link{"Overview", base, template == "job"})
+	for _, name := range []string{"Allocations", "Versions", "Deployments", "Evaluations", "Definition"} {
+		if path := "/" + strings.ToLower(name); hasTab(job, name) {
+			v.tabs(link{name, base + path, strings.HasSuffix(v.Pattern, path)})
+		}
+	}
+	v.offerJobActions(j)
+	return j
 }
 
 func hasTab(job *model.Job, name string) bool {
@@ -131,8 +134,6 @@ type groupRow struct {
 	Scale             *button
 }
 
-const allocsOnOverview = 10
-
 func readJob(v *visit, j jobState) (jobOverview, error) {
 	o := jobOverview{jobState: j, Findings: v.findings(j)}
 	if j.IsParent() {
@@ -143,16 +144,12 @@ func readJob(v *visit, j jobState) (jobOverview, error) {
 		return o, nil
 	}
 	allocs := v.allocsOf(j.Job)
-	slices.SortFunc(allocs, compareAllocs)
+	o.Allocs = v.firstAllocs(allocs)
 	if d := store.CurrentDeployment(v.State, j.Job); d != nil && (d.Active() || d.Status == model.DeploymentFailed) {
 		o.Rollout = v.rollout(j.Job, d)
 	}
 	o.Moving = v.moving(j.Key())
 	o.Groups, o.MoreAllocs = v.groupRows(j, allocs), len(allocs) > allocsOnOverview
-	row := v.allocRows()
-	for _, a := range allocs[:min(len(allocs), allocsOnOverview)] {
-		o.Allocs = append(o.Allocs, row(a))
-	}
 	return o, nil
 }
 

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/store"
 )
 
@@ -64,14 +64,6 @@ func (s *submission) jobKey() model.JobKey {
 	return model.JobKey{Namespace: s.Get("namespace"), JobID: s.Get("job")}
 }
 
-func (s *submission) whole(name string) (uint64, error) {
-	n, err := strconv.ParseUint(s.Get(name), 10, 63)
-	if err != nil {
-		return 0, model.Invalidf("The %s must be a whole number, not %q.", name, s.Get(name))
-	}
-	return n, nil
-}
-
 func scaleGroup(s *submission) (outcome, error) {
 	n, err := s.whole("count")
 	if err == nil {
@@ -110,12 +102,8 @@ func restartJob(s *submission) (outcome, error) {
 		if a.ClientStatus != api.AllocClientStatusRunning || a.DesiredStatus != api.AllocDesiredStatusRun {
 			continue
 		}
-		if done > 0 {
-			select {
-			case <-time.After(time.Duration(min(pause, 3600)) * time.Second):
-			case <-ctx.Done():
-				return outcome{}, fmt.Errorf("ended after %s: %w", count(done, "allocation"), ctx.Err())
-			}
+		if done > 0 && !retry.Sleep(ctx, time.Duration(min(pause, 3600))*time.Second) {
+			return outcome{}, fmt.Errorf("ended after %s: %w", count(done, "allocation"), ctx.Err())
 		}
 		if err := s.Ask(nomad("PUT /v1/client/allocation/%s/restart", a.ID), nil, nil); err != nil {
 			return outcome{}, fmt.Errorf("ended after %s, at %s: %w", count(done, "allocation"), a.Name, err)

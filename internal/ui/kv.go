@@ -3,7 +3,6 @@ package ui
 import (
 	"fmt"
 	"iter"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -21,18 +20,6 @@ func kvPages() []page {
 		{Path: "/ui/kv/{key...}", Allow: anybody, Show: showKey},
 	}
 }
-
-// pathOf spells a name with slashes as the rest of a path. One that a browser would tidy, such
-// as a/../b or a//b, becomes a single segment behind an escaped slash, which nameIn drops.
-func pathOf(name string) string {
-	tidied := func(segment string) bool { return segment == "" || segment == "." || segment == ".." }
-	if name != "" && slices.ContainsFunc(strings.Split(strings.TrimSuffix(name, "/"), "/"), tidied) {
-		return url.PathEscape("/" + name)
-	}
-	return escapeSegments(name)
-}
-
-func (v *visit) nameIn(wildcard string) string { return strings.TrimPrefix(v.PathValue(wildcard), "/") }
 
 // keyURL leads to a key, or to a folder, which is "" or ends with a slash.
 func keyURL(key string) string { return "/ui/kv/" + pathOf(key) }

@@ -58,34 +58,49 @@ func (f *filters) Narrowed() bool {
 
 // A listing is one page of a table. The templates "listing" and "listed" go before and after its rows.
 type listing[Row any] struct {
+	paging
+	Rows []Row
+}
+
+// paging is all of a listing but its rows.
+type paging struct {
 	Filters         *filters // may be nil
-	Rows            []Row
 	From, To, Total int
 	Previous, Next  string
-	// Empty is shown if there are no rows and no filter is to blame.
+	// Empty is shown if there are no rows.
 	Empty empty
 }
 
 // list makes rows of only those that are on the page asked for.
 func list[Found, Row any](v *visit, f *filters, found []Found, row func(Found) Row, none empty) listing[Row] {
-	last := max(1, (len(found)+pageSize-1)/pageSize)
-	number, _ := strconv.Atoi(v.Query.Get("page"))
-	number = min(max(number, 1), last)
-	l := listing[Row]{Filters: f, From: (number-1)*pageSize + 1, To: min(number*pageSize, len(found)), Total: len(found), Empty: none}
+	l := listing[Row]{paging: v.paging(f, len(found), none)}
 	for _, one := range found[l.From-1 : l.To] {
 		l.Rows = append(l.Rows, row(one))
-	}
-	if number > 1 {
-		l.Previous = v.with("page", strconv.Itoa(number-1))
-	}
-	if number < last {
-		l.Next = v.with("page", strconv.Itoa(number+1))
-	}
-	if f.Narrowed() {
-		l.Empty = empty{Icon: "search", Title: "Nothing matches", Text: "Try fewer words, or another filter."}
 	}
 	return l
 }
 
+func (v *visit) paging(f *filters, total int, none empty) paging {
+	last := max(1, (total+pageSize-1)/pageSize)
+	number, _ := strconv.Atoi(v.Query.Get("page"))
+	number = min(max(number, 1), last)
+	p := paging{Filters: f, From: (number-1)*pageSize + 1, To: min(number*pageSize, total), Total: total, Empty: none}
+	if number > 1 {
+		p.Previous = v.with("page", strconv.Itoa(number-1))
+	}
+	if number < last {
+		p.Next = v.with("page", strconv.Itoa(number+1))
+	}
+	if f.Narrowed() {
+		p.Empty = empty{Icon: "search", Title: "Nothing matches", Text: "Try fewer words, or another filter."}
+	}
+	return p
+}
+
 // itself is for a list of what are rows already.
 func itself[Row any](row Row) Row { return row }
+
+func firstOf[T any](all []T, n int) (first []T, more int) {
+	n = min(n, len(all))
+	return all[:n], len(all) - n
+}

@@ -15,7 +15,7 @@ import (
 func namespacePages() []page {
 	return []page{
 		{Path: "/ui/namespaces", Allow: onlyIf((*visit).seesNamespaces), Show: show("namespaces", listNamespaces)},
-		{Path: accessPath + "/namespaces", Allow: anybody, Show: func(*visit) (view, error) { return view{}, movedTo("/ui/namespaces") }}, // Nomad's name
+		alias(accessPath+"/namespaces", "/ui/namespaces"),
 	}
 }
 

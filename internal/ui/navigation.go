@@ -16,7 +16,7 @@ type entry struct {
 }
 
 func (v *visit) entries() []entry {
-	jobs, nodes := v.May(nomad("GET /v1/jobs?namespace=*")), v.May(nomad("GET /v1/nodes"))
+	jobs, nodes := v.May(nomad("GET /v1/jobs?namespace=*")), v.May(nodesCall())
 	allocs := v.May(nomad("GET /v1/allocations?namespace=*"))
 	all := []entry{
 		{Label: "Overview", Icon: "layout-dashboard", Key: "o", Path: "/ui/", Shown: jobs || nodes},

@@ -31,13 +31,13 @@ type nodeFrame struct {
 	Node *model.Node
 }
 
-func ofNode[Data any](template string, read func(*visit, mappedNode) Data) func(*visit) (view, error) {
+func ofNode[Data any](template string, read func(*visit, *mappedNode) Data) func(*visit) (view, error) {
 	return show("node-frame", func(v *visit) (nodeFrame, error) {
 		node, err := byPrefix(v.State, store.Nodes, "node", v.PathValue("node"))
 		if err != nil {
 			return nodeFrame{}, err
 		}
-		n, base := v.withAllocs(v.State)(mappedNode{Node: node}), nodeURL(node.ID)
+		n, base := v.withAllocs(v.State)(node), nodeURL(node.ID)
 		v.Head = head{Crumbs: []link{{Label: "Nodes", URL: "/ui/clients"}}, Title: node.Name, Mark: n.Mark}
 		v.tabs(link{"Overview", base, template == "node"}, link{"Allocations", base + "/allocations", template == "allocs"},
 			link{"Attributes", base + "/attributes", template == "node-attributes"})
@@ -94,7 +94,7 @@ func drainNode(s *submission) (outcome, error) {
 }
 
 type nodeOverview struct {
-	mappedNode
+	*mappedNode
 	Pool    link
 	Tiles   []tile
 	Allocs  []allocRow
@@ -108,7 +108,7 @@ type driverRow struct {
 	Mark         mark
 }
 
-func readNode(v *visit, n mappedNode) nodeOverview {
+func readNode(v *visit, n *mappedNode) nodeOverview {
 	o := nodeOverview{
 		mappedNode: n, Pool: link{Label: n.NodePool}, Events: slices.Clone(n.Events), Partial: !v.Grant.IsManagement(),
 		Tiles: capacityTiles(n.Taken, n.Capacity(), nodeURL(n.ID)+"/allocations"),
@@ -117,11 +117,7 @@ func readNode(v *visit, n mappedNode) nodeOverview {
 		o.Pool.URL = poolURL(n.NodePool)
 	}
 	slices.Reverse(o.Events)
-	row := v.allocRows()
-	latest, _ := firstOf(slices.SortedFunc(slices.Values(n.allocs), compareAllocs), allocsOnOverview)
-	for _, a := range latest {
-		o.Allocs = append(o.Allocs, row(a))
-	}
+	o.Allocs = v.firstAllocs(n.allocs)
 	for _, name := range slices.Sorted(maps.Keys(n.Drivers)) {
 		driver := driverRow{name, n.Drivers[name].HealthDescription, mark{idle, "not detected"}}
 		if n.Drivers[name].Healthy {
@@ -145,7 +141,7 @@ func capacityTiles(taken, whole model.Capacity, address string) []tile {
 // Since is when the node's status last changed.
 func (o nodeOverview) Since() model.Instant { return model.At(time.Unix(o.StatusUpdatedAt, 0)) }
 
-func readNodeAllocs(v *visit, n mappedNode) listing[allocRow] {
+func readNodeAllocs(v *visit, n *mappedNode) listing[allocRow] {
 	readable := v.Grant.Permitted(acl.ReadJob)
 	return v.allocTable(slices.DeleteFunc(store.AllocsByNode.List(v.State, n.ID), func(a *model.Alloc) bool { return !readable(a.Job.Namespace) }))
 }
@@ -155,7 +151,7 @@ type attributes struct {
 	Meta, Attributes map[string]string
 }
 
-func readAttributes(v *visit, n mappedNode) attributes {
+func readAttributes(v *visit, n *mappedNode) attributes {
 	a := attributes{v.filters("Filter by key or value"), n.Meta.Map(), n.Attributes.Map()}
 	for _, pairs := range []map[string]string{a.Meta, a.Attributes} {
 		maps.DeleteFunc(pairs, func(key, value string) bool { return !a.Filters.match(key, value) })

@@ -20,7 +20,7 @@ type nodeMap struct {
 
 type district struct {
 	Datacenter, Pool string
-	Nodes            []mappedNode
+	Nodes            []*mappedNode
 }
 
 type mappedNode struct {
@@ -30,8 +30,8 @@ type mappedNode struct {
 	allocs []*model.Alloc
 }
 
-func mapNode(node *model.Node, live []*model.Alloc) mappedNode {
-	n := mappedNode{Node: node, Mark: markOfWord(string(node.Status)), allocs: live}
+func mapNode(node *model.Node, live []*model.Alloc) *mappedNode {
+	n := &mappedNode{Node: node, Mark: markOfWord(string(node.Status)), allocs: live}
 	switch {
 	case node.Status != model.NodeReady:
 	case node.DrainStrategy != nil:
@@ -45,12 +45,12 @@ func mapNode(node *model.Node, live []*model.Alloc) mappedNode {
 	return n
 }
 
-func (n mappedNode) CPU() bar     { return usage(n.Taken.CPU, n.Capacity().CPU) }
-func (n mappedNode) Memory() bar  { return usage(n.Taken.MemoryMB, n.Capacity().MemoryMB) }
-func (n mappedNode) Cells() cells { return cellsOf(n.allocs) }
+func (n *mappedNode) CPU() bar     { return usage(n.Taken.CPU, n.Capacity().CPU) }
+func (n *mappedNode) Memory() bar  { return usage(n.Taken.MemoryMB, n.Capacity().MemoryMB) }
+func (n *mappedNode) Cells() cells { return cellsOf(n.allocs) }
 
-func newNodeMap(nodes []mappedNode) *nodeMap {
-	slices.SortStableFunc(nodes, func(a, b mappedNode) int {
+func newNodeMap(nodes []*mappedNode) *nodeMap {
+	slices.SortStableFunc(nodes, func(a, b *mappedNode) int {
 		return cmp.Or(cmp.Compare(a.Datacenter, b.Datacenter), cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(a.Name, b.Name))
 	})
 	m := &nodeMap{Dense: len(nodes) > maxCards}

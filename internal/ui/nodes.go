@@ -20,15 +20,15 @@ func nodeListPages() []page {
 }
 
 type nodeList struct {
-	Tally []tallied
-	Nodes listing[mappedNode]
+	Tally []*tallied
+	Nodes listing[*mappedNode]
 	// Partial says that the token may miss allocations, which then do not count.
 	Partial bool
 }
 
 func listNodes(v *visit) (nodeList, error) {
 	v.Head.Title = "Nodes"
-	var nodes []mappedNode
+	var nodes []*mappedNode
 	datacenters, pools, classes := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for node := range store.Nodes.All(v.State) {
 		nodes = append(nodes, mapNode(node, nil))
@@ -39,23 +39,24 @@ func listNodes(v *visit) (nodeList, error) {
 	inDatacenter := v.choose(f, "datacenter", "All datacenters", slices.Sorted(maps.Keys(datacenters))...)
 	inPool := v.choose(f, "pool", "All pools", slices.Sorted(maps.Keys(pools))...)
 	ofClass := v.choose(f, "class", "All classes", slices.Sorted(maps.Keys(classes))...)
-	nodes = slices.DeleteFunc(nodes, func(n mappedNode) bool {
+	nodes = slices.DeleteFunc(nodes, func(n *mappedNode) bool {
 		return !inDatacenter(n.Datacenter) || !inPool(n.NodePool) || !ofClass(n.NodeClass) || !f.matchNode(n.Node)
 	})
-	tally, nodes := tallyOf(v, f, nodes, func(n mappedNode) mark { return n.Mark })
+	tally, nodes := tallyOf(v, f, nodes, func(n *mappedNode) mark { return n.Mark })
 
 	// Allocations are read only for the rows that are shown, unless the order depends on them.
 	v.choose(f, "order", "Troubled first", "most CPU", "most memory", "most allocations")
-	rank, row := mappedNode.urgency, v.withAllocs(v.State)
+	fill := v.withAllocs(v.State)
+	rank, row := (*mappedNode).urgency, func(n *mappedNode) *mappedNode { return fill(n.Node) }
 	if load := nodeLoads[v.Query.Get("order")]; load != nil {
 		store.Allocs.Watch(v.State, nil)
-		fill := v.withAllocs(v.State.Unwatched())
+		fill = v.withAllocs(v.State.Unwatched())
 		for i, n := range nodes {
-			nodes[i] = fill(n)
+			nodes[i] = fill(n.Node)
 		}
-		rank, row = func(n mappedNode) int { return -load(n) }, itself
+		rank, row = func(n *mappedNode) int { return -load(n) }, itself
 	}
-	slices.SortFunc(nodes, func(a, b mappedNode) int {
+	slices.SortFunc(nodes, func(a, b *mappedNode) int {
 		if by := rank(a) - rank(b); by != 0 {
 			return by
 		}
@@ -66,14 +67,14 @@ func listNodes(v *visit) (nodeList, error) {
 }
 
 // nodeLoads give shares in thousandths.
-var nodeLoads = map[string]func(mappedNode) int{
-	"most CPU":         func(n mappedNode) int { return int(1000 * n.Taken.CPU / max(n.Capacity().CPU, 1)) },
-	"most memory":      func(n mappedNode) int { return int(1000 * n.Taken.MemoryMB / max(n.Capacity().MemoryMB, 1)) },
-	"most allocations": mappedNode.Live,
+var nodeLoads = map[string]func(*mappedNode) int{
+	"most CPU":         func(n *mappedNode) int { return int(1000 * n.Taken.CPU / max(n.Capacity().CPU, 1)) },
+	"most memory":      func(n *mappedNode) int { return int(1000 * n.Taken.MemoryMB / max(n.Capacity().MemoryMB, 1)) },
+	"most allocations": (*mappedNode).Live,
 }
 
 // urgency puts a node that has been set aside before the many that are well.
-func (n mappedNode) urgency() int {
+func (n *mappedNode) urgency() int {
 	if n.Mark.Tone == good {
 		return math.MaxInt8
 	}
@@ -81,7 +82,7 @@ func (n mappedNode) urgency() int {
 }
 
 // Live counts the allocations that take room.
-func (n mappedNode) Live() int { return len(n.allocs) }
+func (n *mappedNode) Live() int { return len(n.allocs) }
 
 // matchNode takes a word with = for the exact value of a meta key or an attribute.
 func (f *filters) matchNode(node *model.Node) bool {
@@ -99,10 +100,10 @@ func (f *filters) matchNode(node *model.Node) bool {
 }
 
 // withAllocs returns what adds to a node the live allocations that the user may read.
-func (v *visit) withAllocs(s *store.Snapshot) func(mappedNode) mappedNode {
+func (v *visit) withAllocs(s *store.Snapshot) func(*model.Node) *mappedNode {
 	readable := v.Grant.Permitted(acl.ReadJob)
-	return func(n mappedNode) mappedNode {
-		return mapNode(n.Node, slices.DeleteFunc(store.AllocsByNode.List(s, n.ID), func(a *model.Alloc) bool { return !a.Live() || !readable(a.Job.Namespace) }))
+	return func(node *model.Node) *mappedNode {
+		return mapNode(node, slices.DeleteFunc(store.AllocsByNode.List(s, node.ID), func(a *model.Alloc) bool { return !a.Live() || !readable(a.Job.Namespace) }))
 	}
 }
 

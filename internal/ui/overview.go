@@ -9,13 +9,7 @@ import (
 )
 
 func overviewPages() []page {
-	moved := func(to string) func(*visit) (view, error) {
-		return func(*visit) (view, error) { return view{}, movedTo(to) }
-	}
-	return []page{
-		{Path: "/ui/{$}", Allow: anybody, Show: show("overview", readOverview)},
-		{Path: "/ui/topology", Allow: anybody, Show: moved("/ui/")}, // Nomad's name
-	}
+	return []page{{Path: "/ui/{$}", Allow: anybody, Show: show("overview", readOverview)}, alias("/ui/topology", "/ui/")}
 }
 
 type overview struct {
@@ -45,7 +39,7 @@ type concern struct {
 const overviewRows = 6
 
 func readOverview(v *visit) (o overview, _ error) {
-	seesJobs, seesNodes := v.May(nomad("GET /v1/jobs?namespace=*")), v.May(nomad("GET /v1/nodes"))
+	seesJobs, seesNodes := v.May(nomad("GET /v1/jobs?namespace=*")), v.May(nodesCall())
 	if !seesJobs && !seesNodes {
 		if entries := v.entries(); len(entries) > 0 {
 			return o, movedTo(entries[0].Path)
@@ -68,11 +62,6 @@ func readOverview(v *visit) (o overview, _ error) {
 	o.Rollouts, o.MoreRollouts = firstOf(o.Rollouts, overviewRows)
 	o.Happenings = news.latest
 	return o, nil
-}
-
-func firstOf[T any](all []T, n int) (first []T, more int) {
-	n = min(n, len(all))
-	return all[:n], len(all) - n
 }
 
 // A census is one pass over the allocations that the user may read.
@@ -165,7 +154,7 @@ func tileOf(label, address, well string, byTone map[tone]int64) tile {
 }
 
 func (o *overview) addNodes(s *store.Snapshot, c census, news *happenings) {
-	var all []mappedNode
+	var all []*mappedNode
 	var taken, whole model.Capacity
 	byTone := map[tone]int64{}
 	for node := range store.Nodes.All(s) {
@@ -178,9 +167,7 @@ func (o *overview) addNodes(s *store.Snapshot, c census, news *happenings) {
 		}
 		all = append(all, n)
 	}
-	cpu, memory := usage(taken.CPU, whole.CPU), usage(taken.MemoryMB, whole.MemoryMB)
-	o.Tiles = append(o.Tiles, tileOf("Nodes", "/ui/clients", "ready", byTone),
-		tile{"CPU allocated", "/ui/clients", cpu.Label, megahertz(taken.CPU) + " of " + megahertz(whole.CPU), cpu},
-		tile{"Memory allocated", "/ui/clients", memory.Label, megabytes(taken.MemoryMB) + " of " + megabytes(whole.MemoryMB), memory})
+	cpuAndMemory := capacityTiles(taken, whole, "/ui/clients")[:2]
+	o.Tiles = append(append(o.Tiles, tileOf("Nodes", "/ui/clients", "ready", byTone)), cpuAndMemory...)
 	o.Map = newNodeMap(all)
 }

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"html/template"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -71,13 +69,9 @@ func show[Data any](template string, read func(*visit) (Data, error)) func(*visi
 // anybody is for a page that checks each thing that it shows.
 func anybody(*visit) error { return nil }
 
-// like lets in whoever may make a call, in whose path each {name} is taken from the page's.
+// like lets in whoever may make a call.
 func like(c call) func(*visit) error {
-	wildcard := regexp.MustCompile(`\{\w+\}`)
-	return func(v *visit) error {
-		path := wildcard.ReplaceAllStringFunc(c.Path, func(name string) string { return escape(v.PathValue(name[1 : len(name)-1])) })
-		return v.Check(call{c.Face, c.Method, path})
-	}
+	return func(v *visit) error { return v.Check(c) }
 }
 
 // onlyIf is for a page whose calls let anybody in and filter what they show.
@@ -94,6 +88,11 @@ func onlyIf(allowed func(*visit) bool) func(*visit) error {
 type movedTo string
 
 func (m movedTo) Error() string { return "moved to " + string(m) }
+
+// alias is one of Nomad's addresses, for a page that has another here.
+func alias(path, to string) page {
+	return page{Path: path, Allow: anybody, Show: func(*visit) (view, error) { return view{}, movedTo(to) }}
+}
 
 // A visit is one reading of a page.
 type visit struct {
@@ -139,17 +138,6 @@ func (u *UI) visit(r *route.Request, s *store.Snapshot) *visit {
 		}
 	}
 	return v
-}
-
-// with is this page's address with parameters changed, given as names and values. An empty value drops one.
-func (v *visit) with(changes ...string) string {
-	query := v.URL.Query()
-	for pair := range slices.Chunk(append(changes, "index", "", "wait", ""), 2) {
-		if query.Del(pair[0]); pair[1] != "" {
-			query.Set(pair[0], pair[1])
-		}
-	}
-	return (&url.URL{Path: v.URL.Path, RawPath: v.URL.RawPath, RawQuery: query.Encode()}).String()
 }
 
 // A frame is a page with all that is around it.

@@ -152,13 +152,11 @@ func (v *visit) allowed(b button) *button {
 	return &b
 }
 
-// offer puts a button in the page's head if the user may press it, and reports that.
-func (v *visit) offer(b button) bool {
-	offered := v.allowed(b)
-	if offered != nil {
-		v.Head.Buttons = append(v.Head.Buttons, offered)
+// offer puts a button in the page's head if the user may press it.
+func (v *visit) offer(b button) {
+	if v.May(b.Call) {
+		v.Head.Buttons = append(v.Head.Buttons, &b)
 	}
-	return offered != nil
 }
 
 // tabs gives the page its tabs, of which the one with the page's path is the current.

@@ -13,13 +13,15 @@ import (
 func poolPages() []page {
 	return []page{
 		{Path: "/ui/pools", Allow: onlyIf(func(v *visit) bool { return v.Grant.AnyPool(acl.PoolRead) }), Show: show("pools", listPools)},
-		{Path: "/ui/pools/{pool}", Allow: like(nomad("GET /v1/node/pool/{pool}")), Show: show("pool", readPool)},
+		{Path: "/ui/pools/{pool}", Allow: mayReadPool, Show: show("pool", readPool)},
 	}
 }
 
 func poolForms() []form {
 	return []form{{"plan-rebalance", planRebalance}, {"rebalance-pool", beginRebalance}}
 }
+
+func mayReadPool(v *visit) error { return v.Check(nomad("GET /v1/node/pool/%s", v.PathValue("pool"))) }
 
 func poolURL(name string) string { return "/ui/pools/" + url.PathEscape(name) }
 
@@ -53,7 +55,7 @@ func (v *visit) poolState(pool *model.NodePool) poolState {
 		nodes = store.Nodes.All(v.State)
 	}
 	for node := range nodes {
-		n := fill(mappedNode{Node: node})
+		n := fill(node)
 		p.Nodes++
 		if p.byTone[n.Mark.Tone]++; node.Status == model.NodeReady {
 			p.Taken, p.Whole = p.Taken.Plus(n.Taken), p.Whole.Plus(node.Capacity())

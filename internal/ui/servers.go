@@ -33,7 +33,7 @@ func (v *visit) seesServers() bool {
 }
 
 type servers struct {
-	Here, Elsewhere []serverRow // by their region
+	Here, Elsewhere []*serverRow // by their region
 	Health          *autopilotHealth
 	// NoHealth says why there is none.
 	NoHealth    string
@@ -91,7 +91,7 @@ func readServers(v *visit) (s servers, err error) {
 			v.Head.Mark = mark{bad, "unhealthy"}
 		}
 	}
-	slices.SortFunc(rows, func(a, b serverRow) int { return cmp.Or(cmp.Compare(a.Region, b.Region), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(rows, func(a, b *serverRow) int { return cmp.Or(cmp.Compare(a.Region, b.Region), cmp.Compare(a.Name, b.Name)) })
 	for _, row := range rows {
 		if row.Region != region {
 			s.Elsewhere = append(s.Elsewhere, row)
@@ -128,11 +128,11 @@ func (h *autopilotHealth) of(address string) *raftPeer {
 	return nil
 }
 
-func (v *visit) schedulerServers() (rows []serverRow, _ error) {
+func (v *visit) schedulerServers() (rows []*serverRow, _ error) {
 	var reply api.ServerMembers
 	err := v.Ask(nomad("GET /v1/agent/members"), nil, &reply)
 	for _, m := range reply.Members {
-		rows = append(rows, serverRow{
+		rows = append(rows, &serverRow{
 			Name: strings.TrimSuffix(m.Name, "."+m.Tags["region"]), Region: m.Tags["region"], Address: net.JoinHostPort(m.Tags["rpc_addr"], m.Tags["port"]),
 			Zone: m.Tags["ap_zone"], Version: m.Tags["muster"], Mark: markOfWord(m.Status),
 		})
@@ -140,11 +140,11 @@ func (v *visit) schedulerServers() (rows []serverRow, _ error) {
 	return rows, err
 }
 
-func (v *visit) discoveryServers() (rows []serverRow, _ error) {
+func (v *visit) discoveryServers() (rows []*serverRow, _ error) {
 	var members []consulapi.AgentMember
 	err := v.Ask(consul("GET /v1/agent/members?wan=1"), nil, &members)
 	for _, m := range members {
-		rows = append(rows, serverRow{
+		rows = append(rows, &serverRow{
 			Name: strings.TrimSuffix(m.Name, "."+m.Tags["dc"]), Region: m.Tags["dc"], Address: net.JoinHostPort(m.Addr, m.Tags["port"]),
 			Version: m.Tags["build"], Mark: markOf(serf.MemberStatus(m.Status)),
 		})

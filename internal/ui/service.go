@@ -13,7 +13,7 @@ import (
 )
 
 type serviceOverview struct {
-	Tally     []tallied
+	Tally     []*tallied
 	Instances listing[instanceRow]
 }
 

@@ -177,7 +177,7 @@ func (v *visit) services() (rows []*serviceRow) {
 }
 
 type serviceList struct {
-	Tally    []tallied
+	Tally    []*tallied
 	Services listing[*serviceRow]
 	Mixed    bool // this port shows both providers
 }

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -15,19 +14,29 @@ type tallied struct {
 }
 
 // tallyOf counts rows by their marks, and then keeps those of the status that the address asks for.
-func tallyOf[Row any](v *visit, f *filters, rows []Row, markOf func(Row) mark) (tally []tallied, kept []Row) {
+func tallyOf[Row any](v *visit, f *filters, rows []Row, markOf func(Row) mark) (tally []*tallied, kept []Row) {
 	counts := map[mark]int{}
 	for _, row := range rows {
 		counts[markOf(row)]++
 	}
-	var statuses []string
-	for _, m := range slices.SortedFunc(maps.Keys(counts), func(a, b mark) int { return cmp.Or(a.urgency()-b.urgency(), cmp.Compare(a.Text, b.Text)) }) {
-		one := tallied{m, counts[m], v.with("status", m.Text, "page", ""), v.Query.Get("status") == m.Text}
+	tally, inState := v.tally(f, counts)
+	return tally, slices.DeleteFunc(rows, func(row Row) bool { return !inState(markOf(row).Text) })
+}
+
+func (v *visit) tally(f *filters, counts map[mark]int) (tally []*tallied, inState func(string) bool) {
+	for m, n := range counts {
+		one := &tallied{m, n, v.with("status", m.Text, "page", ""), v.Query.Get("status") == m.Text}
 		if one.Current {
 			one.URL = v.with("status", "", "page", "")
 		}
-		tally, statuses = append(tally, one), append(statuses, m.Text)
+		tally = append(tally, one)
 	}
-	inState := v.choose(f, "status", "All statuses", statuses...)
-	return tally, slices.DeleteFunc(rows, func(row Row) bool { return !inState(markOf(row).Text) })
+	slices.SortFunc(tally, func(a, b *tallied) int {
+		return cmp.Or(a.Mark.urgency()-b.Mark.urgency(), cmp.Compare(a.Mark.Text, b.Mark.Text))
+	})
+	var statuses []string
+	for _, one := range tally {
+		statuses = append(statuses, one.Mark.Text)
+	}
+	return tally, v.choose(f, "status", "All statuses", statuses...)
 }

@@ -3,7 +3,6 @@ package ui
 import (
 	"fmt"
 	"html/template"
-	"net/url"
 	"strings"
 	"time"
 
@@ -12,14 +11,6 @@ import (
 
 	"github.com/muster/muster/internal/model"
 )
-
-func jobURL(key model.JobKey) string {
-	return "/ui/jobs/" + url.PathEscape(key.JobID) + "@" + url.PathEscape(key.Namespace)
-}
-
-func allocURL(id model.ID) string { return "/ui/allocations/" + id.String() }
-
-func nodeURL(id model.ID) string { return "/ui/clients/" + id.String() }
 
 // ago is a moment, which the browser tells relative to now.
 func ago(at model.Instant) template.HTML {
