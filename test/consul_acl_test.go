@@ -50,7 +50,12 @@ func TestConsulBootstrapHappensOnceUnlessReset(t *testing.T) {
 	_, _, err = server.Consul.ACL().TokenList(nil)
 	require.ErrorContains(t, err, "anonymous token lacks permission 'acl:read'", "though the default is to allow")
 
-	must(t, os.WriteFile(filepath.Join(server.Dir, "data", "acl-bootstrap-reset"), fmt.Appendf(nil, "%d\r\n", first.CreateIndex), 0o600))
+	reset := filepath.Join(server.Dir, "data", "acl-bootstrap-reset")
+	must(t, os.Mkdir(reset, 0o700))
+	_, _, err = server.Consul.ACL().Bootstrap()
+	require.ErrorContains(t, err, "cannot read its file acl-bootstrap-reset: is a directory")
+	must(t, os.Remove(reset))
+	must(t, os.WriteFile(reset, fmt.Appendf(nil, "%d\r\n", first.CreateIndex), 0o600))
 	second, _, err := server.Consul.ACL().Bootstrap()
 	require.NoError(t, err)
 	_, _, err = server.Consul.ACL().Bootstrap()

@@ -10,17 +10,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/muster/muster/internal/access"
 	"github.com/muster/muster/internal/consulacl"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/replicate"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
-	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/trust"
 )
 
@@ -76,21 +74,14 @@ func (a *API) mayBootstrap() route.Gate {
 	return route.Public
 }
 
-// bootstrapResetFile, in the leader's data folder, holds the index that allows another bootstrap.
-const bootstrapResetFile = "acl-bootstrap-reset"
-
 func (a *API) bootstrap(r *route.Request, body *struct{ BootstrapSecret model.Secret }) (*tokenView, error) {
 	secret, err := secretOrNew(body.BootstrapSecret)
 	if err != nil {
 		return nil, err
 	}
 	command := &store.BootstrapConsul{CreateConsulToken: trust.ManagementToken(secret, "Bootstrap Token (Global Management)")}
-	path := filepath.Join(a.Config.DataDir, bootstrapResetFile)
-	if file, err := os.ReadFile(path); err == nil && a.Config.DataDir != "" {
-		text, _ := textfile.Decode(file) // what cannot be decoded is no number either
-		if command.ResetIndex, err = strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err != nil {
-			return nil, model.Invalidf("the leader's file %s must hold the reset index and nothing else", bootstrapResetFile)
-		}
+	if command.ResetIndex, err = access.ResetIndex(a.Config.DataDir); err != nil {
+		return nil, err
 	}
 	if err := command.Check(r.State()); err != nil { // so that strangers cannot fill the log with refusals
 		return nil, err
@@ -99,7 +90,7 @@ func (a *API) bootstrap(r *route.Request, body *struct{ BootstrapSecret model.Se
 		return nil, err
 	}
 	if command.ResetIndex != 0 {
-		_ = os.Remove(path) // its index is of no use any more
+		_ = os.Remove(filepath.Join(a.Config.DataDir, access.ResetFile)) // its index is of no use any more
 	}
 	view := viewToken(r.State(), command.Stored, true)
 	view.ID = view.SecretID

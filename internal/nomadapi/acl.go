@@ -2,22 +2,13 @@ package nomadapi
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/muster/muster/internal/access"
 	"github.com/muster/muster/internal/model"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/store"
-	"github.com/muster/muster/internal/textfile"
 )
-
-// resetFile, in the leader's folder, allows another bootstrap. Writing it takes the machine, which is proof enough.
-const resetFile = "acl-bootstrap-reset"
 
 func (a *API) aclRoutes() []route.Route {
 	return a.needingACLs(slices.Concat(
@@ -56,7 +47,7 @@ func (a *API) bootstrap(r *route.Request, body *struct{ BootstrapSecret model.Se
 		return nil, model.Invalidf("invalid acl token")
 	}
 	var err error
-	if command.ResetIndex, err = a.resetIndex(); err != nil {
+	if command.ResetIndex, err = access.ResetIndex(a.Config.Server.DataDir); err != nil {
 		return nil, err
 	}
 	if err := command.Check(r.State()); err != nil { // so that strangers cannot fill the log
@@ -69,19 +60,4 @@ func (a *API) bootstrap(r *route.Request, body *struct{ BootstrapSecret model.Se
 func isUUID(secret model.Secret) bool {
 	_, err := model.ParseID(string(secret)) // its error would quote the secret
 	return err == nil
-}
-
-func (a *API) resetIndex() (uint64, error) {
-	text, err := os.ReadFile(filepath.Join(a.Config.Server.DataDir, resetFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	} else if err != nil {
-		return 0, err
-	}
-	text, errText := textfile.Decode(text)
-	index, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
-	if errText != nil || err != nil {
-		return 0, model.Invalidf("the leader's file %s must hold the reset index and nothing else", resetFile)
-	}
-	return index, nil
 }

@@ -68,7 +68,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"ui", "audit route store cluster config acl consulacl catalog kv trust intention jobspec/** why"},
 	{"registration", "document"},
 	{"local", "registration"},
-	{"consulapi", "prepared local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
+	{"consulapi", "access prepared local registration dns consulacl catalog kv connect intention configentry member replicate route cluster gossip store config telemetry agenttoken trust"},
 	{"server", "backup kv login identity vault keyring variables events replicate fleet workload/** scheduler cluster gossip store config route trust"},
 
 	// The node.
