@@ -11,8 +11,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/textfile"
 )
 
 // Where the key of a client assertion comes from.
@@ -117,7 +118,7 @@ func privateKey(k *model.AssertionKey, options *jose.SignerOptions) (any, error)
 		return nil, err
 	}
 	options.WithHeader(jose.HeaderKey(header), id)
-	switch block, err := readPEM("PemKey", string(k.PemKey), k.PemKeyFile); {
+	switch block, err := readPEM("PemKey", "PRIVATE KEY", string(k.PemKey), k.PemKeyFile); {
 	case err != nil:
 		return nil, err
 	case block.Type == "RSA PRIVATE KEY":
@@ -136,7 +137,7 @@ func keyID(k *model.AssertionKey) (header, id string, err error) {
 	case k.KeyID != "":
 		return cmp.Or(k.KeyIDHeader, "kid"), k.KeyID, nil
 	}
-	certificate, err := readPEM("PemCert", k.PemCert, k.PemCertFile)
+	certificate, err := readPEM("PemCert", "CERTIFICATE", k.PemCert, k.PemCertFile)
 	if err != nil {
 		return "", "", err
 	}
@@ -151,20 +152,21 @@ func keyID(k *model.AssertionKey) (header, id string, err error) {
 	return "", "", fmt.Errorf("with a certificate, KeyIDHeader is x5t or x5t#S256, and not %q", header)
 }
 
-func readPEM(name, text, path string) (*pem.Block, error) {
+// readPEM returns the first block of a kind, since a file may hold a key, its parameters and its certificates.
+func readPEM(name, kind, text, path string) (_ *pem.Block, err error) {
 	if (text == "") == (path == "") {
 		return nil, fmt.Errorf("PrivateKey needs exactly one of %s and %[1]sFile", name)
 	}
 	data := []byte(text)
 	if path != "" {
-		var err error
-		if data, err = os.ReadFile(path); err != nil {
+		if data, err = textfile.Read(path, 1<<20); err != nil {
 			return nil, fmt.Errorf("%sFile: %w", name, err)
 		}
 	}
-	block, _ := pem.Decode(data)
-	if block == nil {
-		return nil, fmt.Errorf("%s is not in PEM form", name)
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if strings.HasSuffix(block.Type, kind) {
+			return block, nil
+		}
 	}
-	return block, nil
+	return nil, fmt.Errorf("%s holds no %s in PEM form", name, strings.ToLower(kind))
 }

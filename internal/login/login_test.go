@@ -4,10 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +18,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/muster/muster/internal/login/logintest"
 	"github.com/muster/muster/internal/model"
@@ -133,6 +137,29 @@ func TestOIDC(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, c.team, identity.Value["team"])
 		})
+	}
+}
+
+func TestAnAssertionsKeyAndCertificateMayShareAFile(t *testing.T) {
+	key, certificate := logintest.Start(t).Key, []byte("only its digest is read")
+	der, err := x509.MarshalECPrivateKey(key)
+	require.NoError(t, err)
+	// The parameters come first in what "openssl ecparam -genkey" writes.
+	both := asPEM("EC PARAMETERS", []byte("curve")) + asPEM("EC PRIVATE KEY", der) + asPEM("CERTIFICATE", certificate)
+	inUTF16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(both, "\n", "\r\n"))
+	require.NoError(t, err)
+	digest := sha256.Sum256(certificate)
+	for _, saved := range []string{both, inUTF16} {
+		path := filepath.Join(t.TempDir(), "client.pem")
+		require.NoError(t, os.WriteFile(path, []byte(saved), 0o600))
+		text, err := signAssertion(&model.AuthConfig{OIDCClientAssertion: &model.ClientAssertion{
+			KeySource: "private_key", KeyAlgorithm: "ES256", PrivateKey: &model.AssertionKey{PemKeyFile: path, PemCertFile: path},
+		}}, jose.JSONWebKey{})
+		require.NoError(t, err)
+		token, err := jwt.ParseSigned(text, []jose.SignatureAlgorithm{jose.ES256})
+		require.NoError(t, err)
+		require.NoError(t, token.Claims(key.Public()))
+		require.Equal(t, base64.RawURLEncoding.EncodeToString(digest[:]), token.Headers[0].ExtraHeaders["x5t#S256"])
 	}
 }
 
