@@ -47,8 +47,6 @@ type page struct {
 	Path  string
 	Allow func(*visit) error
 	Show  func(*visit) (view, error)
-	// AtLeader is for what only the leader knows. Other pages are drawn by any server, and so outlast the quorum.
-	AtLeader bool
 	// Every is how often to draw it again if the state does not change.
 	Every time.Duration
 }
@@ -158,12 +156,9 @@ type frame struct {
 const usualWait = 30 * time.Second
 
 // route is Public, since a page checks its gate again at each reading and draws its refusal.
+// Any server answers, so that pages outlast the quorum.
 func (u *UI) route(p page) route.Route {
-	at := route.AnyServer
-	if p.AtLeader {
-		at = route.Leader
-	}
-	return route.Route{Get: p.Path, At: at, Allow: route.Public, Do: func(r *route.Request) (any, error) {
+	return route.Route{Get: p.Path, At: route.AnyServer, Allow: route.Public, Do: func(r *route.Request) (any, error) {
 		f, err := route.Block(r, func(r *route.Request, s *store.Snapshot) (*frame, error) { return u.visit(r, s).read(p), nil })
 		if err != nil {
 			return nil, err
