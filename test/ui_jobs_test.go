@@ -127,6 +127,21 @@ func TestUIRunsAJob(t *testing.T) {
 	must(t, b.NavigateBack())
 	b.agree()
 
+	t.Log("a question is not answered by the closing of the one before, of which a browser tells late")
+	b.press("Edit")
+	b.fill("[name=source]", "another")
+	must(t, b.NavigateBack())
+	b.until(`async () => {
+	  const dialog = document.querySelector("#confirm[open]");
+	  if (!dialog) return "nothing is asked";
+	  const told = new Promise((resolve) => dialog.addEventListener("close", resolve));
+	  dialog.close();
+	  history.replaceState(null, "", "/ui/jobs/shop@default");
+	  dispatchEvent(new PopStateEvent("popstate"));
+	  await told;
+	  return "" }`)
+	b.agree()
+
 	t.Log("an allocation has plots, events, a terminal, logs and files")
 	b.click("#recent a", "shop.web[0]")
 	b.see(".plot output", "of 64 MiB")

@@ -20,7 +20,8 @@ export function confirmed(question, label, dangerous) {
   Object.assign(yes, { textContent: label, className: dangerous ? "primary danger" : "primary" });
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  // The event of the last question's closing may come only now.
+  return new Promise((resolve) => (dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes")));
 }
 
 // A form marked data-precious holds more than one would care to type again.
@@ -83,7 +84,7 @@ on("input", "form[action]", (form) => {
 });
 on("click", "[data-dialog]", (button) => {
   const dialog = document.getElementById(button.dataset.dialog);
-  dialog.onclose = () => dialog.querySelectorAll("form").forEach(release);
+  dialog.onclose = () => dialog.open || dialog.querySelectorAll("form").forEach(release);
   dialog.showModal();
 });
 on("click", "[data-close]", (button) => button.closest("dialog").close(button.dataset.close));
