@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/muster/muster/internal/gossip"
 	"github.com/muster/muster/internal/store"
@@ -73,6 +74,7 @@ type Cluster struct {
 	budgets      budgets
 	writing      *semaphore.Weighted // a write takes one, and a handover all
 	admitting    sync.Mutex          // so that no server is added while the format level rises
+	verifying    singleflight.Group
 	seating      seating
 	founding     atomic.Bool
 	pilot        atomic.Pointer[pilot] // of the last term in which this server led

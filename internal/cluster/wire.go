@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strconv"
 	"sync"
 	"time"
 
@@ -113,11 +114,17 @@ func (c *Cluster) Confirm(ctx context.Context, seat Seat) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if seat.Held.Err() != nil || c.await(c.raft.VerifyLeader()) != nil {
+		if seat.Held.Err() != nil || c.verify(seat.Term) != nil {
 			return ErrNoLeader
 		}
 	}
 	return nil
+}
+
+// verify has one question open at a time. Raft's heartbeats wait while it answers them, each in turn.
+func (c *Cluster) verify(term uint64) error {
+	_, err, _ := c.verifying.Do(strconv.FormatUint(term, 10), func() (any, error) { return nil, c.await(c.raft.VerifyLeader()) })
+	return err
 }
 
 func (c *Cluster) acknowledged(term uint64, since time.Time) bool {

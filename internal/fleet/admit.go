@@ -21,8 +21,9 @@ func (h *Hub) Admit(ctx context.Context, raw net.Conn) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	keepOpen := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	conn, first := nodelink.Conn{Conn: raw}, new(nodelink.Up)
-	if conn.Receive(first, nodelink.Patience) != nil {
+	conn := nodelink.Conn{Conn: raw}
+	first, err := h.turns.receive(conn, nodelink.Patience)
+	if err != nil {
 		return
 	}
 	if first.Lookout > 0 {

@@ -35,6 +35,7 @@ type Config struct {
 type Hub struct {
 	config   Config
 	arrivals chan arrival
+	turns    turns
 
 	mu    sync.Mutex
 	links map[model.ID]*link

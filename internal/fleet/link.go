@@ -14,12 +14,16 @@ import (
 // A message holds at most this many allocations, of this many job versions, which may be large.
 const maxAllocs, maxVersions = 512, 4
 
-// A link sends to one node. It has a goroutine only while there is something to
-// send, and what waits behind a slow node coalesces.
+// writeSize is how many bytes of messages end a link's turn.
+const writeSize = 64 << 10
+
+// A link sends to one node. It has a goroutine only while it
+// sends, and what waits behind a slow node coalesces.
 type link struct {
 	node    model.ID
 	conn    nodelink.Conn
 	state   *store.Store
+	turns   *turns
 	open    context.Context // ends with the link
 	hangUp  func()
 	running sync.WaitGroup
@@ -52,24 +56,47 @@ func (l *link) post(add func(*outgoing)) {
 	defer l.mu.Unlock()
 	if add(&l.waiting); !l.sending && !l.waiting.empty() {
 		l.sending = true
-		l.running.Go(l.flush)
+		l.queue(nil)
 	}
 }
 
-func (l *link) flush() {
-	for {
-		l.mu.Lock()
-		next := l.waiting
-		l.waiting, l.sending = outgoing{}, !next.empty()
-		l.mu.Unlock()
-		if next.empty() {
-			return
-		}
-		if l.send(next) != nil {
-			l.hangUp()
-			return
-		}
+// queue has messages sent, or if there are none, what is waiting by the link's turn.
+func (l *link) queue(messages []*nodelink.Down) {
+	l.running.Add(1)
+	l.turns.ask(func() { go l.flush(messages) })
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// flush makes one write. It begins in a turn, and ends that before it may have to wait.
+func (l *link) flush(messages []*nodelink.Down) {
+	defer l.running.Done()
+	if len(messages) == 0 {
+		messages = l.compose(l.take())
 	}
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	var err error
+	for *buffer = (*buffer)[:0]; len(messages) > 0 && len(*buffer) < writeSize && err == nil; messages = messages[1:] {
+		*buffer, err = nodelink.AppendFrame(*buffer, messages[0])
+	}
+	l.turns.end()
+	if err != nil || l.conn.WriteFrames(*buffer) != nil {
+		l.hangUp()
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sending = len(messages) > 0 || !l.waiting.empty(); l.sending {
+		l.queue(messages)
+	}
+}
+
+func (l *link) take() (next outgoing) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next, l.waiting = l.waiting, outgoing{}
+	return next
 }
 
 func (l *link) ineligible() bool {
@@ -77,13 +104,11 @@ func (l *link) ineligible() bool {
 	return node != nil && node.SchedulingEligibility != model.Eligible
 }
 
-func (l *link) send(o outgoing) error {
+func (l *link) compose(o outgoing) (messages []*nodelink.Down) {
 	for _, call := range o.calls {
-		if err := l.conn.Send(&nodelink.Down{Call: call}); err != nil {
-			return err
-		}
+		messages = append(messages, &nodelink.Down{Call: call})
 	}
-	state, message := l.state.Snapshot(), nodelink.Down{Stored: o.stored, Servers: o.servers, Ineligible: l.ineligible()}
+	state, message := l.state.Snapshot(), &nodelink.Down{Stored: o.stored, Servers: o.servers, Ineligible: l.ineligible()}
 	var allocs []*model.Alloc
 	for id := range o.allocs {
 		if alloc := store.Allocs.Get(state, id); alloc != nil && alloc.NodeID == l.node {
@@ -102,12 +127,10 @@ func (l *link) send(o outgoing) error {
 			versions++
 		}
 		if len(message.Allocs) == maxAllocs || versions > maxVersions {
-			if err := l.conn.Send(&message); err != nil {
-				return err
-			}
-			message, versions = nodelink.Down{Ineligible: message.Ineligible}, 1
+			messages = append(messages, message)
+			message, versions = &nodelink.Down{Ineligible: message.Ineligible}, 1
 		}
 		message.Allocs = append(message.Allocs, alloc)
 	}
-	return l.conn.Send(&message)
+	return append(messages, message)
 }

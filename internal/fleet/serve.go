@@ -13,6 +13,9 @@ import (
 	"github.com/muster/muster/internal/transport"
 )
 
+// returnEvery is how close together a fleet's nodes come back, since each costs the leader a handshake and a comparison.
+const returnEvery = time.Millisecond
+
 // serve handles one connection from its first message to its end.
 func (t *term) serve(ctx context.Context, conn nodelink.Conn, first *nodelink.Up) {
 	ctx, hangUp := context.WithCancel(ctx)
@@ -28,7 +31,7 @@ func (t *term) serve(ctx context.Context, conn nodelink.Conn, first *nodelink.Up
 		}
 		return
 	}
-	l := &link{node: first.Hello.Fingerprint.ID, conn: conn, state: t.config.Store, open: ctx, hangUp: hangUp, sending: true}
+	l := &link{node: first.Hello.Fingerprint.ID, conn: conn, state: t.config.Store, turns: &t.turns, open: ctx, hangUp: hangUp, sending: true}
 	err := t.converse(ctx, l, first.Hello)
 	if errors.Is(err, model.ErrInvalid) || errors.Is(err, model.ErrForbidden) {
 		t.config.Logger.Warn("refused a node", "from", conn.RemoteAddr(), "error", err)
@@ -59,7 +62,8 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	}
 	// From here on the link hears of every change, so none can slip between it and what is read next.
 	defer t.attach(l)()
-	ttl := t.config.Heartbeats.ttl(linked(l.state.Snapshot()))
+	fleet := linked(l.state.Snapshot())
+	ttl := t.config.Heartbeats.ttl(fleet)
 	patience := ttl + t.config.Heartbeats.Grace
 	t.liveness.expect(l.node, patience)
 	if err := register(ctx); err != nil {
@@ -73,20 +77,22 @@ func (t *term) converse(ctx context.Context, l *link, hello *nodelink.Hello) err
 	welcome := nodelink.Welcome{
 		Protocol: nodelink.Protocol, Heartbeat: ttl / 2, Restored: l.state.Snapshot().Floor,
 		Guarded: t.config.Guarded, DiscoveryGuarded: t.config.DiscoveryGuarded,
-		Servers: t.config.Cluster.Peers(), Term: seat.Term,
+		Servers: t.config.Cluster.Peers(), Term: seat.Term, Stagger: min(time.Duration(fleet)*returnEvery, ttl/4),
 	}
 	if err := l.conn.Send(&nodelink.Down{Welcome: &welcome, Ineligible: l.ineligible()}); err != nil {
 		return err
 	}
+	var stale []model.ID
+	t.turns.do(func() { stale = difference(l.state.Snapshot(), l.node, hello.Held) })
 	l.post(func(o *outgoing) {
-		o.add(difference(l.state.Snapshot(), l.node, hello.Held)...)
+		o.add(stale...)
 		l.sending = false
 	})
 
 	var storing sync.Mutex
 	for {
-		var message nodelink.Up
-		if err := l.conn.Receive(&message, patience); err != nil {
+		message, err := t.turns.receive(l.conn, patience)
+		if err != nil {
 			return err
 		}
 		t.liveness.expect(l.node, patience)
@@ -162,8 +168,11 @@ func difference(state *store.Snapshot, node model.ID, held []nodelink.Held) (ids
 }
 
 func (t *term) report(ctx context.Context, l *link, reports []model.AllocReport) {
-	state := l.state.Snapshot()
-	news := slices.DeleteFunc(reports, func(report model.AllocReport) bool { return !store.IsNews(state, &report) })
+	var news []model.AllocReport
+	t.turns.do(func() {
+		state := l.state.Snapshot()
+		news = slices.DeleteFunc(reports, func(report model.AllocReport) bool { return !store.IsNews(state, &report) })
+	})
 	if len(news) > 0 {
 		if _, err := t.log.Write(ctx, &store.ReportAllocs{Node: l.node, Reports: news}); err != nil {
 			l.hangUp() // the node will send them again

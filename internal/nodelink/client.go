@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/model"
+	"github.com/muster/muster/internal/retry"
 )
 
 // A Host is the node behind a link: a real one or a simulated one.
@@ -151,6 +152,7 @@ func (c *Client) Run(ctx context.Context) {
 			pause, complaint = shortest, ""
 			ended = &ending{server: s.server}
 			err = c.converse(ctx, s)
+			retry.Sleep(ctx, rand.N(s.stagger+1))
 			if moved, ok := errors.AsType[redirect](err); ok {
 				ended.successor = string(moved)
 				continue
@@ -177,6 +179,7 @@ type stream struct {
 	server    string
 	term      uint64
 	heartbeat time.Duration
+	stagger   time.Duration
 }
 
 func (c *Client) greet(ctx context.Context, server string) (stream, error) {
@@ -203,7 +206,7 @@ func (c *Client) greet(ctx context.Context, server string) (stream, error) {
 		_ = conn.Close()
 		return stream{}, err
 	}
-	s.heartbeat, s.term = reply.Welcome.Heartbeat, reply.Welcome.Term
+	s.heartbeat, s.term, s.stagger = reply.Welcome.Heartbeat, reply.Welcome.Term, max(0, reply.Welcome.Stagger)
 	if reply.Welcome.Restored != c.restored && c.config.Forgotten != nil {
 		c.restored = reply.Welcome.Restored
 		c.config.Forgotten()

@@ -26,37 +26,58 @@ type Conn struct{ net.Conn }
 
 // Send writes a message.
 func (c Conn) Send(message msgp.Marshaler) error {
-	frame, err := message.MarshalMsg(make([]byte, 4, 64))
+	frame, err := AppendFrame(nil, message)
 	if err != nil {
 		return err
 	}
-	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	return c.WriteFrames(frame)
+}
+
+// AppendFrame encodes a message after others.
+func AppendFrame(frames []byte, message msgp.Marshaler) ([]byte, error) {
+	start := len(frames)
+	frames, err := message.MarshalMsg(append(frames, 0, 0, 0, 0))
+	if err == nil {
+		binary.BigEndian.PutUint32(frames[start:], uint32(len(frames)-start-4))
+	}
+	return frames, err
+}
+
+// WriteFrames sends what AppendFrame made.
+func (c Conn) WriteFrames(frames []byte) error {
 	if err := c.SetWriteDeadline(time.Now().Add(Patience)); err != nil {
 		return err
 	}
-	_, err = c.Write(frame)
+	_, err := c.Write(frames)
 	return err
 }
 
 // Receive reads a message, which has to arrive within the timeout.
 func (c Conn) Receive(message msgp.Unmarshaler, timeout time.Duration) error {
-	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
-		return err
-	}
-	var header [4]byte
-	if _, err := io.ReadFull(c, header[:]); err != nil {
-		return err
-	}
-	size := binary.BigEndian.Uint32(header[:])
-	if string(header[:]) == "HTTP" {
-		return errors.New("that is an HTTP port, not a server's RPC port")
-	}
-	if size > MaxMessage {
-		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, MaxMessage)
-	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(c, body); err != nil {
+	body, err := c.ReadFrame(timeout)
+	if err != nil {
 		return err
 	}
 	return model.Unpack(body, message)
+}
+
+// ReadFrame is Receive without the decoding.
+func (c Conn) ReadFrame(timeout time.Duration) ([]byte, error) {
+	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
+		return nil, err
+	}
+	var header [4]byte
+	if _, err := io.ReadFull(c, header[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if string(header[:]) == "HTTP" {
+		return nil, errors.New("that is an HTTP port, not a server's RPC port")
+	}
+	if size > MaxMessage {
+		return nil, fmt.Errorf("a message of %d bytes is over the limit of %d", size, MaxMessage)
+	}
+	body := make([]byte, size)
+	_, err := io.ReadFull(c, body)
+	return body, err
 }

@@ -76,4 +76,6 @@ type Welcome struct {
 	Guarded bool `msg:",omitempty"`
 	// DiscoveryGuarded says the same of the Consul face.
 	DiscoveryGuarded bool `msg:",omitempty"`
+	// Stagger is the time over which nodes spread their return when they lose this link.
+	Stagger time.Duration `msg:",omitempty"`
 }

@@ -745,8 +745,8 @@ func (z *Up) Msgsize() (s int) {
 func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(7)
-	var zb0001Mask uint8 /* 7 bits */
+	zb0001Len := uint32(8)
+	var zb0001Mask uint8 /* 8 bits */
 	_ = zb0001Mask
 	if z.Guarded == false {
 		zb0001Len--
@@ -755,6 +755,10 @@ func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.DiscoveryGuarded == false {
 		zb0001Len--
 		zb0001Mask |= 0x40
+	}
+	if z.Stagger == 0 {
+		zb0001Len--
+		zb0001Mask |= 0x80
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -788,6 +792,11 @@ func (z *Welcome) MarshalMsg(b []byte) (o []byte, err error) {
 			// string "DiscoveryGuarded"
 			o = append(o, 0xb0, 0x44, 0x69, 0x73, 0x63, 0x6f, 0x76, 0x65, 0x72, 0x79, 0x47, 0x75, 0x61, 0x72, 0x64, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.DiscoveryGuarded)
+		}
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "Stagger"
+			o = append(o, 0xa7, 0x53, 0x74, 0x61, 0x67, 0x67, 0x65, 0x72)
+			o = msgp.AppendDuration(o, z.Stagger)
 		}
 	}
 	return
@@ -870,6 +879,12 @@ func (z *Welcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "DiscoveryGuarded")
 				return
 			}
+		case "Stagger":
+			z.Stagger, bts, err = msgp.ReadDurationBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stagger")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -888,6 +903,6 @@ func (z *Welcome) Msgsize() (s int) {
 	for za0001 := range z.Servers {
 		s += msgp.StringPrefixSize + len(z.Servers[za0001])
 	}
-	s += 9 + msgp.Uint64Size + 8 + msgp.BoolSize + 17 + msgp.BoolSize
+	s += 9 + msgp.Uint64Size + 8 + msgp.BoolSize + 17 + msgp.BoolSize + 8 + msgp.DurationSize
 	return
 }

@@ -12,9 +12,13 @@ import (
 
 // A queue says which job to evaluate next: by priority and then arrival, among those
 // that have an evaluation due and those that wait for room where some has appeared.
+// Small jobs take turns with the large ones of their priority, so that a flood of those does not hold them up.
 type queue struct {
 	jobs    map[model.JobKey]*ticket
+	size    func(model.JobKey) int
 	ready   *btree.BTreeG[*ticket]
+	small   *btree.BTreeG[*ticket] // those of ready that are
+	passed  bool                   // the last job went out of order
 	blocked *btree.BTreeG[*ticket]
 	delayed *btree.BTreeG[*model.Eval]
 
@@ -24,6 +28,9 @@ type queue struct {
 	swept *ticket
 	clock uint64 // counts the rooms there have been
 }
+
+// The most allocations of a small job, and the fewest of a large one.
+const smallJob, largeJob = 10, 100
 
 type room struct {
 	node model.ID
@@ -51,11 +58,13 @@ func before(a, b *ticket) bool {
 	return a.arrival < b.arrival || a.arrival == b.arrival && a.job.Compare(b.job) < 0
 }
 
-func newQueue() *queue {
+func newQueue(size func(model.JobKey) int) *queue {
 	unlocked := btree.Options{NoLocks: true}
 	return &queue{
 		jobs:    map[model.JobKey]*ticket{},
+		size:    size,
 		ready:   btree.NewBTreeGOptions(before, unlocked),
+		small:   btree.NewBTreeGOptions(before, unlocked),
 		blocked: btree.NewBTreeGOptions(before, unlocked),
 		delayed: btree.NewBTreeGOptions(func(a, b *model.Eval) bool {
 			return cmp.Or(cmp.Compare(a.WaitUntil, b.WaitUntil), a.ID.Compare(b.ID)) < 0
@@ -78,7 +87,7 @@ func (q *queue) admit(eval *model.Eval) {
 		t = &ticket{job: eval.JobKey, priority: eval.Priority, arrival: eval.CreateIndex}
 		q.jobs[t.job] = t
 	}
-	q.ready.Delete(t)
+	q.leave(t)
 	q.blocked.Delete(t)
 	if q.swept == t {
 		q.swept = nil
@@ -88,15 +97,26 @@ func (q *queue) admit(eval *model.Eval) {
 	}
 	t.wants, t.due = nil, true
 	if !t.inFlight {
-		q.ready.Set(t)
+		q.enter(t)
 	}
+}
+
+func (q *queue) enter(t *ticket) {
+	if q.ready.Set(t); t.wants == nil && q.size(t.job) <= smallJob {
+		q.small.Set(t)
+	}
+}
+
+func (q *queue) leave(t *ticket) {
+	q.ready.Delete(t)
+	q.small.Delete(t)
 }
 
 // retry has a job evaluated again if it waits for room.
 func (q *queue) retry(job model.JobKey) {
 	if t := q.jobs[job]; t != nil && t.wants != nil {
 		if t.due = true; !t.inFlight {
-			q.ready.Set(t)
+			q.enter(t)
 		}
 	}
 }
@@ -135,7 +155,11 @@ func (q *queue) next(now model.Instant, gain func(*ticket, model.ID) int) (model
 	if t == nil || t.inFlight {
 		return model.JobKey{}, false
 	}
-	q.ready.Delete(t)
+	small, _ := q.small.Min()
+	if q.passed = !q.passed && small != nil && small.priority == t.priority && t.wants == nil && q.size(t.job) >= largeJob; q.passed {
+		t = small
+	}
+	q.leave(t)
 	t.due, t.inFlight = false, true
 	return t.job, true
 }
@@ -189,7 +213,7 @@ func (q *queue) done(job model.JobKey, again bool) {
 	}
 	switch t.inFlight, t.due = false, t.due || again; {
 	case t.due:
-		q.ready.Set(t)
+		q.enter(t)
 	case t.wants == nil:
 		delete(q.jobs, job)
 	}

@@ -37,13 +37,27 @@ func New(state *store.Store, random *rand.Rand) *Scheduler {
 
 func (s *Scheduler) reset() {
 	state := s.feed.Snapshot()
-	s.ledger, s.reserved, s.queue = ledgerOf(state), map[model.ID]place.Claim{}, newQueue()
+	s.ledger, s.reserved, s.queue = ledgerOf(state), map[model.ID]place.Claim{}, newQueue(s.sizeOf)
 	s.sequels, s.quotas, s.gangs, s.keepers = nil, newQuotas(), map[model.JobKey]*gang{}, map[string]*gang{}
 	for eval := range store.OpenEvals.All(state) {
 		if eval.Status == model.EvalPending || eval.FailedTGAllocs != nil { // the others wait for a gate
 			s.queue.add(eval)
 		}
 	}
+}
+
+// sizeOf is about how many allocations a job has when all are placed.
+func (s *Scheduler) sizeOf(key model.JobKey) (size int) {
+	state := s.feed.Snapshot()
+	if job := store.Jobs.Get(state, key); job != nil {
+		for _, group := range job.TaskGroups {
+			size += group.Count
+		}
+		if job.Type.PerNode() {
+			size *= store.Nodes.Len(state)
+		}
+	}
+	return size
 }
 
 func ledgerOf(state *store.Snapshot) *place.Ledger {
