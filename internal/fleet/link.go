@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -71,6 +72,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 // flush makes one write. It begins in a turn, and ends that before it may have to wait.
 func (l *link) flush(messages []*nodelink.Down) {
 	defer l.running.Done()
+	runtime.Gosched() // a new goroutine runs next, so turn after turn would go ahead of all else
 	if len(messages) == 0 {
 		messages = l.compose(l.take())
 	}

@@ -5,7 +5,10 @@
 // changed. Others either follow those change sets or block on what they read.
 package table
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+)
 
 // A Row is a pointer to a value that never changes once it is in a table.
 //
@@ -119,13 +122,19 @@ func (t *Table[K, R]) Delete(w Writer, key K) bool {
 	return Exists(old)
 }
 
+// yieldEvery is about a millisecond of writes. The runtime lets a goroutine run for 10 to 20, and
+// on a busy server a heartbeat would wait out several such slices at each step of its way.
+const yieldEvery = 128
+
 func (t *Table[K, R]) change(tx *Tx, old, row R) {
 	t.replace(tx, old, row)
 	if tx.changes[t.number] == nil {
 		tx.changes[t.number] = new([]Change[R])
 	}
 	changes := tx.changes[t.number].(*[]Change[R])
-	*changes = append(*changes, Change[R]{old, row, tx.Index})
+	if *changes = append(*changes, Change[R]{old, row, tx.Index}); len(*changes)%yieldEvery == 0 {
+		runtime.Gosched()
+	}
 }
 
 func (t *Table[K, R]) replace(tx *Tx, old, row R) {
