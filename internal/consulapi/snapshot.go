@@ -1,7 +1,6 @@
 package consulapi
 
 import (
-	"io"
 	"strconv"
 
 	"github.com/muster/muster/internal/consulacl"
@@ -22,22 +21,11 @@ func (a *API) saveSnapshot(r *route.Request) (route.Stream, error) {
 	if err != nil {
 		return route.Stream{}, err
 	}
-	r.SetIndex(archive.Index)
 	r.SetHeader("X-Consul-Knownleader", strconv.FormatBool(a.Cluster.Leader() != ""))
 	r.SetHeader("X-Consul-Lastcontact", strconv.FormatInt(a.Cluster.LastContact().Milliseconds(), 10))
-	return route.Stream{ContentType: "application/x-gzip", Write: func(body *route.Body) error {
-		defer archive.Close()
-		_, err := archive.WriteTo(body)
-		return err
-	}}, nil
+	return r.Download(archive), nil
 }
 
 func (a *API) restoreSnapshot(r *route.Request) (route.Empty, error) {
-	index, err := a.Cluster.RestoreDiscovery(r.Context(), r.Upload())
-	if err != nil {
-		_, _ = io.Copy(io.Discard, r.Upload()) // a client that is still sending would see a broken pipe, not the reason
-		return route.Empty{}, err
-	}
-	r.SetIndex(index)
-	return route.Empty{}, nil
+	return r.Restore(a.Cluster.RestoreDiscovery)
 }

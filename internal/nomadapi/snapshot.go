@@ -2,7 +2,6 @@ package nomadapi
 
 import (
 	"encoding/base64"
-	"io"
 
 	"github.com/muster/muster/internal/acl"
 	"github.com/muster/muster/internal/model"
@@ -30,21 +29,10 @@ func (a *API) saveSnapshot(r *route.Request) (route.Stream, error) {
 	if err != nil {
 		return route.Stream{}, err
 	}
-	r.SetIndex(archive.Index)
 	r.SetHeader("Digest", "sha-256="+base64.StdEncoding.EncodeToString(archive.SHA256))
-	return route.Stream{ContentType: "application/x-gzip", Write: func(body *route.Body) error {
-		defer archive.Close()
-		_, err := archive.WriteTo(body)
-		return err
-	}}, nil
+	return r.Download(archive), nil
 }
 
 func (a *API) restoreSnapshot(r *route.Request) (route.Empty, error) {
-	index, err := a.Cluster.Restore(r.Context(), r.Upload())
-	if err != nil {
-		_, _ = io.Copy(io.Discard, r.Upload()) // a client that is still sending would see a broken pipe, not the reason
-		return route.Empty{}, err
-	}
-	r.SetIndex(index)
-	return route.Empty{}, nil
+	return r.Restore(a.Cluster.Restore)
 }
