@@ -10,10 +10,11 @@ import (
 	"path"
 	"time"
 
-	vault "github.com/hashicorp/vault/api"
+	"github.com/hashicorp/vault/api"
 
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/vault"
 )
 
 // transitTimeout bounds a call to Vault, which a request may be waiting for.
@@ -22,24 +23,24 @@ const transitTimeout = 10 * time.Second
 // Transit wraps keys with Vault's transit engine.
 type Transit struct {
 	config config.Keyring
-	client *vault.Client
+	client *api.Client
 }
 
 // NewTransit calls nobody yet. What the block leaves out comes from Vault's usual environment variables.
 func NewTransit(block config.Keyring) (*Transit, error) {
-	settings := vault.DefaultConfig()
+	settings := api.DefaultConfig()
 	if settings.Error != nil {
 		return nil, settings.Error
 	}
 	settings.Address = cmp.Or(block.Address, settings.Address)
 	settings.Timeout, settings.MaxRetries = transitTimeout, 0 // the ring does the retrying
-	if err := settings.ConfigureTLS(&vault.TLSConfig{
+	if err := vault.ConfigureTLS(settings, api.TLSConfig{
 		CACert: block.CACert, ClientCert: block.ClientCert, ClientKey: block.ClientKey,
 		TLSServerName: block.TLSServerName, Insecure: block.TLSSkipVerify,
 	}); err != nil {
 		return nil, err
 	}
-	client, err := vault.NewClient(settings)
+	client, err := api.NewClient(settings)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (t *Transit) Unwrap(ctx context.Context, wrapped []byte) ([]byte, error) {
 // call sends one field to an operation of the engine, and returns one field of its answer.
 func (t *Transit) call(ctx context.Context, operation, field, value, answer string) (string, error) {
 	reply, err := t.client.Logical().WriteWithContext(ctx, path.Join(t.config.MountPath, operation, t.config.KeyName), map[string]any{field: value})
-	if refusal, ok := errors.AsType[*vault.ResponseError](err); ok { // whose own text takes seven lines
+	if refusal, ok := errors.AsType[*api.ResponseError](err); ok { // whose own text takes seven lines
 		return "", fmt.Errorf("%s answered %d %q", refusal.URL, refusal.StatusCode, refusal.Errors)
 	} else if err != nil {
 		return "", err

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/config"
 	"github.com/muster/muster/internal/consullink"
 	"github.com/muster/muster/internal/driver/docker"
+	"github.com/muster/muster/internal/keyring"
 	"github.com/muster/muster/internal/vault"
 )
 
@@ -41,6 +42,9 @@ func TestClientsTakeFilesWithAByteOrderMark(t *testing.T) {
 	toVault, err := vault.New(config.Vault{Enabled: true, Address: server.URL, CAFile: cert, CertFile: cert, KeyFile: key})
 	require.NoError(t, err)
 	_, err = toVault.Attributes(t.Context())
+	require.NoError(t, err)
+
+	_, err = keyring.NewTransit(config.Keyring{Address: server.URL, CACert: cert, ClientCert: cert, ClientKey: key})
 	require.NoError(t, err)
 
 	toConsul, err := consullink.New(config.ConsulAgent{

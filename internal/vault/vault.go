@@ -60,17 +60,10 @@ func (c *Client) PrepareTLS(cfg config.Vault) (use func(), _ error) {
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // the library follows a standby's
 	}}
-	files, err := pki.ReadClientFiles(cfg.CAFile, cfg.CertFile, cfg.KeyFile)
-	if err == nil && (files.Cert != nil || files.Key != nil) {
-		var pair tls.Certificate
-		pair, err = tls.X509KeyPair(files.Cert, files.Key)
-		// It is sent whatever CAs Vault lists, as the library would.
-		transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	}
-	if err == nil {
-		err = own.ConfigureTLS(&api.TLSConfig{CACertBytes: files.CA, CAPath: cfg.CAPath, TLSServerName: cfg.TLSServerName, Insecure: cfg.TLSSkipVerify})
-	}
-	if err != nil {
+	if err := ConfigureTLS(own, api.TLSConfig{
+		CACert: cfg.CAFile, CAPath: cfg.CAPath, ClientCert: cfg.CertFile, ClientKey: cfg.KeyFile,
+		TLSServerName: cfg.TLSServerName, Insecure: cfg.TLSSkipVerify,
+	}); err != nil {
 		return nil, fmt.Errorf("cannot read the TLS files of the vault block: %w", err)
 	}
 	client, err := api.NewClient(own)
@@ -78,6 +71,26 @@ func (c *Client) PrepareTLS(cfg config.Vault) (use func(), _ error) {
 		return nil, fmt.Errorf("cannot make a client for Vault: %w", err)
 	}
 	return func() { c.api.Store(client) }, nil
+}
+
+// ConfigureTLS is the library's method, but takes files with a byte order mark.
+func ConfigureTLS(client *api.Config, settings api.TLSConfig) error {
+	files, err := pki.ReadClientFiles(settings.CACert, settings.ClientCert, settings.ClientKey)
+	if err != nil {
+		return err
+	}
+	if files.Cert != nil || files.Key != nil {
+		pair, err := tls.X509KeyPair(files.Cert, files.Key)
+		if err != nil {
+			return err
+		}
+		// It is sent whatever CAs Vault lists, as the library would.
+		client.HttpClient.Transport.(*http.Transport).TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &pair, nil
+		}
+	}
+	settings.CACertBytes, settings.CACert, settings.ClientCert, settings.ClientKey = files.CA, "", "", ""
+	return client.ConfigureTLS(&settings)
 }
 
 // A Token is what a login yields.
