@@ -67,9 +67,7 @@ func listStatuses(r *route.Request, body *api.JobStatusesRequest) (any, error) {
 				return asked && readable(job.Namespace)
 			}
 		},
-		View: func(_ *route.Request, s *store.Snapshot) (func(*model.Job) jobStatus, error) {
-			return func(job *model.Job) jobStatus { return newJobStatus(s, job) }, nil
-		},
+		View:    inState(newJobStatus),
 		Subject: func(_ *store.Snapshot, job *model.Job, _ route.Fields) any { return newJobView(job) },
 	}.Serve(r)
 }
@@ -114,9 +112,7 @@ func newJobStatus(s *store.Snapshot, job *model.Job) jobStatus {
 		ID: job.ID, Namespace: job.Namespace, Name: job.Name, ParentID: job.ParentID, NodePool: job.NodePool, Type: job.Type,
 		Datacenters: job.Datacenters, Priority: job.Priority, Version: job.Version, ModifyIndex: job.ModifyIndex,
 		SubmitTime: job.SubmitTime, Status: job.Status, Stop: job.Stop, IsPack: job.Meta["pack.name"] != "",
-	}
-	for _, group := range job.TaskGroups {
-		status.GroupCountSum += group.Count
+		GroupCountSum: job.TotalCount(),
 	}
 	if job.IsParent() {
 		status.ChildStatuses = []model.JobStatus{}

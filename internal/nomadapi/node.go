@@ -41,9 +41,7 @@ var nodeAllocs = route.List[*model.Alloc, allocView]{
 		readable := permitted(r, acl.ReadJob)
 		return func(alloc *model.Alloc) bool { return readable(alloc.Job.Namespace) }
 	},
-	View: func(_ *route.Request, s *store.Snapshot) (func(*model.Alloc) allocView, error) {
-		return func(alloc *model.Alloc) allocView { return newAllocView(s, alloc) }, nil
-	},
+	View: inState(newAllocView),
 }
 
 func readNode(r *route.Request, s *store.Snapshot) (nodeView, error) {

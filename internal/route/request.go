@@ -112,16 +112,12 @@ func (r *Request) Raw(limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, &http.MaxBytesError{Limit: limit}
 	}
-	// Neither call can fail on the connections that an agent serves.
-	control := http.NewResponseController(r.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := io.ReadAll(r.claim.Reader(http.MaxBytesReader(r.w, r.Body, limit)))
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) { // the client's fault, so not for the log
-		return nil, model.Invalidf("the request's body did not arrive whole within %v", bodyTimeout)
+		return nil, model.Invalidf("the request's body did not arrive whole in time")
 	} else if err != nil {
 		return nil, err
 	}
-	_ = control.SetReadDeadline(time.Time{})
 	r.whole = body
 	return body, nil
 }
@@ -144,7 +140,8 @@ func (r *Request) Bytes() ([]byte, error) {
 }
 
 // With returns a handler that takes a JSON body, or none.
-func With[Body, Reply any](handle func(*Request, *Body) (Reply, error)) Handler {
+func With[Body, Reply any](handle func(*Request, *Body) (Reply, error), options ...json.Options) Handler {
+	decoding := json.JoinOptions(model.JSON, json.JoinOptions(options...))
 	return func(r *Request) (any, error) {
 		text, err := r.Bytes()
 		if err != nil {
@@ -152,7 +149,7 @@ func With[Body, Reply any](handle func(*Request, *Body) (Reply, error)) Handler 
 		}
 		body := new(Body)
 		if len(text) > 0 {
-			if err := decode(text, body); err != nil {
+			if err := decode(text, body, decoding); err != nil {
 				return nil, err
 			}
 		}
@@ -161,9 +158,9 @@ func With[Body, Reply any](handle func(*Request, *Body) (Reply, error)) Handler 
 }
 
 // decode has a large body take its turn with the reads, since a flood of those costs as much.
-func decode(text []byte, into any) error {
+func decode(text []byte, into any, options json.Options) error {
 	parse := func() error {
-		if err := json.Unmarshal(text, into, model.JSON); err != nil {
+		if err := json.Unmarshal(text, into, options); err != nil {
 			return model.Invalidf("Failed to parse the request: %w", err)
 		}
 		return nil

@@ -47,17 +47,16 @@ func (s *Scheduler) reset() {
 }
 
 // sizeOf is about how many allocations a job has when all are placed.
-func (s *Scheduler) sizeOf(key model.JobKey) (size int) {
+func (s *Scheduler) sizeOf(key model.JobKey) int {
 	state := s.feed.Snapshot()
-	if job := store.Jobs.Get(state, key); job != nil {
-		for _, group := range job.TaskGroups {
-			size += group.Count
-		}
-		if job.Type.PerNode() {
-			size *= store.Nodes.Len(state)
-		}
+	switch job := store.Jobs.Get(state, key); {
+	case job == nil:
+		return 0
+	case job.Type.PerNode():
+		return job.TotalCount() * store.Nodes.Len(state)
+	default:
+		return job.TotalCount()
 	}
-	return size
 }
 
 func ledgerOf(state *store.Snapshot) *place.Ledger {
