@@ -51,7 +51,7 @@ var rules = []struct{ packages, mayImport string }{
 	{"prepared", "catalog store"},
 	{"trust", "store config configentry connect consulacl intention"},
 	{"replicate", "store connect"},
-	{"keyring", "store config"},
+	{"keyring", "store config vault"},
 	{"variables", "keyring store workload"},
 	{"scheduler/reconcile scheduler/place", ""},
 	{"scheduler", "scheduler/** cluster store"},
