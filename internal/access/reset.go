@@ -16,8 +16,11 @@ const ResetFile = "acl-bootstrap-reset"
 
 // ResetIndex reads the folder's ResetFile, and is 0 if there is none. Its errors are for strangers, so they hold no path.
 func ResetIndex(folder string) (uint64, error) {
+	if folder == "" {
+		return 0, nil
+	}
 	text, err := textfile.Read(filepath.Join(folder, ResetFile), 1<<20)
-	if folder == "" || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	}
 	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {

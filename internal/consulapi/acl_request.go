@@ -15,13 +15,10 @@ func pathLink(r *route.Request) api.ACLLink {
 	return api.ACLLink{ID: strings.ToLower(r.PathValue("id")), Name: r.PathValue("name")}
 }
 
-// imports reports whether a write brings an object from another cluster, with the ID and the times that it had there.
-func imports(r *route.Request) bool { return r.Flag("import") }
-
 // idToPut returns the ID in the path, which the body may repeat, or if the path has none an imported or a new one.
 func idToPut(r *route.Request, noun, inBody string) (id string, update bool, _ error) {
 	switch id = pathLink(r).ID; {
-	case id == "" && imports(r) && isOwnID(inBody):
+	case id == "" && r.Imports() && isOwnID(inBody):
 		return strings.ToLower(inBody), false, nil
 	case id == "" && inBody != "":
 		return "", false, model.Invalidf("Cannot specify the ID when creating a new %s", strings.ToLower(noun))

@@ -98,7 +98,7 @@ func (a *API) createToken(r *route.Request, body *tokenRequest) (*tokenView, err
 	now := model.Now()
 	secret, errSecret := secretOrNew(body.SecretID)
 	expiry, errExpiry := body.expiry(now)
-	if imports(r) && body.SecretID != "" && body.ExpirationTTL == 0 { // a legacy token's secret may be any text
+	if r.Imports() && body.SecretID != "" && body.ExpirationTTL == 0 { // a legacy token's secret may be any text
 		secret, expiry, now, errSecret, errExpiry = body.SecretID, body.ExpirationTime, cmp.Or(body.CreateTime, now), nil, nil
 	}
 	asked, err := body.resolve(r.State())

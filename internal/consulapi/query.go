@@ -87,7 +87,7 @@ func createQuery(r *route.Request, q *model.PreparedQuery) (reply struct{ ID mod
 	switch {
 	case q.ID.IsZero():
 		q.ID = model.NewID()
-	case imports(r): // an ID goes before a name, so whoever chooses one could take a name's place
+	case r.Imports(): // an ID goes before a name, so whoever chooses one could take a name's place
 		refusal = grant(r).Require(consulacl.Write, consulacl.ACL, "")
 	default:
 		refusal = model.Invalidf("ID must be empty when creating a new prepared query")

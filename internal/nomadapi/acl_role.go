@@ -44,7 +44,7 @@ func putRole(r *route.Request, role *model.ACLRole) (*model.ACLRole, error) {
 	if err := cmp.Or(agree(r, &role.ID, "ACL role ID"), role.Validate()); err != nil {
 		return nil, err
 	}
-	existing, links := !role.ID.IsZero() && !imports(r), role.Policies
+	existing, links := !role.ID.IsZero() && !r.Imports(), role.Policies
 	role.ID, role.Policies = cmp.Or(role.ID, model.NewID()), nil
 	role.Stamp = cmp.Or(store.ACLRoles.Get(r.State(), role.ID), new(model.ACLRole)).Stamp
 	for _, link := range links {

@@ -118,7 +118,7 @@ func (a *API) putToken(r *route.Request, body *tokenBody) (_ *tokenView, err err
 		return nil, model.NotFoundf("cannot find token %s", token.AccessorID)
 	case token.AccessorID.IsZero() || !isUUID(token.SecretID):
 		return nil, model.Invalidf("an uploaded token needs an AccessorID and a SecretID, each a UUID")
-	case imports(r):
+	case r.Imports():
 		token.CreateTime, token.Stamp = cmp.Or(token.CreateTime, model.Now()), model.Stamp{}
 		return addToken(r, token)
 	case token.Type == model.ManagementToken:

@@ -31,7 +31,7 @@ func putBindingRule(r *route.Request, rule *model.BindingRule) (*model.BindingRu
 	if err := agree(r, &rule.ID, "ACL binding rule ID"); err != nil {
 		return nil, err
 	}
-	now, existing := model.Now(), !rule.ID.IsZero() && !imports(r)
+	now, existing := model.Now(), !rule.ID.IsZero() && !r.Imports()
 	old := cmp.Or(store.BindingRules.Get(r.State(), rule.ID), &model.BindingRule{CreateTime: now})
 	rule.ID, rule.CreateTime, rule.ModifyTime, rule.Stamp = cmp.Or(rule.ID, model.NewID()), old.CreateTime, now, old.Stamp
 	rule.AuthMethod, rule.BindType = cmp.Or(rule.AuthMethod, old.AuthMethod), cmp.Or(rule.BindType, old.BindType)

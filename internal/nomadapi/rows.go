@@ -54,6 +54,3 @@ func writeRow(r *route.Request, command store.Command, stamp *model.Stamp) error
 	}
 	return err
 }
-
-// imports reports whether a write brings an object from another cluster, with the ID and the times that it had there.
-func imports(r *route.Request) bool { return r.Flag("import") }

@@ -76,6 +76,9 @@ func (r *Request) Flag(name string) bool {
 	return r.Query.Has(name) && (on || err != nil)
 }
 
+// Imports reports whether a write brings an object from another cluster, with the ID and the times that it had there.
+func (r *Request) Imports() bool { return r.Flag("import") }
+
 // Bool reads a parameter whose misspelling must not pass for true.
 func (r *Request) Bool(name string, absent bool) (bool, error) {
 	return parameter(r, name, absent, strconv.ParseBool)

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/cli/command"
 	"github.com/muster/muster/internal/cli/output"
 	"github.com/muster/muster/internal/cluster"
@@ -83,12 +84,8 @@ func Replace(path string, content io.WriterTo) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()))
+	folder := filepath.Dir(path)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder))
 	if err != nil {
 		return err
 	}
@@ -96,5 +93,5 @@ func Replace(path string, content io.WriterTo) error {
 	if _, err := content.WriteTo(file); err != nil {
 		return err
 	}
-	return errors.Join(file.CloseAtomicallyReplace(), folder.Sync())
+	return errors.Join(file.CloseAtomicallyReplace(), atomicfile.SyncFolder(folder))
 }
