@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/require"
@@ -247,7 +248,6 @@ func TestSecretsAreInMemory(t *testing.T) {
 	r.awaitOutput(p, "ready\nready")
 	require.Equal(t, mounts, mountsIn(t, r.Dir))
 	require.Equal(t, "kept\n", p.read("main/secrets/own"))
-
 }
 
 func TestDevAgentLeavesNoMount(t *testing.T) {
@@ -258,8 +258,9 @@ func TestDevAgentLeavesNoMount(t *testing.T) {
 	for _, end := range []func(*agent){(*agent).Stop, (*agent).Kill} {
 		a := startAgent(t, "", "-dev")
 		a.submitJob(a.workJob(1, "sleep 600"))
-		awaitValue(t, true, func() bool { return len(processesIn(a.Dir)) > 2 }) // agent, supervisor and task
-		require.NotEmpty(t, mountsIn(t, a.Dir))
+		for deadline := time.Now().Add(patience); mountsIn(t, a.Dir) == ""; { // no pause, to end it in the worst moment
+			require.True(t, time.Now().Before(deadline), "nothing was mounted")
+		}
 		end(a)
 		awaitValue(t, "", func() string { return mountsIn(t, a.Dir) })
 	}

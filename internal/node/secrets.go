@@ -16,13 +16,15 @@ func (n *Node) secretsInMemory() runner.Hook {
 	warn := sync.OnceFunc(func() {
 		n.logger.Warn("tasks' secrets folders are on disk, because the agent is not permitted to mount a tmpfs")
 	})
-	return func(_ context.Context, s *runner.Scope) error {
+	return func(ctx context.Context, s *runner.Scope) error {
 		// A running task has its folder, and a mount would hide one that is on disk.
 		if s.Resumed() || os.Geteuid() != 0 || runtime.GOOS != "linux" {
 			return nil
 		}
 		if n.config.Ephemeral {
-			n.supervisor.UnmountAfterUs(n.host.AllocDir)
+			if err := n.supervisor.UnmountAfterUs(ctx, n.host.AllocDir); err != nil {
+				return err
+			}
 		}
 		if err := s.Dir.KeepInMemory(s.Task().Name, s.Task().Resources.SecretsMB); errors.Is(err, os.ErrPermission) {
 			warn()

@@ -26,6 +26,8 @@ type Client struct {
 	needed    bell
 	cancel    context.CancelFunc
 	done      chan struct{}
+	answered  chan struct{} // closed by answer, once a supervisor knows what to unmount or none can be had
+	answer    func()
 
 	mu      sync.Mutex
 	runs    map[string]*Run
@@ -55,8 +57,9 @@ func Open(dir string, ephemeral bool, logger *slog.Logger) (*Client, error) {
 	}
 	c := &Client{
 		journal: journal(dir), ephemeral: ephemeral, logger: logger,
-		needed: newBell(), done: make(chan struct{}), runs: map[string]*Run{},
+		needed: newBell(), done: make(chan struct{}), answered: make(chan struct{}), runs: map[string]*Run{},
 	}
+	c.answer = sync.OnceFunc(func() { close(c.answered) })
 	ids, err := c.journal.ids()
 	if err != nil {
 		return nil, err
@@ -104,13 +107,20 @@ func (c *Client) Prune(keep func(id string) bool) {
 }
 
 // UnmountAfterUs keeps a supervisor running to undo the tmpfs mounts in a folder, should this ephemeral client be killed.
-func (c *Client) UnmountAfterUs(folder string) {
+// It waits until the supervisor knows, since a mount that is made before then could outlast us both.
+func (c *Client) UnmountAfterUs(ctx context.Context, folder string) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.unmount != folder {
+	if c.unmount == "" {
 		c.unmount = folder
 		c.outbox.put(request{Unmount: folder})
 		c.needed.ring()
+	}
+	c.mu.Unlock()
+	select {
+	case <-c.answered:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -259,7 +269,9 @@ func (c *Client) receive(decoder *gob.Decoder) error {
 			}
 			return err
 		}
-		if r := c.runs[s.ID]; r != nil {
+		if s.ID == "" {
+			c.answer()
+		} else if r := c.runs[s.ID]; r != nil {
 			r.update(s)
 		}
 		c.mu.Unlock()
@@ -312,6 +324,9 @@ func (c *Client) resume(theirs []status) *mailbox[request] {
 func (c *Client) failUnsent(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.unmount != "" {
+		c.answer() // the start that follows says why
+	}
 	for _, r := range c.runs {
 		if r.wish.Start != nil && !r.sent {
 			r.update(status{Failure: &StartError{Message: err.Error()}})

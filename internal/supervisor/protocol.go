@@ -75,6 +75,7 @@ func (e *StartError) Error() string { return e.Message }
 type request struct {
 	Ephemeral bool // only in the greeting, which has no ID
 	// Unmount, in a request without an ID, names a folder whose tmpfs mounts are to end with an ephemeral agent.
+	// A status without an ID answers it.
 	Unmount string
 
 	ID      string

@@ -139,6 +139,7 @@ func (s *server) handle(wish request) {
 	switch {
 	case wish.Unmount != "":
 		s.unmount = wish.Unmount
+		s.agent.put(status{})
 		return
 	case known && wish.Start != nil:
 		s.agent.put(r.status)
