@@ -253,5 +253,5 @@ type TaskEvent struct {
 	Type    string
 	Time    Instant
 	Message string
-	Details map[string]string `msg:",omitempty"`
+	Details Labels `msg:",omitzero"`
 }

@@ -1539,7 +1539,7 @@ func (z *TaskEvent) MarshalMsg(b []byte) (o []byte, err error) {
 	zb0001Len := uint32(4)
 	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
-	if z.Details == nil {
+	if z.Details.IsZero() {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
@@ -1564,10 +1564,10 @@ func (z *TaskEvent) MarshalMsg(b []byte) (o []byte, err error) {
 		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "Details"
 			o = append(o, 0xa7, 0x44, 0x65, 0x74, 0x61, 0x69, 0x6c, 0x73)
-			o = msgp.AppendMapHeader(o, uint32(len(z.Details)))
-			for za0001, za0002 := range z.Details {
-				o = msgp.AppendString(o, za0001)
-				o = msgp.AppendString(o, za0002)
+			o, err = z.Details.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Details")
+				return
 			}
 		}
 	}
@@ -1615,36 +1615,10 @@ func (z *TaskEvent) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "Details":
-			var zb0002 uint32
-			zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
+			bts, err = z.Details.UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Details")
 				return
-			}
-			if zb0002 > z0bacdbd6limitMaps {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if z.Details == nil {
-				z.Details = make(map[string]string, zb0002)
-			} else if len(z.Details) > 0 {
-				clear(z.Details)
-			}
-			for zb0002 > 0 {
-				var za0002 string
-				zb0002--
-				var za0001 string
-				za0001, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Details")
-					return
-				}
-				za0002, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Details", za0001)
-					return
-				}
-				z.Details[za0001] = za0002
 			}
 		default:
 			bts, err = msgp.Skip(bts)
@@ -1660,13 +1634,7 @@ func (z *TaskEvent) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *TaskEvent) Msgsize() (s int) {
-	s = 1 + 5 + msgp.StringPrefixSize + len(z.Type) + 5 + z.Time.Msgsize() + 8 + msgp.StringPrefixSize + len(z.Message) + 8 + msgp.MapHeaderSize
-	if z.Details != nil {
-		for za0001, za0002 := range z.Details {
-			_ = za0002
-			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
-		}
-	}
+	s = 1 + 5 + msgp.StringPrefixSize + len(z.Type) + 5 + z.Time.Msgsize() + 8 + msgp.StringPrefixSize + len(z.Message) + 8 + z.Details.Msgsize()
 	return
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
-// Labels is an immutable map of strings that costs one word an entry. A fleet's
-// nodes share nearly all their attributes, so each pair is interned.
+// Labels is an immutable map of strings that costs one word an entry. A fleet's nodes share
+// nearly all their attributes, and its tasks the details of their events, so each pair is interned.
 type Labels []unique.Handle[label]
 
 type label struct{ key, value string }
@@ -28,6 +28,9 @@ func NewLabels(m map[string]string) Labels {
 	}
 	return labels
 }
+
+// IsZero reports whether there are none.
+func (l Labels) IsZero() bool { return len(l) == 0 }
 
 // Lookup returns the value of key, and whether it is set.
 func (l Labels) Lookup(key string) (string, bool) {
@@ -82,7 +85,7 @@ func (l Labels) MarshalMsg(b []byte) ([]byte, error) {
 	return b, nil
 }
 
-// UnmarshalMsg reads what MarshalMsg wrote.
+// UnmarshalMsg reads a map in any order.
 func (l *Labels) UnmarshalMsg(b []byte) ([]byte, error) {
 	n, b, err := msgp.ReadMapHeaderBytes(b)
 	if *l = nil; err != nil || n == 0 {
@@ -100,6 +103,7 @@ func (l *Labels) UnmarshalMsg(b []byte) ([]byte, error) {
 		// unique.Make copies the strings that it keeps.
 		*l = append(*l, unique.Make(label{msgp.UnsafeString(key), msgp.UnsafeString(value)}))
 	}
+	slices.SortFunc(*l, func(a, b unique.Handle[label]) int { return strings.Compare(a.Value().key, b.Value().key) })
 	return b, nil
 }
 

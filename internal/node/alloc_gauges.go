@@ -86,7 +86,7 @@ func taskCounters(task model.TaskState, report func(name string, value float64))
 		counts["complete"]++
 	}
 	for _, event := range task.Events {
-		if event.Details["oom_killed"] == "true" {
+		if event.Details.Get("oom_killed") == "true" {
 			counts["oom_killed"]++
 		}
 	}

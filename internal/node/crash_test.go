@@ -35,7 +35,7 @@ func TestExitWhileTheAgentIsDead(t *testing.T) {
 
 	r.start()
 	task := r.awaitStatus(alloc, model.AllocFailed).Tasks[0]
-	require.Equal(t, "7", lastEvent(t, task, "Terminated").Details["exit_code"])
+	require.Equal(t, "7", lastEvent(t, task, "Terminated").Details.Get("exit_code"))
 	require.Equal(t, "before\nafter\n", r.stdout(alloc, "t"))
 	r.await(func() bool { return len(r.hellos) > 1 })
 	require.Equal(t, r.hellos[0].Fingerprint, r.node.Fingerprint())

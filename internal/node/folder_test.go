@@ -133,7 +133,7 @@ func TestUnreportedResultIsNoGarbage(t *testing.T) {
 		require.NoError(t, err)
 		require.Never(t, func() bool { return r.node.Collect(alloc.ID) == nil }, 100*time.Millisecond, 10*time.Millisecond)
 	})
-	require.Equal(t, "3", lastEvent(t, r.awaitStatus(alloc, model.AllocFailed).Tasks[0], "Terminated").Details["exit_code"])
+	require.Equal(t, "3", lastEvent(t, r.awaitStatus(alloc, model.AllocFailed).Tasks[0], "Terminated").Details.Get("exit_code"))
 	require.Eventually(t, func() bool { return r.node.Collect(alloc.ID) == nil }, patience, time.Millisecond)
 	r.awaitFolders(0)
 }

@@ -43,7 +43,7 @@ func TestKillSignalReachesTheWholeTree(t *testing.T) {
 	require.Equal(t, "stopping", said.hear())
 	proceed.say()
 	state := r.awaitStatus(alloc, model.AllocComplete).Tasks[0]
-	require.Equal(t, "15", lastEvent(t, state, "Terminated").Details["signal"])
+	require.Equal(t, "15", lastEvent(t, state, "Terminated").Details.Get("signal"))
 	require.Equal(t, "clean\n", r.stdout(alloc, "t"), "a child keeps its time after its parent has gone")
 	require.True(t, child.gone())
 }
@@ -65,7 +65,7 @@ func TestUpdateInPlaceThenKillAtTheTimeout(t *testing.T) {
 	r.halt(alloc)
 	state := r.awaitStatus(alloc, model.AllocComplete).Tasks[0]
 	require.Zero(t, state.Restarts)
-	require.Equal(t, "1ms", lastEvent(t, state, "Killing").Details["kill_timeout"])
+	require.Equal(t, "1ms", lastEvent(t, state, "Killing").Details.Get("kill_timeout"))
 	require.Equal(t, "Exit Code: 137, Signal: 9", lastEvent(t, state, "Terminated").Message)
 	require.GreaterOrEqual(t, lastEvent(t, state, "Terminated").Time, asked.Add(50*time.Millisecond), "both delays pass first")
 	require.True(t, child.gone())

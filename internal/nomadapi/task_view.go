@@ -38,8 +38,10 @@ var noDetails = map[string]string{}
 // newTaskEvent repeats the details in the fields where older clients look for them.
 func newTaskEvent(event model.TaskEvent) api.TaskEvent {
 	view := api.TaskEvent{Type: event.Type, Time: int64(event.Time), DisplayMessage: event.Message, Details: noDetails}
-	for key, value := range event.Details {
-		view.Details = event.Details
+	if len(event.Details) > 0 {
+		view.Details = event.Details.Map()
+	}
+	for key, value := range event.Details.All() {
 		switch key {
 		case "message", "exit_message":
 			view.Message = value

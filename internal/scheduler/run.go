@@ -14,8 +14,9 @@ import (
 	"github.com/muster/muster/internal/store"
 )
 
-// These bound the plans, and the placements in them, that an urgent job can find ahead of its own.
-const maxInFlight, maxReserved = 128, 8000
+// These bound the plans, and the changes in them, that an urgent job can find ahead of its own.
+// With more, the nodes' reports get too small a share of the log, and fall seconds behind.
+const maxInFlight, maxChanges = 128, 1000
 
 // Run schedules until the context ends or the log fails.
 func (d *Desk) Run(ctx context.Context, state *store.Store, log store.Writer) error {
@@ -34,8 +35,8 @@ func (d *Desk) Run(ctx context.Context, state *store.Store, log store.Writer) er
 	d.running = s
 	defer func() { d.running = nil }()
 
-	for inFlight := 0; ; {
-		for s.catchUp(); inFlight < maxInFlight && len(s.reserved) < maxReserved && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
+	for inFlight, changes := 0, 0; ; {
+		for s.catchUp(); inFlight < maxInFlight && changes < maxChanges && len(landings) == 0 && ctx.Err() == nil; inFlight++ {
 			began := time.Now()
 			plan := s.Next(model.Now())
 			if plan == nil {
@@ -44,6 +45,7 @@ func (d *Desk) Run(ctx context.Context, state *store.Store, log store.Writer) er
 			if job := store.Jobs.Get(s.feed.Snapshot(), plan.Job); job != nil {
 				metrics.MeasureSince([]string{"nomad", "worker", "invoke_scheduler", string(job.Type)}, began)
 			}
+			changes += plan.Changes()
 			writers.Go(func() {
 				_, err := log.Write(ctx, plan)
 				landings <- landing{plan, err}
@@ -67,7 +69,7 @@ func (d *Desk) Run(ctx context.Context, state *store.Store, log store.Writer) er
 			return nil
 		}
 		if l.plan != nil {
-			inFlight--
+			inFlight, changes = inFlight-1, changes-l.plan.Changes()
 			if err := s.land(ctx, log, l.plan, l.err); err != nil {
 				return err
 			}

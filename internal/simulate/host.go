@@ -135,6 +135,8 @@ func report(alloc *model.Alloc, started, stopped model.Instant) model.AllocRepor
 	return r
 }
 
+var cleanExit = model.NewLabels(map[string]string{"exit_code": "0"})
+
 func taskState(name string, started, finished model.Instant) model.TaskState {
 	task := model.TaskState{Name: name, State: model.TaskPending, StartedAt: started, FinishedAt: finished}
 	if started != 0 {
@@ -144,7 +146,7 @@ func taskState(name string, started, finished model.Instant) model.TaskState {
 	if finished != 0 {
 		task.State = model.TaskDead
 		task.Events = append(task.Events, model.TaskEvent{
-			Type: "Terminated", Time: finished, Message: "Simulated exit", Details: map[string]string{"exit_code": "0"},
+			Type: "Terminated", Time: finished, Message: "Simulated exit", Details: cleanExit,
 		})
 	}
 	return task

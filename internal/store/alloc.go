@@ -77,14 +77,16 @@ func (c *ReportAllocs) apply(tx *Tx) error {
 func shareWords(tasks []model.TaskState) []model.TaskState {
 	for i := range tasks {
 		task := &tasks[i]
-		task.Name, task.State = unique.Make(task.Name).Value(), unique.Make(task.State).Value()
+		task.Name, task.State = shared(task.Name), shared(task.State)
 		for j := range task.Events {
 			event := &task.Events[j]
-			event.Type, event.Message = unique.Make(event.Type).Value(), unique.Make(event.Message).Value()
+			event.Type, event.Message = shared(event.Type), shared(event.Message)
 		}
 	}
 	return tasks
 }
+
+func shared(word string) string { return unique.Make(word).Value() }
 
 // judges reports whether a report brings the verdict that an allocation is waiting for.
 func judges(report *model.AllocReport, alloc *model.Alloc) bool {

@@ -51,10 +51,13 @@ type Plan struct {
 	Rolled  model.ID `msg:",omitzero"`
 }
 
-// Acts reports whether the plan changes any allocation.
-func (p *Plan) Acts() bool {
-	return len(p.Place)+len(p.Update)+len(p.Stop)+len(p.Disconnect)+len(p.Reconnect)+len(p.Stay)+len(p.Followups) > 0
+// Changes counts what the plan does to allocations.
+func (p *Plan) Changes() int {
+	return len(p.Place) + len(p.Update) + len(p.Stop) + len(p.Disconnect) + len(p.Reconnect) + len(p.Stay) + len(p.Followups)
 }
+
+// Acts reports whether the plan changes any allocation.
+func (p *Plan) Acts() bool { return p.Changes() > 0 }
 
 func (p *Plan) apply(tx *Tx) error {
 	job := Jobs.Get(tx, p.Job)
@@ -167,7 +170,7 @@ func (p *Plan) settle(tx *Tx) {
 	for _, stop := range p.Stop {
 		editAlloc(tx, stop.ID, func(alloc *model.Alloc) {
 			if alloc.Desired == model.DesiredRun {
-				alloc.Desired, alloc.DesiredDescription = model.DesiredStop, stop.Reason
+				alloc.Desired, alloc.DesiredDescription = model.DesiredStop, shared(stop.Reason)
 			}
 			if stop.Replace {
 				alloc.Transition |= model.Replace

@@ -62,6 +62,9 @@ func define[K comparable, R storable](name string, key func(R) K, compare func(a
 			if b, err = row.UnmarshalMsg(b); err != nil {
 				return b, fmt.Errorf("%s: %w", name, err)
 			}
+			if alloc, ok := any(row).(*model.Alloc); ok {
+				alloc.Group, alloc.DesiredDescription, alloc.Tasks = shared(alloc.Group), shared(alloc.DesiredDescription), shareWords(alloc.Tasks)
+			}
 			if tx != nil {
 				t.Load(tx, row)
 			}

@@ -156,9 +156,9 @@ func toneOf(event model.TaskEvent) tone {
 	switch {
 	case event.Type == "Started":
 		return good
-	case strings.Contains(event.Type, "Fail"), event.Type == "Not Restarting", event.Type == "Alloc Unhealthy", event.Details["oom_killed"] == "true":
+	case strings.Contains(event.Type, "Fail"), event.Type == "Not Restarting", event.Type == "Alloc Unhealthy", event.Details.Get("oom_killed") == "true":
 		return bad
-	case event.Type == "Terminated" && event.Details["exit_code"] != "0", event.Type == "Restarting":
+	case event.Type == "Terminated" && event.Details.Get("exit_code") != "0", event.Type == "Restarting":
 		return warn
 	}
 	return idle

@@ -95,7 +95,7 @@ func lastFault(task *model.TaskState, finite bool) (fault model.TaskEvent, ok bo
 		case "Driver Failure", "Setup Failure", "Failed Validation", "Failed Artifact Download", "Max Run Duration Exceeded":
 			return event, true
 		case "Killing":
-			if ok = false; event.Details["fails_task"] == "true" {
+			if ok = false; event.Details.Get("fails_task") == "true" {
 				return event, true
 			}
 		case "Restart Signaled": // the exit after it was asked for
@@ -107,7 +107,7 @@ func lastFault(task *model.TaskState, finite bool) (fault model.TaskEvent, ok bo
 				return fault, true
 			}
 		case "Terminated":
-			if !ok && (!finite || event.Details["exit_code"] != "0") {
+			if !ok && (!finite || event.Details.Get("exit_code") != "0") {
 				fault, ok = event, true
 			}
 		}
@@ -144,17 +144,17 @@ func (q Inquiry) failure(alloc *model.Alloc) (trouble, bool) {
 
 func describe(fault model.TaskEvent, task *model.Task) (what, fix string) {
 	said := strings.TrimSuffix(fault.Message, ".")
-	switch code := fault.Details["exit_code"]; {
+	switch code := fault.Details.Get("exit_code"); {
 	case fault.Type == "Restart Signaled":
 		return "is restarted by its check_restart (" + said + ")", "Mend the check, or give it more grace."
 	case fault.Type == "Max Run Duration Exceeded":
 		return "ran out of time", "Raise max_run_duration."
 	case fault.Type != "Terminated":
 		return "cannot run: " + said, "Mend that, and run the job again."
-	case fault.Details["oom_killed"] == "true":
+	case fault.Details.Get("oom_killed") == "true":
 		return "was killed for want of memory", fmt.Sprintf("Raise its memory from %d MiB.", max(task.Resources.MemoryMB, task.Resources.MemoryMaxMB))
-	case cmp.Or(fault.Details["signal"], "0") != "0":
-		return "was ended by signal " + fault.Details["signal"], "Mend what its log shows."
+	case cmp.Or(fault.Details.Get("signal"), "0") != "0":
+		return "was ended by signal " + fault.Details.Get("signal"), "Mend what its log shows."
 	case code == "0":
 		return "exits with 0, though a service must go on running", `Keep its command in the foreground, or set type = "batch".`
 	default:

@@ -14,13 +14,11 @@ import (
 // note adds an event, whose details are pairs of key and value. Earlier
 // situations and reports share the old list, so it makes a new one.
 func note(t *state.Task, kind, message string, details ...string) {
-	event := model.TaskEvent{Type: kind, Time: model.Now(), Message: shorten(message)}
+	byKey := map[string]string{}
 	for pair := range slices.Chunk(details, 2) {
-		if event.Details == nil {
-			event.Details = map[string]string{}
-		}
-		event.Details[pair[0]] = shorten(pair[1])
+		byKey[pair[0]] = shorten(pair[1])
 	}
+	event := model.TaskEvent{Type: kind, Time: model.Now(), Message: shorten(message), Details: model.NewLabels(byKey)}
 	kept := t.State.Events[max(0, len(t.State.Events)+1-model.MaxTaskEvents):]
 	t.State.Events = slices.Concat(kept, []model.TaskEvent{event})
 }
