@@ -65,7 +65,12 @@ func TestDamageIsNamedOrHarmless(t *testing.T) {
 	must(t, exec.Command("cp", "-a", data, sound).Run())
 
 	random := rand.New(rand.NewPCG(*chaosSeed, 0))
-	for _, pattern := range []string{"server/log/*.wal", "server/snapshots/*/state.bin", "server/snapshots/*/meta.json", "client/node.db"} {
+	const unsummed = "server/log/wal-meta.db"
+	for _, pattern := range []string{"server/log/*.wal", unsummed, "server/snapshots/*/state.bin", "server/snapshots/*/meta.json", "client/node.db"} {
+		harms := harms
+		if pattern == unsummed {
+			harms = harms[:2]
+		}
 		for round := range len(harms) * *chaosRounds {
 			must(t, errors.Join(os.RemoveAll(data), exec.Command("cp", "-a", sound, data).Run()))
 			paths, _ := filepath.Glob(filepath.Join(data, pattern))

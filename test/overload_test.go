@@ -111,6 +111,14 @@ func TestOverloadIsShedAndPasses(t *testing.T) {
 	everyDoor(http.StatusOK)
 	recovers()
 
+	t.Log("and those that never say who they are on the agents' ports")
+	members, err := a.API.Agent().Members()
+	must(t, err)
+	callers.join(t, 2*many, "", a.RPC, fmt.Sprint(members.Members[0].Addr, ":", members.Members[0].Port))
+	require.Less(t, a.openFiles(), *overloadFiles*7/8)
+	everyDoor(http.StatusOK)
+	recovers()
+
 	for _, flood := range []struct{ url, say string }{
 		{scheduler, getLine("/v1/namespaces?index=999999")},
 		{discovery, getLine("/v1/kv/key?index=999999")},
@@ -143,7 +151,7 @@ func TestOverloadIsShedAndPasses(t *testing.T) {
 	require.Equal(t, http.StatusServiceUnavailable, <-refusals)
 	must(t, a.write("small", "fits"))
 	recovers()
-	_, err := registerBulky(a.agent, "bulky", 900<<10)
+	_, err = registerBulky(a.agent, "bulky", 900<<10)
 	must(t, err)
 
 	t.Log("clients that read nothing hold up nobody")

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -40,15 +42,16 @@ type safeLog struct {
 
 func openLog(dir string, logger hclog.Logger, fail func(error)) (l *safeLog, err error) {
 	// Without its list of segments, the library would delete them all.
-	if _, err := os.Stat(filepath.Join(dir, metadb.FileName)); err != nil {
+	if info, err := os.Stat(filepath.Join(dir, metadb.FileName)); err != nil || info.Size() == 0 {
 		if segments, _ := segment.NewFiler(dir, fs.New()).List(); len(segments) > 0 {
-			return nil, fmt.Errorf("it is damaged; restore a backup: %w", err)
+			return nil, fmt.Errorf("it is damaged; restore a backup: %w", cmp.Or(err, errors.New(metadb.FileName+" is empty")))
 		}
 	}
-	// The libraries trust what they read.
+	// The libraries trust what they read, and the length of a file that they map.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if fault := recover(); fault != nil {
-			l, err = nil, fmt.Errorf("it is damaged; restore a backup: %v", fault)
+			l, err = nil, fmt.Errorf("it is damaged; restore a backup: %s or a segment makes no sense (%v)", metadb.FileName, fault)
 		}
 	}()
 	l = &safeLog{floor: func() uint64 { return 0 }, fail: func(err error) {

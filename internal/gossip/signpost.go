@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/memberlist"
 
+	"github.com/muster/muster/internal/overload"
 	"github.com/muster/muster/internal/retry"
 )
 
@@ -81,7 +82,7 @@ func openDoor(config Config, network *memberlist.Config) (d *door, err error) {
 		for {
 			select {
 			case conn := <-d.NetTransport.StreamCh():
-				d.running.Go(func() { d.sort(conn) })
+				d.take(conn)
 			case <-d.open.Done():
 				return
 			}
@@ -103,22 +104,27 @@ func (d *door) acceptWAN() {
 	for {
 		conn, err := d.wan.Accept()
 		if err == nil {
-			d.running.Go(func() { d.sort(conn) })
+			d.take(conn)
 		} else if !retry.Sleep(d.open, 50*time.Millisecond) { // closed, or out of descriptors for now
 			return
 		}
 	}
 }
 
-func (d *door) sort(raw net.Conn) {
+// take leaves a connection unproven for life, since gossip is soon over and only the library can tell a peer.
+func (d *door) take(raw net.Conn) {
+	conn := peeked{raw, bufio.NewReader(raw), overload.Unproven(raw)}
+	d.running.Go(func() { d.sort(conn) })
+}
+
+func (d *door) sort(conn peeked) {
 	ctx, cancel := context.WithTimeout(d.open, askPatience)
 	defer cancel()
-	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	conn := peeked{raw, bufio.NewReader(raw)}
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	switch first, err := conn.reader.Peek(1); {
 	case err != nil:
 	case first[0] == question:
-		_ = json.MarshalWrite(raw, d.sign) // the client asks again
+		_ = json.MarshalWrite(conn, d.sign) // the client asks again
 	default:
 		select {
 		case d.streams <- conn:
@@ -142,6 +148,12 @@ func (d *door) Shutdown() error {
 type peeked struct {
 	net.Conn
 	reader *bufio.Reader
+	leave  func()
+}
+
+func (p peeked) Close() error {
+	p.leave()
+	return p.Conn.Close()
 }
 
 func (p peeked) Read(b []byte) (int, error) { return p.reader.Read(b) }

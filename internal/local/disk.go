@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -146,6 +147,7 @@ func (d *disk) read() (k kept, err error) {
 	if _, err := os.Stat(d.path); d.path == "" || errors.Is(err, fs.ErrNotExist) {
 		return k, nil
 	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // a file that is cut short is still mapped whole
 	defer func() {
 		if damage := recover(); damage != nil { // which is how bbolt reports it
 			err = fmt.Errorf("it is damaged: %v", damage)

@@ -3,6 +3,7 @@
 package node_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -78,10 +79,30 @@ func TestSupervisorKilledUnderAFloodOfLogs(t *testing.T) {
 	supervisor.kill(t)
 	proceed.say()
 
-	task := r.awaitStatus(alloc, model.AllocFailed).Tasks[0]
-	require.Contains(t, lastEvent(t, task, "Terminated").Message, "unknown")
+	task := r.awaitReport(alloc, func(report model.AllocReport) bool { return report.Status.Terminal() }).Tasks[0]
 	require.Zero(t, task.Restarts, "it may have finished")
 	require.True(t, sequence(600000) == r.stdout(alloc, "t"))
+}
+
+func TestExitCodeOfAnAdoptedTask(t *testing.T) {
+	r := startRig(t)
+	said, proceed := r.line(), r.line()
+	// It prints more than a pipe holds, so it speaks again only once a new supervisor has it.
+	alloc := newAlloc(model.Batch, shell("t", introduce+"read x < %s; seq 100000; echo > %[1]s; read x < %[2]s; exit 7", said, proceed))
+	r.run(alloc, model.AllocRunning)
+	_, supervisor := said.process(), said.process()
+	supervisor.kill(t)
+	proceed.say()
+	said.hear()
+	proceed.say()
+
+	want := "-1"
+	var major, minor int
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease") // only Linux has it
+	if _, _ = fmt.Sscanf(string(release), "%d.%d", &major, &minor); major > 6 || major == 6 && minor >= 15 {
+		want = "7"
+	}
+	require.Equal(t, want, lastEvent(t, r.awaitStatus(alloc, model.AllocFailed).Tasks[0], "Terminated").Details.Get("exit_code"))
 }
 
 func TestLastWordsWithNoSupervisor(t *testing.T) {

@@ -78,10 +78,13 @@ func (c *children) reap() {
 			continue // a task's orphan
 		}
 		delete(c.waiting, pid)
-		exit := Exit{Time: time.Now(), Code: status.ExitStatus()}
-		if status.Signaled() {
-			exit.Signal, exit.Code = status.Signal(), 128+int(status.Signal())
-		}
-		exited <- exit
+		exited <- exitOf(status)
 	}
+}
+
+func exitOf(status syscall.WaitStatus) Exit {
+	if status.Signaled() {
+		return Exit{Time: time.Now(), Signal: status.Signal(), Code: 128 + int(status.Signal())}
+	}
+	return Exit{Time: time.Now(), Code: status.ExitStatus()}
 }

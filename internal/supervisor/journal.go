@@ -75,12 +75,13 @@ func (j journal) sync(id string) {
 	}
 }
 
-// load returns the latest entry of each run.
-func (j journal) load() (map[string]entry, error) {
+// load returns the latest entry of each run, and marks the folder as this boot's.
+func (j journal) load(boot string) (map[string]entry, error) {
 	ids, err := j.ids()
 	if err != nil {
 		return nil, err
 	}
+	lastBoot, _ := os.ReadFile(j.path("boot")) // a power cut may have taken it
 	entries := map[string]entry{}
 	for _, id := range ids {
 		switch e, found, err := j.read(id); {
@@ -88,11 +89,23 @@ func (j journal) load() (map[string]entry, error) {
 			return nil, err
 		case found:
 			entries[id] = e
+		case string(lastBoot) == boot && j.begun(id): // only the machine's end can tear a file, and that ends the task
+			return nil, fmt.Errorf("%s is damaged, and its task may still be running: end that task's processes, and delete the file", j.path(id+entrySuffix))
 		default:
-			j.remove(id) // no process starts before its first entry is whole
+			j.remove(id)
 		}
 	}
+	if string(lastBoot) != boot {
+		_ = os.WriteFile(j.path("boot"), []byte(boot), 0o600) // a full disk is no reason to leave the tasks alone
+	}
 	return entries, nil
+}
+
+// begun reports whether a run's first entry was ever written, without which no process starts.
+func (j journal) begun(id string) bool {
+	file, errFile := os.Stat(j.path(id + entrySuffix))
+	_, errFIFO := os.Stat(j.fifos(id)[0])
+	return errFile == nil && file.Size() > 0 || errFIFO == nil
 }
 
 // read returns a run's latest entry that is whole.

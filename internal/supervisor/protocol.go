@@ -53,7 +53,7 @@ type Exit struct {
 	Time   time.Time
 	Code   int // 128 plus the signal, if one ended it
 	Signal syscall.Signal
-	// Unknown says that no supervisor was its parent when it ended, so Code means nothing.
+	// Unknown says that no supervisor learnt its status, so Code means nothing.
 	Unknown bool
 	// Interrupted says that it ended with the machine, or with an ephemeral agent.
 	Interrupted bool

@@ -137,10 +137,7 @@ func (r *run) adopt() {
 	}
 	if e.Exit == nil {
 		exited := make(chan Exit, 1)
-		go func() {
-			e.Leader.await()
-			exited <- Exit{Time: time.Now(), Unknown: true}
-		}()
+		go func() { exited <- e.Leader.await() }()
 		r.watch(exited)
 	}
 	r.finish()

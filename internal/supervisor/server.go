@@ -43,7 +43,7 @@ func (s *server) serve(listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	entries, err := s.journal.load()
+	entries, err := s.journal.load(s.boot)
 	if err != nil {
 		_ = gob.NewDecoder(conn).Decode(new(request))
 		return send(newSender(conn), welcome{Format: format, Refusal: err.Error()})

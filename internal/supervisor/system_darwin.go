@@ -51,7 +51,7 @@ func untagged(group int) (pids []int) {
 
 func childrenOf(int) []int { return nil }
 
-func awaitEnd(process) {}
+func awaitEnd(process) (syscall.WaitStatus, bool) { return 0, false }
 
 func inspect(pid int) (born uint64, alive bool) {
 	const zombie = 5

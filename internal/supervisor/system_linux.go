@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -140,18 +142,29 @@ func childrenOf(pid int) (children []int) {
 	return children
 }
 
-// awaitEnd waits on a pidfd, if the kernel has them.
-func awaitEnd(p process) {
+// awaitEnd waits on a pidfd, if the kernel has them. From Linux 6.15 on, that also tells the status.
+func awaitEnd(p process) (status syscall.WaitStatus, known bool) {
 	fd, err := unix.PidfdOpen(p.PID, 0)
 	if err != nil {
-		return
+		return 0, false
 	}
 	_ = unix.SetNonblock(fd, true)
 	file := os.NewFile(uintptr(fd), "pidfd")
 	defer file.Close()
+	if born, _ := inspect(p.PID); born != p.Born { // the number is another's
+		return 0, false
+	}
 	if raw, err := file.SyscallConn(); err == nil {
 		_ = raw.Read(func(uintptr) bool { return !p.alive() })
 	}
+	deadline := time.Now().Add(2 * time.Second) // for its new parent to reap it
+	poll(func() bool {
+		info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+		err := unix.IoctlPidfdInfo(fd, &info)
+		status, known = syscall.WaitStatus(info.Exit_code), err == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0
+		return known || err != nil || time.Now().After(deadline)
+	})
+	return status, known
 }
 
 func namesIn(path string) []string {

@@ -22,9 +22,12 @@ func (p process) alive() bool {
 }
 
 // await returns when a process that is not our child has ended.
-func (p process) await() {
-	awaitEnd(p)
+func (p process) await() Exit {
+	if status, known := awaitEnd(p); known {
+		return exitOf(status)
+	}
 	poll(func() bool { return !p.alive() })
+	return Exit{Time: time.Now(), Unknown: true}
 }
 
 // poll waits for what the kernel gives no notice of, eagerly at first.

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/muster/muster/internal/overload"
 )
 
 // A Protocol is the first byte of a connection. None is ASCII or one of
@@ -71,7 +73,8 @@ func NewMux(listener net.Listener, credentials *Credentials, admission Admission
 	m.running.Go(func() {
 		for ctx.Err() == nil {
 			if conn, err := listener.Accept(); err == nil {
-				m.running.Go(func() { m.sort(ctx, conn) })
+				proven := overload.Unproven(conn)
+				m.running.Go(func() { m.sort(ctx, conn, proven) })
 			} else if ctx.Err() == nil {
 				time.Sleep(50 * time.Millisecond) // most likely out of descriptors
 			}
@@ -80,7 +83,8 @@ func NewMux(listener net.Listener, credentials *Credentials, admission Admission
 	return m
 }
 
-func (m *Mux) sort(ctx context.Context, raw net.Conn) {
+func (m *Mux) sort(ctx context.Context, raw net.Conn, proven func()) {
+	defer proven()
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.admission.Timeout, math.MaxInt64))
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
@@ -92,11 +96,12 @@ func (m *Mux) sort(ctx context.Context, raw net.Conn) {
 	conn, protocol, err := m.credentials.accept(raw)
 	m.waiting.Remove(raw)
 	if queue := m.queues[protocol]; err == nil && queue != nil && keep() {
+		proven()
 		queue.Push(conn)
 		return
 	}
 	_ = conn.Close()
-	if err != nil && m.credentials != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) { // a port check is no news
+	if err != nil && m.credentials != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a port check is no news
 		m.complaints.Do(func() { m.credentials.logger.Warn("refused a connection", "from", raw.RemoteAddr(), "error", err) })
 	}
 }

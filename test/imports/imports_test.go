@@ -20,7 +20,7 @@ const (
 	internal = "github.com/muster/muster/internal/"
 )
 
-// leaves import nothing of ours, and any package may import them.
+// leaves import nothing of ours but overload, and any package may import them.
 const leaves = "atomicfile cgroup checks document model netns overload retry rolling s3 table textfile tmpfs transport version"
 
 // rules says what each other package under internal/ may import besides the
@@ -141,7 +141,7 @@ func TestOnlyTheClientsOfNomadAndConsul(t *testing.T) {
 
 func mayImport(name string) (patterns string, covered bool) {
 	if matches(leaves, name) {
-		return "", true
+		return "overload", true
 	}
 	for _, rule := range rules {
 		if matches(rule.packages, name) {

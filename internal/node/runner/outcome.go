@@ -37,7 +37,7 @@ func (s *situation) end(i int, exit driver.Exit) {
 		t.State.StartedAt = 0 // and those that follow it wait for it again
 		noteRestart(t, "The node restarted", 0)
 	case exit.Unknown && s.finite(i):
-		giveUp(t, "The task may have finished its work, so it is not run again")
+		giveUp(t, "The task may have finished its work, so it is left to the job's reschedule policy")
 	case exit.Code == 0 && s.finite(i):
 		die(t)
 	case why != nil:

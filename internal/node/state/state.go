@@ -61,7 +61,7 @@ func Open(dir string, volatile bool) (_ *DB, records []*Record, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if damage := recover(); damage != nil { // which is how bbolt reports it
-			err = fmt.Errorf("the file is damaged: %v", damage)
+			err = fmt.Errorf("the file is damaged (%v); delete it to join as a new node", damage)
 		}
 		if err != nil {
 			if err = fmt.Errorf("node state %s: %w", path, err); db.bolt != nil {
@@ -82,6 +82,8 @@ func Open(dir string, volatile bool) (_ *DB, records []*Record, err error) {
 	})
 	if errors.Is(err, bbolterrors.ErrTimeout) {
 		return nil, nil, errors.New("another agent is using it")
+	} else if errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum) {
+		return nil, nil, fmt.Errorf("the file is damaged (%w); delete it to join as a new node", err)
 	} else if err != nil {
 		return nil, nil, err
 	}
