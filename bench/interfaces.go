@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// typical is the median time of work, in milliseconds, over as many of 21 runs as begin within a second.
+// typical is the median time of work, in milliseconds, over as many of 201 runs as begin within a second.
 func typical(name string, work func()) figure {
 	var times []float64
-	for began := time.Now(); len(times) < 21 && time.Since(began) < time.Second; {
+	for began := time.Now(); len(times) < 201 && time.Since(began) < time.Second; {
 		times = append(times, 1000*seconds(work))
 	}
 	return figure{name, median(times), "ms"}

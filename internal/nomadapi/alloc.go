@@ -31,8 +31,9 @@ func allocsAmong(find func(*route.Request, *store.Snapshot) ([]*model.Alloc, err
 
 func allocID(alloc *model.Alloc) string { return alloc.ID.String() }
 
-func allocSubject(s *store.Snapshot, alloc *model.Alloc, fields route.Fields) any {
-	return partialAllocView(s, alloc, fields)
+func allocSubject(s *store.Snapshot, fields route.Fields) func(*model.Alloc) any {
+	view, fill := new(allocView), partialAllocViews(s, fields)
+	return func(alloc *model.Alloc) any { *view = fill(alloc); return view }
 }
 
 func allocStubs(r *route.Request, s *store.Snapshot) (func(*model.Alloc) allocStub, error) {

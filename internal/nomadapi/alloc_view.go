@@ -122,28 +122,29 @@ type allocMetrics struct {
 }
 
 func newAllocView(s *store.Snapshot, alloc *model.Alloc) allocView {
-	return partialAllocView(s, alloc, route.Fields{})
+	return partialAllocViews(s, route.Fields{})(alloc)
 }
 
-func partialAllocView(s *store.Snapshot, alloc *model.Alloc, fields route.Fields) allocView {
+func partialAllocViews(s *store.Snapshot, fields route.Fields) func(*model.Alloc) allocView {
 	withResources := fields.Need("AllocatedResources", "Resources", "SharedResources", "TaskResources")
-	view := allocView{
-		allocStub:          newAllocStub(s, alloc, withResources, fields.Need("TaskStates")),
-		PreviousAllocation: alloc.Previous, DeploymentID: alloc.Deployment, AllocModifyIndex: alloc.AllocModifyIndex,
+	withTasks, withJob, withMetrics := fields.Need("TaskStates"), fields.Need("Job"), fields.Need("Metrics")
+	return func(alloc *model.Alloc) (view allocView) {
+		view.allocStub = newAllocStub(s, alloc, withResources, withTasks)
+		view.PreviousAllocation, view.DeploymentID, view.AllocModifyIndex = alloc.Previous, alloc.Deployment, alloc.AllocModifyIndex
+		if withJob {
+			view.Job = versionView(s, alloc.Job)
+		}
+		if withMetrics {
+			view.Metrics = newAllocMetrics(alloc)
+		}
+		if at := alloc.Network; at != nil {
+			view.NetworkStatus = api.AllocNetworkStatus{InterfaceName: at.InterfaceName, Address: at.Address, AddressIPv6: at.AddressIPv6, DNS: alloc.TaskGroup().Network().DNS}
+		}
+		if withResources {
+			view.addOlderResources(alloc)
+		}
+		return view
 	}
-	if fields.Need("Job") {
-		view.Job = versionView(s, alloc.Job)
-	}
-	if fields.Need("Metrics") {
-		view.Metrics = newAllocMetrics(alloc)
-	}
-	if at := alloc.Network; at != nil {
-		view.NetworkStatus = api.AllocNetworkStatus{InterfaceName: at.InterfaceName, Address: at.Address, AddressIPv6: at.AddressIPv6, DNS: alloc.TaskGroup().Network().DNS}
-	}
-	if withResources {
-		view.addOlderResources(alloc)
-	}
-	return view
 }
 
 func (view *allocView) addOlderResources(alloc *model.Alloc) {

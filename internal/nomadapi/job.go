@@ -59,12 +59,12 @@ var jobList = route.List[*model.Job, jobStub]{
 			return stub
 		}, err
 	},
-	Subject: func(s *store.Snapshot, job *model.Job, _ route.Fields) any {
+	Subject: route.Whole(func(s *store.Snapshot, job *model.Job) any {
 		return struct {
 			jobView
 			JobSummary *summaryView
 		}{newJobView(job), newSummaryView(store.Summaries.Get(s, job.Key()))}
-	},
+	}),
 }
 
 func readJob(r *route.Request, s *store.Snapshot) (jobView, error) {

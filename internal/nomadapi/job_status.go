@@ -68,7 +68,7 @@ func listStatuses(r *route.Request, body *api.JobStatusesRequest) (any, error) {
 			}
 		},
 		View:    inState(newJobStatus),
-		Subject: func(_ *store.Snapshot, job *model.Job, _ route.Fields) any { return newJobView(job) },
+		Subject: route.Whole(func(_ *store.Snapshot, job *model.Job) any { return newJobView(job) }),
 	}.Serve(r)
 }
 

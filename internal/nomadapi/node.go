@@ -23,13 +23,13 @@ var nodeList = route.List[*model.Node, nodeStub]{
 		os, errOS := r.Bool("os", false)
 		return func(node *model.Node) nodeStub { return newNodeStub(node, resources, os) }, errors.Join(errResources, errOS)
 	},
-	Subject: func(_ *store.Snapshot, node *model.Node, _ route.Fields) any {
+	Subject: route.Whole(func(_ *store.Snapshot, node *model.Node) any {
 		stub := newNodeStub(node, false, false)
 		return struct {
 			nodeView
 			Address, Version string
 		}{newNodeView(node), stub.Address, stub.Version}
-	},
+	}),
 }
 
 var nodeAllocs = route.List[*model.Alloc, allocView]{

@@ -139,7 +139,9 @@ func jobInstances(r *route.Request, s *store.Snapshot) (rows []*model.CatalogSer
 		return nil, errNoJob
 	}
 	for alloc := range store.AllocsByJob.Of(s, jobKey(r)) {
-		rows = append(rows, instancesOf(s, alloc)...)
+		if len(alloc.Services) > 0 { // a query wakes for the report that brings the first
+			rows = append(rows, instancesOf(s, alloc)...)
+		}
 	}
 	return rows, nil
 }

@@ -77,7 +77,7 @@ var volumeList = route.List[*model.HostVolume, volumeStub]{
 			return volumeStub{v.ID, v.NodeID, v.Namespace, v.Name, v.PluginID, v.NodePool, v.CapacityBytes, v.State, v.CreateTime, v.ModifyTime, v.Stamp}
 		}, nil
 	},
-	Subject: func(_ *store.Snapshot, v *model.HostVolume, _ route.Fields) any { return v },
+	Subject: route.Whole(func(_ *store.Snapshot, v *model.HostVolume) any { return v }),
 }
 
 type volumeView struct {

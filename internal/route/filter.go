@@ -34,8 +34,18 @@ func (f Fields) Need(names ...string) bool {
 	return f.only == nil || slices.ContainsFunc(names, func(name string) bool { return f.only[name] })
 }
 
-// newFilter compiles an expression, or returns nil for none. The result is for one goroutine.
-func newFilter(expression string) (func(subject any) (bool, error), error) {
+// A filter is a compiled expression, for one goroutine. A nil one passes everything.
+type filter struct {
+	evaluator *bexpr.Evaluator
+	needed    Fields
+	named     map[reflect.Type]map[string][]int // the needed fields of each type of subject
+
+	// Neighbouring rows often agree in all that is asked of them, and evaluating costs several times comparing.
+	last    map[string]any
+	verdict bool
+}
+
+func newFilter(expression string) (*filter, error) {
 	if expression == "" {
 		return nil, nil
 	}
@@ -46,32 +56,50 @@ func newFilter(expression string) (func(subject any) (bool, error), error) {
 	if err != nil {
 		return nil, model.Invalidf("failed to read filter expression: %w", err)
 	}
-	needed, named := fieldsIn(expression), map[reflect.Type]map[string][]int{}
-	mentioned := func(subject any) any {
-		row := reflect.Indirect(reflect.ValueOf(subject))
-		if row.Kind() != reflect.Struct {
-			return asShown(reflect.ValueOf(subject)).Interface()
-		}
-		fields, known := named[row.Type()]
-		if !known {
-			fields = maps.Clone(shownFields(row.Type()))
-			maps.DeleteFunc(fields, func(name string, _ []int) bool { return !needed.Need(name) })
-			named[row.Type()] = fields
-		}
-		return objectOf(row, fields)
+	return &filter{evaluator: evaluator, needed: fieldsIn(expression), named: map[reflect.Type]map[string][]int{}}, nil
+}
+
+func (f *filter) passes(subject any) (_ bool, err error) {
+	if f == nil {
+		return true, nil
 	}
-	return func(subject any) (matches bool, err error) {
-		// The library panics on some operators that do not suit their values.
-		defer func() {
-			if fault := recover(); fault != nil {
-				err = model.Invalidf("failed to read result page: %v", fault)
-			}
-		}()
-		if matches, err = evaluator.Evaluate(mentioned(subject)); err != nil {
-			err = model.Invalidf("failed to read result page: %w", err)
+	row := reflect.Indirect(reflect.ValueOf(subject))
+	if row.Kind() != reflect.Struct {
+		return f.evaluate(asShown(reflect.ValueOf(subject)).Interface())
+	}
+	fields, known := f.named[row.Type()]
+	if !known {
+		fields = maps.Clone(shownFields(row.Type()))
+		maps.DeleteFunc(fields, func(name string, _ []int) bool { return !f.needed.Need(name) })
+		f.named[row.Type()] = fields
+	}
+	if !f.repeats(row, fields) {
+		f.last = objectOf(row, fields)
+		f.verdict, err = f.evaluate(f.last)
+	}
+	return f.verdict, err
+}
+
+func (f *filter) repeats(row reflect.Value, fields map[string][]int) bool {
+	for name, path := range fields {
+		if field, err := row.FieldByIndexErr(path); err != nil || !field.Comparable() || !field.Equal(reflect.ValueOf(f.last[name])) {
+			return false
 		}
-		return matches, err
-	}, nil
+	}
+	return f.last != nil && len(f.last) == len(fields)
+}
+
+func (f *filter) evaluate(object any) (matches bool, err error) {
+	// The library panics on some operators that do not suit their values.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = model.Invalidf("failed to read result page: %v", fault)
+		}
+	}()
+	if matches, err = f.evaluator.Evaluate(object); err != nil {
+		err = model.Invalidf("failed to read result page: %w", err)
+	}
+	return matches, err
 }
 
 // asShown gives a filter each value as the JSON has it: under the same names, and with no hidden field.

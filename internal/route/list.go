@@ -16,8 +16,9 @@ type List[R, V any] struct {
 	// View reads the parameters that shape a row. Its result may be called from several
 	// goroutines at once, and what that reads is not waited on.
 	View func(*Request, *store.Snapshot) (func(R) V, error)
-	// Subject, if set, is the fuller view that filters see. It may leave out the fields that are not needed.
-	Subject func(*store.Snapshot, R, Fields) any
+	// Subject, if set, is the fuller view that filters see. It may leave out the
+	// fields that are not needed, and fill in the same value again for each row.
+	Subject func(*store.Snapshot, Fields) func(R) any
 }
 
 // A Source returns the rows that a request's prefix and token select, in its order.
@@ -32,6 +33,11 @@ type Rows[R any] struct {
 // AsIs is the View of rows that have the API's shape themselves.
 func AsIs[R any](*Request, *store.Snapshot) (func(R) R, error) {
 	return func(row R) R { return row }, nil
+}
+
+// Whole is the Subject of rows whose fuller view is cheap, or seldom asked for.
+func Whole[R any](view func(*store.Snapshot, R) any) func(*store.Snapshot, Fields) func(R) any {
+	return func(s *store.Snapshot, _ Fields) func(R) any { return func(row R) any { return view(s, row) } }
 }
 
 // Serve is the list's handler.
@@ -53,19 +59,18 @@ func (l List[R, V]) Serve(r *Request) (any, error) {
 	if reply.view, err = l.View(r, state); err != nil {
 		return nil, err
 	}
-	keep, subject := func(R) bool { return true }, l.Subject
+	keep, subject := func(R) bool { return true }, func(row R) any { return reply.view(row) }
 	if l.Keep != nil {
 		keep = l.Keep(r)
 	}
-	if subject == nil {
-		subject = func(_ *store.Snapshot, row R, _ Fields) any { return reply.view(row) }
+	if l.Subject != nil && filter != nil {
+		subject = l.Subject(state, filter.needed)
 	}
-	needed := fieldsIn(r.Query.Get("filter"))
 	err = r.compute(func() (err error) {
 		for row := range rows.Seq {
 			wanted := keep(row)
 			if wanted && filter != nil {
-				if wanted, err = filter(subject(state, row, needed)); err != nil {
+				if wanted, err = filter.passes(subject(row)); err != nil {
 					return err
 				}
 			}
@@ -83,7 +88,7 @@ func (l List[R, V]) Serve(r *Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(reply.rows) > 2*partSize && !r.Flag("pretty") {
+	if len(reply.rows) >= longList && !r.Flag("pretty") {
 		return Stream{ContentType: "application/json", Write: reply.writeInParts}, nil
 	}
 	return reply, nil

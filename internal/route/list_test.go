@@ -189,10 +189,9 @@ func TestFilters(t *testing.T) {
 	l := serve(route.Route{Get: "/list", Do: route.List[*model.NodePool, string]{
 		From: route.ByName(store.Pools, poolName),
 		View: func(*route.Request, *store.Snapshot) (func(*model.NodePool) string, error) { return poolName, nil },
-		Subject: func(_ *store.Snapshot, pool *model.NodePool, _ route.Fields) any {
-			v := views[pool.Name]
-			v.NodePool = pool
-			return v
+		Subject: func(*store.Snapshot, route.Fields) func(*model.NodePool) any {
+			var v view
+			return func(pool *model.NodePool) any { v = views[pool.Name]; v.NodePool = pool; return &v }
 		},
 	}.Serve})
 	l.write(func(tx *table.Tx) {
@@ -205,6 +204,8 @@ func TestFilters(t *testing.T) {
 	for filter, want := range map[string]string{
 		`Name == "a" or Name == "b"`: `["a","b"]`,
 		`Name == "c"`:                `[]`,
+		`Description == ""`:          `["a","b"]`,
+		`Description != ""`:          `[]`,
 		`ID matches "^ab00"`:         `["a"]`,
 		`"x" in Tags`:                `["a"]`,
 		`Tags is empty`:              `["b"]`,

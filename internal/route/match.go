@@ -9,13 +9,9 @@ func Matching[R any](rows iter.Seq[R], expression string) (matching []R, err err
 		return nil, err
 	}
 	for row := range rows {
-		wanted := true
-		if filter != nil {
-			if wanted, err = filter(row); err != nil {
-				return nil, err
-			}
-		}
-		if wanted {
+		if wanted, err := filter.passes(row); err != nil {
+			return nil, err
+		} else if wanted {
 			matching = append(matching, row)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/muster/muster/internal/overload"
 )
 
-// A long list is encoded in parts of this many rows, by at most this many goroutines.
-const partSize, maxEncoders = 256, 4
+// A long list is encoded in parts of at most this many rows, by at most this many goroutines.
+const longList, partSize, maxEncoders = 64, 256, 4
 
 // A page builds each row's view as it is written, so a long list costs a pointer a row.
 type page[R, V any] struct {
@@ -40,7 +40,7 @@ func (p page[R, V]) MarshalJSONTo(out *jsontext.Encoder) error {
 
 // writeInParts writes the same JSON, sooner. The encoders take the parts in rotation, and pass a turn to write around.
 func (p page[R, V]) writeInParts(body *Body) error {
-	parts := slices.Collect(slices.Chunk(p.rows, partSize))
+	parts := slices.Collect(slices.Chunk(p.rows, min(partSize, 1+len(p.rows)/(2*maxEncoders))))
 	turns := make([]chan struct{}, min(runtime.GOMAXPROCS(0), maxEncoders))
 	for i := range turns {
 		turns[i] = make(chan struct{}, 1)
