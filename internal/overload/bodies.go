@@ -2,6 +2,7 @@ package overload
 
 import (
 	"io"
+	"net/http"
 	"sync/atomic"
 )
 
@@ -17,9 +18,9 @@ var bodies atomic.Int64
 type Claim struct{ read, charged int64 }
 
 // Reader charges a body as it arrives, so that a length that is only announced costs nothing.
-func (c *Claim) Reader(body io.ReadCloser) io.ReadCloser {
+func (c *Claim) Reader(w http.ResponseWriter, body io.ReadCloser) io.ReadCloser {
 	c.Release()
-	return claimed{body, c}
+	return claimed{body, c, w}
 }
 
 // Release gives back what was charged.
@@ -33,6 +34,7 @@ func (c *Claim) Release() {
 type claimed struct {
 	io.ReadCloser
 	claim *Claim
+	w     http.ResponseWriter
 }
 
 func (b claimed) Read(p []byte) (int, error) {
@@ -40,7 +42,8 @@ func (b claimed) Read(p []byte) (int, error) {
 	if b.claim.read += int64(n); b.claim.read > smallBody {
 		b.claim.charged += int64(n)
 		if bodies.Add(int64(n)) > maxBodies {
-			b.claim.Release() // at once, so that the others can finish
+			b.claim.Release()                       // at once, so that the others can finish
+			b.w.Header().Set("Connection", "close") // or the server holds the refusal back for the rest of the body
 			return 0, Shed("memory", "too many large requests are on their way in")
 		}
 	}

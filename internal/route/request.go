@@ -115,7 +115,7 @@ func (r *Request) Raw(limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, &http.MaxBytesError{Limit: limit}
 	}
-	body, err := io.ReadAll(r.claim.Reader(http.MaxBytesReader(r.w, r.Body, limit)))
+	body, err := io.ReadAll(r.claim.Reader(r.w, http.MaxBytesReader(r.w, r.Body, limit)))
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) { // the client's fault, so not for the log
 		return nil, model.Invalidf("the request's body did not arrive whole in time")
 	} else if err != nil {

@@ -64,7 +64,7 @@ func (d door) submit(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	var claim overload.Claim
 	defer claim.Release()
-	r.Body = claim.Reader(r.Body)
+	r.Body = claim.Reader(w, r.Body)
 	err := readForm(w, r)
 	if errors.Is(err, overload.ErrShed) {
 		w.Header().Set("Retry-After", overload.RetryAfter)
