@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -183,9 +184,13 @@ func million(s *system) (figures []figure) {
 	return append(figures, figure{"peak memory of a server, in all", r.peakMiB(), "MiB"})
 }
 
-// heartbeats: 20,000 live nodes at rest, and across a failover.
+// heartbeats: 20,000 live nodes at rest, and across a failover. The leader needs an open file for each.
 func heartbeats(s *system) []figure {
 	r, nodes := s.region(), s.scaled(20000)
+	var files syscall.Rlimit
+	if ok(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)); uint64(nodes+nodes/10) > files.Max {
+		panic(fmt.Sprintf("a limit of %d open files is too low for %d nodes; raise it, or lower -scale", files.Max, nodes))
+	}
 	joined := r.calmly("all ready", func() {
 		for r.nodes < nodes {
 			r.connect(min(5000, nodes-r.nodes))

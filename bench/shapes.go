@@ -10,7 +10,7 @@ import (
 
 func idleGroup(name string, count, memory int) object {
 	return object{"Name": name, "Count": count, "Tasks": []object{{
-		"Name": "t", "Driver": "exec", "Config": object{"command": "/bin/sleep"}, "Resources": object{"CPU": 100, "MemoryMB": memory},
+		"Name": "t", "Driver": "exec", "Config": object{"command": "/bin/sleep"}, "Resources": object{"CPU": 10, "MemoryMB": memory},
 	}}}
 }
 

@@ -168,6 +168,19 @@ func TestOverloadIsShedAndPasses(t *testing.T) {
 	}
 }
 
+func TestMoreNodesThanOpenFilesLeaveTheServerWorking(t *testing.T) {
+	t.Parallel()
+	a, _ := startWithFewFiles(t)
+	fleet := a.command("", "simulate", "nodes", fmt.Sprint("-count=", *overloadFiles*11/10), "-servers", a.RPC)
+	must(t, fleet.Start())
+	defer func() { _, _ = fleet.Process.Kill(), fleet.Wait() }()
+	awaitValue(t, true, func() bool { return strings.Contains(a.Log(), "turning nodes away") })
+
+	must(t, a.write("small", "fits"))
+	must(t, knock(a.URL, "/v1/operator/snapshot", http.StatusOK))
+	require.NotContains(t, a.Log(), "too many open files")
+}
+
 // Each read has a longer list to send than the last.
 func TestFloodOfDispatchesAndReadsCausesNoElection(t *testing.T) {
 	t.Parallel()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/overload"
 )
 
 // An arrival is a connection whose first message has been read.
@@ -21,6 +22,10 @@ func (h *Hub) Admit(ctx context.Context, raw net.Conn) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	keepOpen := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	if overload.Exhausted() {
+		h.warnings.Do(func() { h.config.Logger.Warn("turning nodes away; raise the server's limit of open files") })
+		return
+	}
 	conn := nodelink.Conn{Conn: raw}
 	first, err := h.turns.receive(conn, nodelink.Patience)
 	if err != nil {

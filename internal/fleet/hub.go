@@ -7,6 +7,9 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/model"
@@ -36,6 +39,7 @@ type Hub struct {
 	config   Config
 	arrivals chan arrival
 	turns    turns
+	warnings rate.Sometimes
 
 	mu    sync.Mutex
 	links map[model.ID]*link
@@ -44,7 +48,10 @@ type Hub struct {
 
 // NewHub returns a hub that takes links only during Run.
 func NewHub(config Config) *Hub {
-	return &Hub{config: config, arrivals: make(chan arrival), links: map[model.ID]*link{}, calls: map[model.ID]chan net.Conn{}}
+	return &Hub{
+		config: config, arrivals: make(chan arrival), warnings: rate.Sometimes{Interval: time.Minute},
+		links: map[model.ID]*link{}, calls: map[model.ID]chan net.Conn{},
+	}
 }
 
 // A term is the hub during one leadership.

@@ -41,7 +41,10 @@ func inLast(reserve int) bool {
 	return next >= fileLimit()-reserve
 }
 
-// Sparing hangs up on callers while descriptors are nearly gone. It is for protocols that have no refusal.
+// Exhausted reports whether the descriptors that are left are needed for the log and the other servers.
+func Exhausted() bool { return inLast(fileLimit() / 16) }
+
+// Sparing hangs up on callers while descriptors are exhausted. It is for protocols that have no refusal.
 func Sparing(listener net.Listener) net.Listener { return sparing{listener} }
 
 type sparing struct{ net.Listener }
@@ -49,7 +52,7 @@ type sparing struct{ net.Listener }
 func (s sparing) Accept() (net.Conn, error) {
 	for {
 		conn, err := s.Listener.Accept()
-		if err != nil || !inLast(fileLimit()/16) {
+		if err != nil || !Exhausted() {
 			return conn, err
 		}
 		_ = conn.Close()

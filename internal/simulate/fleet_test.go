@@ -1,9 +1,11 @@
 package simulate_test
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"slices"
@@ -130,6 +132,25 @@ func TestRefusalIsFinal(t *testing.T) {
 		s.welcome()
 		check(s, result)
 	})
+}
+
+func TestNodeThatAlsoCallsAFollowerCountsAsLinked(t *testing.T) {
+	leader, follower := newServer(t), newServer(t)
+	log, logged := io.Pipe()
+	defer log.Close()
+	start(func() error {
+		return simulate.Run(t.Context(), simulate.Servers{Addresses: leader.addresses}, simulate.Generate(1), slog.New(slog.NewTextHandler(logged, nil)))
+	})
+	leader.welcome() // the first registration
+	leader.greet(nodelink.Down{Welcome: &nodelink.Welcome{
+		Protocol: nodelink.Protocol, Heartbeat: time.Hour, Term: 1, Servers: slices.Concat(leader.addresses, follower.addresses),
+	}})
+	defer time.AfterFunc(time.Minute, func() { _ = logged.Close() }).Stop()
+	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "linked=1"); {
+		if !lines.Scan() {
+			t.Fatal("no summary counts the node")
+		}
+	}
 }
 
 func TestLifeOfAllocations(t *testing.T) {

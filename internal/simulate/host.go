@@ -22,7 +22,6 @@ type host struct {
 	mu      sync.Mutex
 	allocs  map[model.ID]held
 	running int
-	dialed  model.Instant // when the link last set out to connect
 }
 
 // refuse answers a request for logs, files or statistics.
@@ -44,15 +43,7 @@ type dialer = func(ctx context.Context, address string) (net.Conn, error)
 
 func newHost(node *Node, servers []string, dial dialer, logger *slog.Logger) *host {
 	h := &host{node: node, allocs: map[model.ID]held{}}
-	h.link = nodelink.NewClient(nodelink.Config{
-		Secret: node.Secret, Servers: servers, Logger: logger, Serve: refuse,
-		Dial: func(ctx context.Context, address string) (net.Conn, error) {
-			h.mu.Lock()
-			h.dialed = model.Now()
-			h.mu.Unlock()
-			return dial(ctx, address)
-		},
-	}, h)
+	h.link = nodelink.NewClient(nodelink.Config{Secret: node.Secret, Servers: servers, Dial: dial, Serve: refuse, Logger: logger}, h)
 	return h
 }
 
@@ -105,12 +96,12 @@ func (h *host) forget(id model.ID) held {
 	return alloc
 }
 
-// state reports whether a server has answered on the present connection, and how many allocations run.
+// state reports whether the node has a link, and how many allocations run.
 func (h *host) state() (linked bool, running int) {
-	heard := model.At(h.link.LastHeard())
+	linked = h.link.Linked()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return heard != 0 && heard >= h.dialed, h.running
+	return linked, h.running
 }
 
 // report describes an allocation that started and stopped at those times, where 0 is never.
