@@ -30,7 +30,11 @@ type tab struct {
 // openBrowser starts a Chromium of the test's own, which can reach only this machine.
 func openBrowser(t *testing.T, base string) *tab {
 	t.Helper()
-	chromium := launcher.New().Bin(installed(t, "chromium")).Leakless(false).NoSandbox(os.Geteuid() == 0).
+	program := installed(t, "chromium")
+	// The launcher's own choice is under a folder that all users share, and Chromium opens the user's profile if it cannot write there.
+	profile, err := os.MkdirTemp("", "chromium")
+	must(t, err)
+	chromium := launcher.New().Bin(program).UserDataDir(profile).Leakless(false).NoSandbox(os.Geteuid() == 0).
 		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("ignore-certificate-errors").
 		Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*.*.*, EXCLUDE localhost")
 	control, err := chromium.Launch()

@@ -34,7 +34,9 @@ func TestUIOfAFleet(t *testing.T) {
 	simulate := func(count string) (stop func()) {
 		nodes := server.command("", "simulate", "nodes", "-servers", server.RPC, "-count", count)
 		must(t, nodes.Start())
-		return func() { _, _ = nodes.Process.Kill(), nodes.Wait() }
+		stop = func() { _, _ = nodes.Process.Kill(), nodes.Wait() }
+		t.Cleanup(stop)
+		return stop
 	}
 	stop := simulate("1")
 	b := openBrowser(t, client.URL)
@@ -51,7 +53,7 @@ func TestUIOfAFleet(t *testing.T) {
 
 	t.Log("beyond a few nodes the map has a square for each")
 	stop()
-	defer simulate("40")()
+	simulate("40")
 	b.until(`() => document.querySelectorAll("muster-squares a").length === 41 ? "" : "not all nodes have a square"`)
 	b.see("muster-squares .load-1", "")
 
