@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"testing"
 )
 
 // command prepares a run of the CLI against the agent.
@@ -45,4 +46,13 @@ func batchJob(count int, script string) string {
     }
   }
 }`, count, script)
+}
+
+// simulateNodes links so many nodes to a server, until stop or the end of the test.
+func (a *agent) simulateNodes(t *testing.T, count int) (stop func()) {
+	nodes := a.command("", "simulate", "nodes", "-servers", a.RPC, fmt.Sprint("-count=", count))
+	must(t, nodes.Start())
+	stop = func() { _, _ = nodes.Process.Kill(), nodes.Wait() }
+	t.Cleanup(stop)
+	return stop
 }

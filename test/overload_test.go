@@ -171,9 +171,7 @@ func TestOverloadIsShedAndPasses(t *testing.T) {
 func TestMoreNodesThanOpenFilesLeaveTheServerWorking(t *testing.T) {
 	t.Parallel()
 	a, _ := startWithFewFiles(t)
-	fleet := a.command("", "simulate", "nodes", fmt.Sprint("-count=", *overloadFiles*11/10), "-servers", a.RPC)
-	must(t, fleet.Start())
-	defer func() { _, _ = fleet.Process.Kill(), fleet.Wait() }()
+	a.simulateNodes(t, *overloadFiles*11/10)
 	awaitValue(t, true, func() bool { return strings.Contains(a.Log(), "turning nodes away") })
 
 	must(t, a.write("small", "fits"))

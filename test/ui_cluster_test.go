@@ -122,9 +122,7 @@ func TestUIDrainsAndRebalances(t *testing.T) {
 
 	t.Log("new nodes appear, and are found by their meta")
 	b.click(".menu a[href='/ui/clients']", "")
-	simulated := a.command("", "simulate", "nodes", "-count=60", "-servers", a.RPC)
-	must(t, simulated.Start())
-	t.Cleanup(func() { _, _ = simulated.Process.Kill(), simulated.Wait() })
+	a.simulateNodes(t, 60)
 	b.see(".pager", "of 61")
 	b.fill("[name=order]", "most allocations")
 	b.see("tbody tr:first-child", "first")

@@ -31,14 +31,7 @@ func TestUIOfAFleet(t *testing.T) {
 	t.Parallel()
 	server := startAgent(t, loneServer+"\nui { enabled = false }")
 	client := startAgent(t, fmt.Sprintf("client {\n enabled = true\n node_pool = \"edge\"\n servers = [%q]\n}", server.RPC))
-	simulate := func(count string) (stop func()) {
-		nodes := server.command("", "simulate", "nodes", "-servers", server.RPC, "-count", count)
-		must(t, nodes.Start())
-		stop = func() { _, _ = nodes.Process.Kill(), nodes.Wait() }
-		t.Cleanup(stop)
-		return stop
-	}
-	stop := simulate("1")
+	stop := server.simulateNodes(t, 1)
 	b := openBrowser(t, client.URL)
 	b.visit("/ui/")
 	b.see(".tiles", "2 ready")
@@ -53,7 +46,7 @@ func TestUIOfAFleet(t *testing.T) {
 
 	t.Log("beyond a few nodes the map has a square for each")
 	stop()
-	simulate("40")
+	server.simulateNodes(t, 40)
 	b.until(`() => document.querySelectorAll("muster-squares a").length === 41 ? "" : "not all nodes have a square"`)
 	b.see("muster-squares .load-1", "")
 
